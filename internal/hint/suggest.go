@@ -1,0 +1,42 @@
+package hint
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+const maxSuggestions = 3
+
+// Similar returns the few known words that typed most likely stands for, closest first.
+func Similar(typed string, known []string) []string {
+	lower := strings.ToLower(typed)
+	limit := max(1, min(3, (len(typed)+1)/3))
+	distance := map[string]int{}
+	var similar []string
+	for _, word := range known {
+		if _, seen := distance[word]; seen || word == typed {
+			continue
+		}
+		d := levenshtein.ComputeDistance(lower, strings.ToLower(word))
+		if d <= limit || len(typed) >= 3 && strings.HasPrefix(strings.ToLower(word), lower) {
+			distance[word] = d
+			similar = append(similar, word)
+		}
+	}
+	slices.SortFunc(similar, func(a, b string) int {
+		return cmp.Or(cmp.Compare(distance[a], distance[b]), cmp.Compare(a, b))
+	})
+	return similar[:min(len(similar), maxSuggestions)]
+}
+
+// DidYouMean phrases Similar as a question, or returns "" when nothing is close.
+func DidYouMean(typed string, known []string) string {
+	similar := Similar(typed, known)
+	if len(similar) == 0 {
+		return ""
+	}
+	return "did you mean " + strings.Join(similar, " or ") + "?"
+}
