@@ -1,0 +1,64 @@
+package resolve
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+)
+
+// unversioned is how statuses and revisions spell the version of a package that has none.
+const unversioned = "0.0.0-unversioned"
+
+// parseVersion returns nil for an unversioned package, and for a version that is not one.
+func parseVersion(text string) *semver.Version {
+	if text == "" || text == unversioned {
+		return nil
+	}
+	version, err := semver.NewVersion(text)
+	if err != nil {
+		return nil
+	}
+	return version
+}
+
+func compareVersions(a, b *semver.Version) int {
+	switch {
+	case a == nil && b == nil:
+		return 0
+	case a == nil:
+		return -1
+	case b == nil:
+		return 1
+	}
+	return a.Compare(b)
+}
+
+// Compare orders candidates by version and then by build. An unversioned one is the oldest.
+func Compare(a, b Candidate) int {
+	return cmp.Or(compareVersions(parseVersion(a.Version), parseVersion(b.Version)), cmp.Compare(a.Build, b.Build))
+}
+
+// Admits reports whether version is inside constraint. The empty constraint admits everything,
+// and a malformed one nothing.
+func Admits(constraint, version string) bool {
+	if strings.TrimSpace(constraint) == "" {
+		return true
+	}
+	parsed, err := semver.NewConstraint(constraint)
+	v := parseVersion(version)
+	return err == nil && v != nil && parsed.Check(v)
+}
+
+// Pin is the constraint that a first install of version records.
+func Pin(version string) string {
+	v := parseVersion(version)
+	switch {
+	case v == nil:
+		return ""
+	case v.Prerelease() != "":
+		return v.String()
+	}
+	return fmt.Sprintf("~%d.%d", v.Major(), v.Minor())
+}
