@@ -1,0 +1,112 @@
+package api
+
+// Labels, annotations and finalizers keep the kubepkg.dev prefix in every API group.
+const (
+	// FinalizerCleanup keeps a Package until its releases are uninstalled.
+	FinalizerCleanup = "kubepkg.dev/cleanup"
+	// AnnotationRollbackTo asks for a rollback to the revision with this number.
+	AnnotationRollbackTo = "kubepkg.dev/rollback-to"
+	// AnnotationRetry forces a new revision whenever its value changes.
+	AnnotationRetry = "kubepkg.dev/retry"
+	// AnnotationAdopt lets the next revision take over existing releases and objects.
+	AnnotationAdopt = "kubepkg.dev/adopt"
+	// AnnotationDependency marks a Package that is only there because another requires it.
+	AnnotationDependency = "kubepkg.dev/dependency"
+	// AnnotationHold keeps a Package at one version; its value is a Hold.
+	AnnotationHold = "kubepkg.dev/hold"
+	// LabelOwner names the `apply --owner` that made an object.
+	LabelOwner = "kubepkg.dev/owner"
+
+	// LabelRepository names where a PackageSource came from. Without it the source is hand-written.
+	LabelRepository = "kubepkg.dev/repository"
+	// AnnotationOrigin is the location of the --repo or --bundle that a PackageSource came from.
+	AnnotationOrigin = "kubepkg.dev/origin"
+	// AnnotationUnsigned marks a PackageSource whose repository nobody signed.
+	AnnotationUnsigned = "kubepkg.dev/unsigned"
+	// AnnotationPlainHTTP lists the registries that a PackageSource's origin reaches without TLS.
+	AnnotationPlainHTTP = "kubepkg.dev/plain-http-registries"
+	// AnnotationSpecDigest is the digest that the index gave a PackageSource's spec.
+	AnnotationSpecDigest = "kubepkg.dev/spec-digest"
+	// AnnotationSkipPlatformValues keeps the platform Secret from a PackageSource's charts.
+	AnnotationSkipPlatformValues = "kubepkg.dev/skip-platform-values"
+	// AnnotationDescription and AnnotationHome describe a PackageSource in an index.
+	AnnotationDescription = "kubepkg.dev/description"
+	AnnotationHome        = "kubepkg.dev/home"
+	// AnnotationSignatures holds a PackageSource's delegated signatures as a JSON list.
+	AnnotationSignatures = "kubepkg.dev/signatures"
+
+	// LabelPackage names the package of a revision or a release.
+	LabelPackage = "kubepkg.dev/package"
+	// AnnotationDesiredDigest is the DesiredDigest that a revision answers.
+	AnnotationDesiredDigest = "kubepkg.dev/desired-digest"
+	// AnnotationAttempt counts the tries at one desired digest, from 1.
+	AnnotationAttempt = "kubepkg.dev/attempt"
+	// AnnotationFailedAt is when a revision failed.
+	AnnotationFailedAt = "kubepkg.dev/failed-at"
+	// AnnotationHooksDone says that a revision's PreUpgrade hooks have succeeded.
+	AnnotationHooksDone = "kubepkg.dev/hooks-done"
+	// AnnotationRollbackRequested marks a revision that a person's rollback made.
+	AnnotationRollbackRequested = "kubepkg.dev/rollback-requested"
+	// AnnotationValuesFiles lists a component's values files on a Flux HelmRelease.
+	AnnotationValuesFiles = "kubepkg.dev/values-files"
+
+	// AnnotationOwnedBy names the package that owns a CRD.
+	AnnotationOwnedBy = "kubepkg.dev/owned-by"
+	// AnnotationSchema numbers the schema of kubepkg's own CRDs.
+	AnnotationSchema = "kubepkg.dev/schema"
+	// AnnotationPodSecurity says that kubepkg set a namespace's pod security label.
+	AnnotationPodSecurity = "kubepkg.dev/pod-security"
+
+	// FinalizerPackageSet keeps a PackageSet until its members are cleaned.
+	FinalizerPackageSet = "kubepkg.dev/package-set-cleanup"
+	// LabelPackageSet names the set that wrote an object to a member.
+	LabelPackageSet = "kubepkg.dev/package-set"
+	// AnnotationPackageSetChange is the set's change that wrote an object to a member.
+	AnnotationPackageSetChange = "kubepkg.dev/package-set-change"
+)
+
+// Condition types.
+const (
+	ConditionReady         = "Ready"
+	ConditionDrifted       = "Drifted"
+	ConditionHeldBack      = "HeldBack"
+	ConditionRolloutPaused = "RolloutPaused"
+)
+
+// Reasons of a Package's Ready condition.
+const (
+	ReasonSucceeded               = "ReconciliationSucceeded"
+	ReasonRolledBack              = "RolledBack"
+	ReasonProgressing             = "Progressing"
+	ReasonSourceNotFound          = "PackageSourceNotFound"
+	ReasonVariantNotFound         = "VariantNotFound"
+	ReasonVersionMismatch         = "VersionMismatch"
+	ReasonVersionNotAvailable     = "VersionNotAvailable"
+	ReasonRequirementsNotMet      = "RequirementsNotMet"
+	ReasonConflictingRequirements = "ConflictingRequirements"
+	ReasonConflict                = "Conflict"
+	ReasonCRDOwnershipConflict    = "CRDOwnershipConflict"
+	ReasonInvalidConfiguration    = "InvalidConfiguration"
+	ReasonUpgradeFailed           = "UpgradeFailed"
+	ReasonUpgradeRolledBack       = "UpgradeRolledBack"
+	ReasonRollbackFailed          = "RollbackFailed"
+	ReasonTerminating             = "Terminating"
+)
+
+// Reasons of the other kinds' conditions.
+const (
+	ReasonValid = "Valid"
+
+	ReasonIndexLoaded  = "IndexLoaded"
+	ReasonFetchFailed  = "FetchFailed"
+	ReasonInvalidIndex = "InvalidIndex"
+	ReasonIndexRefused = "IndexRefused"
+
+	ReasonReachable   = "Reachable"
+	ReasonUnreachable = "Unreachable"
+
+	ReasonAllReady      = "AllReady"
+	ReasonNoClusters    = "NoClusters"
+	ReasonClusterFailed = "ClusterFailed"
+	ReasonRolling       = "Rolling"
+)

@@ -1,0 +1,202 @@
+package api
+
+import (
+	"time"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Defaults of a PackageSpec. The schema has none, so that digests cover only what was written.
+const (
+	DefaultTimeout      = 10 * time.Minute
+	DefaultHistoryLimit = 10
+)
+
+// Package asks for the package that it is named after to be installed.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,shortName=pkg;pkgs
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Variant,type=string,JSONPath=`.spec.variant`
+// +kubebuilder:printcolumn:name=Version,type=string,JSONPath=`.status.version`
+// +kubebuilder:printcolumn:name=Revision,type=integer,JSONPath=`.status.currentRevision`
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Status,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type Package struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec   PackageSpec   `json:"spec,omitempty"`
+	Status PackageStatus `json:"status,omitzero"`
+}
+
+// PackageList is a list of Packages.
+//
+// +kubebuilder:object:root=true
+type PackageList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Package `json:"items"`
+}
+
+// CRDPolicy says what removing a package does to its CRDs.
+//
+// +kubebuilder:validation:Enum=Retain;Delete
+type CRDPolicy string
+
+// The values of crdPolicy.
+const (
+	CRDsRetain CRDPolicy = "Retain"
+	CRDsDelete CRDPolicy = "Delete"
+)
+
+// DriftPolicy says what the operator does about objects that were changed by hand.
+//
+// +kubebuilder:validation:Enum=Ignore;Report;Correct
+type DriftPolicy string
+
+// The values of drift.
+const (
+	DriftIgnore  DriftPolicy = "Ignore"
+	DriftReport  DriftPolicy = "Report"
+	DriftCorrect DriftPolicy = "Correct"
+)
+
+// PackageSpec is how a cluster wants one package.
+type PackageSpec struct {
+	// The variant to run. Without it: the one that a requirer names, else default.
+	Variant string `json:"variant,omitempty"`
+	// The versions that will do, such as "~1.16". Empty allows any.
+	Version string `json:"version,omitempty"`
+	// Take the package from this Repository only. A hand-written PackageSource wins all the same.
+	Repository string `json:"repository,omitempty"`
+	// Packages and capabilities among its requirements to go without.
+	IgnoreDependencies []string `json:"ignoreDependencies,omitempty"`
+	// Overrides, by component name or else by release name.
+	Components map[string]ComponentOverride `json:"components,omitempty"`
+	// How a change is applied.
+	Upgrade *UpgradePolicy `json:"upgrade,omitempty"`
+	// How many PackageRevisions are kept; 10 by default. The last good one always is.
+	// +kubebuilder:validation:Minimum=1
+	RevisionHistoryLimit *int32 `json:"revisionHistoryLimit,omitempty"`
+	// On removal, Retain (the default) leaves the package's CRDs; Delete takes them and all their objects.
+	CRDPolicy CRDPolicy `json:"crdPolicy,omitempty"`
+	// Leave the package as it is until this is unset.
+	Suspend bool `json:"suspend,omitempty"`
+	// What the operator does about objects changed by hand. Report by default.
+	Drift DriftPolicy `json:"drift,omitempty"`
+	// Let the operator create the Packages that this one requires.
+	InstallRequirements bool `json:"installRequirements,omitempty"`
+}
+
+// ComponentOverride changes one component for this cluster.
+type ComponentOverride struct {
+	// False leaves the component out.
+	Enabled *bool `json:"enabled,omitempty"`
+	// Helm values, over all others.
+	Values *apiextensionsv1.JSON `json:"values,omitempty"`
+	// Another name for the Helm release.
+	ReleaseName string `json:"releaseName,omitempty"`
+	// Another namespace for the Helm release.
+	Namespace string `json:"namespace,omitempty"`
+	// Values read from Secrets and ConfigMaps, merged in order under the inline values.
+	ValuesFrom []ValuesReference `json:"valuesFrom,omitempty"`
+	// JSON Pointers to values that are set to null last. Unlike a null in values, they survive a patch.
+	// +kubebuilder:validation:items:Pattern=`^/`
+	NullPaths []string `json:"nullPaths,omitempty"`
+	// Replaces the source's upgradeCRDs.
+	UpgradeCRDs CRDUpgrade `json:"upgradeCRDs,omitempty"`
+}
+
+// DefaultValuesKey is the key that holds values in a Secret or ConfigMap, unless another is named.
+const DefaultValuesKey = "values.yaml"
+
+// ValuesReference points at a YAML document of values.
+type ValuesReference struct {
+	// The kind of object that holds it.
+	// +kubebuilder:validation:Enum=Secret;ConfigMap
+	Kind string `json:"kind"`
+	// The object's namespace. The component's by default.
+	Namespace string `json:"namespace,omitempty"`
+	// The object's name.
+	Name string `json:"name"`
+	// The key in its data. values.yaml by default.
+	Key string `json:"key,omitempty"`
+}
+
+// UpgradePolicy says how a change is applied.
+type UpgradePolicy struct {
+	// Undo a failed revision if its version is rollback-safe. True by default.
+	Atomic *bool `json:"atomic,omitempty"`
+	// How long the components have to turn ready; 10m by default.
+	// +kubebuilder:validation:Pattern=`^([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+$`
+	// +kubebuilder:validation:Type=string
+	Timeout *metav1.Duration `json:"timeout,omitempty"`
+}
+
+// PackageStatus is what runs.
+type PackageStatus struct {
+	// Ready says whether the package runs as asked, and if not, why.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// The packages that this one waits for, by name.
+	Dependencies map[string]DependencyStatus `json:"dependencies,omitempty"`
+	// The version that runs.
+	Version string `json:"version,omitempty"`
+	// The number of the revision that runs.
+	CurrentRevision int64 `json:"currentRevision,omitempty"`
+	// The last ten revisions, newest first.
+	History []HistoryEntry `json:"history,omitempty"`
+	// Present while the operator waits to try a failed change again.
+	Retry *RetryStatus `json:"retry,omitempty"`
+}
+
+// DependencyStatus is the state of a required package.
+type DependencyStatus struct {
+	// It is ready.
+	Ready bool `json:"ready"`
+}
+
+// HistoryEntry sums up one revision.
+type HistoryEntry struct {
+	// Its number.
+	Revision int64 `json:"revision"`
+	// Its version.
+	Version string `json:"version,omitempty"`
+	// Its phase.
+	Phase Phase `json:"phase,omitempty"`
+}
+
+// RetryStatus is the backoff of a failed change.
+type RetryStatus struct {
+	// The failures so far.
+	Attempts int32 `json:"attempts"`
+	// When the next try is due. A new kubepkg.dev/retry annotation does not wait for it.
+	NextAttempt *metav1.Time `json:"nextAttempt,omitempty"`
+}
+
+// Atomic reports whether a failed revision should be undone.
+func (s *PackageSpec) Atomic() bool {
+	return s.Upgrade == nil || s.Upgrade.Atomic == nil || *s.Upgrade.Atomic
+}
+
+// Timeout is how long a revision has to turn ready.
+func (s *PackageSpec) Timeout() time.Duration {
+	if s.Upgrade == nil || s.Upgrade.Timeout == nil || s.Upgrade.Timeout.Duration <= 0 {
+		return DefaultTimeout
+	}
+	return s.Upgrade.Timeout.Duration
+}
+
+// HistoryLimit is how many revisions to keep.
+func (s *PackageSpec) HistoryLimit() int {
+	if s.RevisionHistoryLimit == nil {
+		return DefaultHistoryLimit
+	}
+	return int(*s.RevisionHistoryLimit)
+}
+
+// IsDependency reports whether the package is only there because another requires it.
+func (p *Package) IsDependency() bool { return p.Annotations[AnnotationDependency] != "" }

@@ -1,0 +1,155 @@
+// Package backend is what the engine asks of whatever makes releases: Helm itself, or Flux.
+package backend
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/install/chart"
+)
+
+// The backends' names, as settings and revisions record them.
+const (
+	Helm = "helm"
+	Flux = "flux"
+)
+
+// Backend reads and changes releases. Its writing methods are called only under the apply Lease,
+// so a pending release is a dead writer's. Each of them finishes what an earlier, killed call began,
+// and none returns while it still has a write under way.
+type Backend interface {
+	// List returns every release that carries the package label, uninstalled ones with a history
+	// included, without reading their content.
+	List(ctx context.Context) ([]Summary, error)
+	// Get reads a release whoever owns it, at the given revision or else the newest. It returns nil if there is none.
+	Get(ctx context.Context, ref Ref, revision int) (*Release, error)
+	// Render shows what Apply would make, and writes nothing.
+	Render(ctx context.Context, spec *Spec, options RenderOptions) (*Rendered, error)
+	// Apply installs or upgrades a release and waits until it is ready. The engine has settled
+	// who owns what, so Apply takes over the release and the objects that are in its way.
+	Apply(ctx context.Context, spec *Spec, supervisor Supervisor) (Result, error)
+	// Restore brings back an earlier revision of a release, digest included, from the backend's own records.
+	Restore(ctx context.Context, ref Ref, revision int, supervisor Supervisor) (Result, error)
+	// Uninstall removes a release's objects and waits until they are gone. With keepHistory it can still be restored.
+	Uninstall(ctx context.Context, ref Ref, keepHistory bool, supervisor Supervisor) error
+	// Prune trims a release's history to MaxHistory, sparing the revisions in keep.
+	// An uninstalled release with nothing to keep is forgotten.
+	Prune(ctx context.Context, ref Ref, keep []int) error
+}
+
+// MaxHistory is how many revisions of a release are kept, besides those that a PackageRevision names.
+const MaxHistory = 20
+
+// Supervisor does the waiting for a backend and guards its deleting.
+type Supervisor interface {
+	// ApplyCRDs applies a chart's crds/ directory and waits until the kinds are served.
+	ApplyCRDs(ctx context.Context, crds []*unstructured.Unstructured, firstInstall bool) error
+	// AwaitReady waits for objects, given as the server returned them, and for the component's readyWhen.
+	AwaitReady(ctx context.Context, objects []*unstructured.Unstructured) error
+	// AwaitHook waits for a chart's hook to finish.
+	AwaitHook(ctx context.Context, hook *unstructured.Unstructured) error
+	// AwaitGone waits for deleted objects to go.
+	AwaitGone(ctx context.Context, objects []*unstructured.Unstructured) error
+	// MayDelete is asked before every deletion, with the live object. It refuses CRDs,
+	// and objects that another release holds or is about to.
+	MayDelete(ctx context.Context, live *unstructured.Unstructured) (bool, error)
+}
+
+// Ref names a release.
+type Ref struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+func (r Ref) String() string { return r.Namespace + "/" + r.Name }
+
+// Spec is what a release should be.
+type Spec struct {
+	Ref
+	Package string
+	// Component is the source's, with the Package's overrides applied to its Install.
+	Component api.Component
+	// SourceRef is the package tree of a component with a path.
+	SourceRef *api.SourceRef
+	// Chart is verified. It is nil only for a tree that Flux fetches.
+	Chart *chart.Chart
+	// PlainHTTP lists the registries that are reached without TLS.
+	PlainHTTP []string
+	// Values are all layers above the chart's own, merged, with nulls kept and numbers as json.Number.
+	Values map[string]any
+	// Sensitive says that some of Values came from Secrets.
+	Sensitive bool
+	// Digest is a label value that the backend stores with the release and reports in its Summary.
+	Digest string
+	// Timeout is for a backend that hands the work on; the context's deadline holds for all.
+	Timeout time.Duration
+}
+
+// Status is how a release's newest revision stands.
+type Status string
+
+// The statuses of a release.
+const (
+	Deployed     Status = "deployed"
+	Failed       Status = "failed"
+	Pending      Status = "pending"
+	Uninstalling Status = "uninstalling"
+	Uninstalled  Status = "uninstalled"
+)
+
+// Summary is what is known of a release without reading its content.
+type Summary struct {
+	Ref
+	// Package is empty for a release that is not kubepkg's.
+	Package  string
+	Revision int
+	Status   Status
+	// Digest is the Spec's; empty for a release that another tool wrote last.
+	Digest string
+	// History lists the revisions on record, oldest first.
+	History []int
+}
+
+// Release is one revision of a release, with its content.
+type Release struct {
+	Summary
+	// Objects are as they were applied: with their namespaces, and without hooks.
+	Objects []*unstructured.Unstructured
+	// CRDs are those of the chart's crds/ directory, as far as the record has them.
+	CRDs []*unstructured.Unstructured
+	// Values are the ones that were supplied, with numbers as json.Number.
+	Values                  map[string]any
+	ChartName, ChartVersion string
+	// KubeVersion is the chart's constraint on Kubernetes.
+	KubeVersion string
+	Notes       string
+}
+
+// RenderOptions say how the cluster will differ from today's when the release is applied.
+type RenderOptions struct {
+	// Current is the release that would be upgraded, or nil for a first install.
+	Current *Summary
+	// PlannedCRDs will be served by then.
+	PlannedCRDs []*unstructured.Unstructured
+}
+
+// Rendered is what a release would consist of.
+type Rendered struct {
+	// Objects are as they would be sent: with their namespaces and Helm's ownership marks.
+	Objects []*unstructured.Unstructured
+	// Hooks are the chart's hooks that this install or upgrade would run.
+	Hooks []*unstructured.Unstructured
+	// CRDs are those of the crds/ directories.
+	CRDs     []*unstructured.Unstructured
+	Notes    string
+	Warnings []string
+}
+
+// Result is where a release stands after a write.
+type Result struct {
+	Revision int
+	Notes    string
+}
