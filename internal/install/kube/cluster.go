@@ -1,0 +1,113 @@
+// Package kube is one connection to a cluster, shared by everything in a process: its clients,
+// its discovery, and a transport that rides out passing faults.
+//
+// Writes are retried too. When a write landed but its reply was lost, the retry is answered with
+// AlreadyExists, Conflict or NotFound, and callers must take those in their stride.
+package kube
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+)
+
+// FieldManager is the name under which the API server records our writes.
+const FieldManager = "kubepkg"
+
+// Cluster is safe for concurrent use.
+type Cluster struct {
+	// Config makes further clients that retry, obey fences and report warnings as these do.
+	Config   *rest.Config
+	HTTP     *http.Client
+	Dynamic  dynamic.Interface
+	Metadata metadata.Interface
+	Typed    kubernetes.Interface
+
+	warnings warnings
+	version  shared[version.Info]
+	apis     shared[APIs]
+}
+
+// Connect prepares the clients. It makes no request.
+func Connect(config *rest.Config) (*Cluster, error) {
+	c := &Cluster{Config: rest.CopyConfig(config)}
+	// The server has its own flow control, and the transport obeys its 429s.
+	c.Config.QPS, c.Config.RateLimiter = -1, nil
+	c.Config.WarningHandler, c.Config.WarningHandlerWithContext = nil, &c.warnings
+	if c.Config.UserAgent == "" {
+		// The server names the field manager after the user agent, whatever the binary is called.
+		c.Config.UserAgent = FieldManager
+	}
+	c.Config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &retrier{next: next} })
+	if err := c.makeClients(); err != nil {
+		return nil, fmt.Errorf("set up the connection to %s: %w", config.Host, err)
+	}
+	return c, nil
+}
+
+func (c *Cluster) makeClients() (err error) {
+	if c.HTTP, err = rest.HTTPClientFor(c.Config); err != nil {
+		return err
+	}
+	if c.Dynamic, err = dynamic.NewForConfigAndClient(c.Config, c.HTTP); err != nil {
+		return err
+	}
+	if c.Metadata, err = metadata.NewForConfigAndClient(c.Config, c.HTTP); err != nil {
+		return err
+	}
+	c.Typed, err = kubernetes.NewForConfigAndClient(c.Config, c.HTTP)
+	return err
+}
+
+// Resource returns the client for a kind. The namespace is ignored for a cluster-scoped kind;
+// for any other, "" means all namespaces.
+func (c *Cluster) Resource(ctx context.Context, gvk schema.GroupVersionKind, namespace string) (dynamic.ResourceInterface, error) {
+	mapping, err := c.Mapping(ctx, gvk)
+	if err != nil {
+		return nil, err
+	}
+	if !Namespaced(mapping) {
+		namespace = ""
+	}
+	return c.Dynamic.Resource(mapping.Resource).Namespace(namespace), nil
+}
+
+// Get returns the live form of obj, or nil if there is none. If obj's version is not served but
+// another version of its kind is, the result has that version.
+func (c *Cluster) Get(ctx context.Context, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	mapping, err := c.NearestMapping(ctx, obj.GroupVersionKind())
+	if IsNotServed(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	resource, err := c.Resource(ctx, mapping.GroupVersionKind, obj.GetNamespace())
+	if err != nil {
+		return nil, err
+	}
+	live, err := resource.Get(ctx, obj.GetName(), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", KeyOf(obj), err)
+	}
+	return live, nil
+}
+
+// Namespaced reports whether objects of the mapped kind live in namespaces.
+func Namespaced(mapping *meta.RESTMapping) bool {
+	return mapping.Scope.Name() == meta.RESTScopeNameNamespace
+}

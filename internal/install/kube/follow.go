@@ -1,0 +1,113 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+)
+
+// ErrHistoryGone means that a watch cannot go on from where it was: read afresh and watch from there.
+var ErrHistoryGone = errors.New("the server no longer has the changes since that version")
+
+// Named selects the one object with a name.
+func Named(name string) metav1.ListOptions {
+	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()}
+}
+
+// Follow shows the selected objects to see, now and after each change, until see returns true.
+// Unlike an informer, it returns an error that waiting cannot mend, such as Forbidden.
+func Follow(ctx context.Context, resource dynamic.ResourceInterface, selector metav1.ListOptions, see func([]*unstructured.Unstructured) (done bool)) error {
+	for {
+		list, err := resource.List(ctx, selector)
+		if err != nil {
+			return err
+		}
+		known := map[Key]*unstructured.Unstructured{}
+		for i := range list.Items {
+			known[KeyOf(&list.Items[i])] = &list.Items[i]
+		}
+		show := func() bool {
+			return see(slices.SortedFunc(maps.Values(known), func(a, b *unstructured.Unstructured) int {
+				return KeyOf(a).Compare(KeyOf(b))
+			}))
+		}
+		if show() {
+			return nil
+		}
+		since := selector
+		since.ResourceVersion = list.GetResourceVersion()
+		err = Changes(ctx, resource, since, func(obj *unstructured.Unstructured, deleted bool) bool {
+			if deleted {
+				delete(known, KeyOf(obj))
+			} else {
+				known[KeyOf(obj)] = obj
+			}
+			return show()
+		})
+		if !errors.Is(err, ErrHistoryGone) {
+			return err
+		}
+		if !sleep(ctx, firstPause) {
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// Changes shows each change after since.ResourceVersion to see, until see returns true. It
+// reconnects when the stream ends.
+func Changes(ctx context.Context, resource dynamic.ResourceInterface, since metav1.ListOptions, see func(obj *unstructured.Unstructured, deleted bool) (done bool)) error {
+	since.AllowWatchBookmarks = true
+	for shortLived := 0; ; shortLived++ {
+		opened := time.Now()
+		done, err := watchOnce(ctx, resource, &since, see)
+		switch {
+		case done:
+			return nil
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case apierrors.IsResourceExpired(err), apierrors.IsGone(err):
+			return ErrHistoryGone
+		case err != nil:
+			return err
+		}
+		if time.Since(opened) > longestPause {
+			shortLived = 0
+		}
+		if !sleep(ctx, backoff(shortLived)) {
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// watchOnce reads one stream to its end, moving since along.
+func watchOnce(ctx context.Context, resource dynamic.ResourceInterface, since *metav1.ListOptions, see func(*unstructured.Unstructured, bool) bool) (done bool, err error) {
+	stream, err := resource.Watch(ctx, *since)
+	if err != nil {
+		return false, err
+	}
+	defer stream.Stop()
+	for event := range stream.ResultChan() {
+		obj, ok := event.Object.(*unstructured.Unstructured)
+		if event.Type == watch.Error || !ok {
+			if err := apierrors.FromObject(event.Object); apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
+				return false, err
+			}
+			// The stream broke. If the cause lasts, opening the next one reports it.
+			return false, nil
+		}
+		since.ResourceVersion = obj.GetResourceVersion()
+		if event.Type != watch.Bookmark && see(obj, event.Type == watch.Deleted) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
