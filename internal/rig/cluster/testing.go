@@ -13,15 +13,16 @@ import (
 const ReuseEnv = "KUBEPKG_TEST_KUBECONFIG"
 
 var (
-	sharedWhole = sync.OnceValues(func() (*Cluster, error) { return startOrAttach(Options{}) })
-	sharedAPI   = sync.OnceValues(func() (*Cluster, error) { return startOrAttach(Options{APIServerOnly: true}) })
+	sharedWhole = sync.OnceValues(func() (*Cluster, error) { return StartOrAttach(context.Background(), Options{}) })
+	sharedAPI   = sync.OnceValues(func() (*Cluster, error) { return StartOrAttach(context.Background(), Options{APIServerOnly: true}) })
 )
 
-func startOrAttach(opts Options) (*Cluster, error) {
+// StartOrAttach uses the cluster that ReuseEnv names, or else starts one.
+func StartOrAttach(ctx context.Context, opts Options) (*Cluster, error) {
 	if kubeconfig := os.Getenv(ReuseEnv); kubeconfig != "" {
 		return Attach(kubeconfig)
 	}
-	return Start(context.Background(), opts)
+	return Start(ctx, opts)
 }
 
 // Shared returns the one cluster of this test binary, started at first use. It

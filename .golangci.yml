@@ -1,0 +1,151 @@
+version: "2"
+
+run:
+  timeout: 30m
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - intrange
+    - misspell
+    - nolintlint
+    - unconvert
+    - usestdlibvars
+    - wastedassign
+  settings:
+    errorlint:
+      errorf: false # %v is how a cause is kept out of the chain on purpose.
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    staticcheck:
+      checks: [all, -ST1000, -ST1003, -ST1016, -ST1020, -ST1021, -ST1022, -QF1001, -QF1008]
+    depguard:
+      # The arrows of docs/architecture.md. Each rule names all of our packages that a layer may import.
+      rules:
+        leaves:
+          list-mode: lax
+          files: ["**/internal/hint/**", "**/internal/atomicfile/**", "!$test"]
+          deny:
+            - {pkg: github.com/kubepkg/kubepkg/internal/, desc: see docs/architecture.md}
+          allow:
+            - github.com/kubepkg/kubepkg/internal/hint
+        resolve:
+          list-mode: lax
+          files: ["**/internal/resolve/**", "!$test"]
+          deny:
+            - {pkg: github.com/kubepkg/kubepkg/internal/, desc: see docs/architecture.md}
+            - {pkg: k8s.io, desc: the solver does no I/O and knows no Kubernetes or Helm types}
+            - {pkg: sigs.k8s.io, desc: the solver does no I/O and knows no Kubernetes or Helm types}
+            - {pkg: helm.sh, desc: the solver does no I/O and knows no Kubernetes or Helm types}
+            - {pkg: net/http, desc: the solver does no I/O and knows no Kubernetes or Helm types}
+          allow:
+            - github.com/kubepkg/kubepkg/internal/resolve
+            - github.com/kubepkg/kubepkg/internal/hint
+        artifact:
+          list-mode: lax
+          files: ["**/internal/artifact/**", "!$test"]
+          deny:
+            - {pkg: github.com/kubepkg/kubepkg/internal/, desc: see docs/architecture.md}
+          allow:
+            - github.com/kubepkg/kubepkg/internal/artifact
+            - github.com/kubepkg/kubepkg/internal/hint
+            - github.com/kubepkg/kubepkg/internal/atomicfile
+        api:
+          list-mode: lax
+          files: ["**/internal/api/**", "!$test"]
+          deny:
+            - {pkg: github.com/kubepkg/kubepkg/internal/, desc: see docs/architecture.md}
+          allow:
+            - github.com/kubepkg/kubepkg/internal/api
+            - github.com/kubepkg/kubepkg/internal/hint
+            - github.com/kubepkg/kubepkg/internal/atomicfile
+        repo:
+          list-mode: lax
+          files: ["**/internal/repo/**", "!$test"]
+          deny:
+            - {pkg: github.com/kubepkg/kubepkg/internal/, desc: see docs/architecture.md}
+          allow:
+            - github.com/kubepkg/kubepkg/internal/repo
+            - github.com/kubepkg/kubepkg/internal/resolve
+            - github.com/kubepkg/kubepkg/internal/artifact
+            - github.com/kubepkg/kubepkg/internal/api
+            - github.com/kubepkg/kubepkg/internal/hint
+            - github.com/kubepkg/kubepkg/internal/atomicfile
+        install:
+          list-mode: lax
+          files: ["**/internal/install/**", "!$test"]
+          deny:
+            - {pkg: github.com/kubepkg/kubepkg/internal/, desc: see docs/architecture.md}
+          allow:
+            - github.com/kubepkg/kubepkg/internal/install
+            - github.com/kubepkg/kubepkg/internal/repo
+            - github.com/kubepkg/kubepkg/internal/resolve
+            - github.com/kubepkg/kubepkg/internal/artifact
+            - github.com/kubepkg/kubepkg/internal/api
+            - github.com/kubepkg/kubepkg/internal/hint
+            - github.com/kubepkg/kubepkg/internal/atomicfile
+        above-install:
+          list-mode: lax
+          files: ["**/internal/build/**", "**/internal/bundle/**", "**/internal/sbom/**", "**/internal/render/**", "!$test"]
+          deny:
+            - {pkg: github.com/kubepkg/kubepkg/internal/, desc: see docs/architecture.md}
+          allow:
+            - github.com/kubepkg/kubepkg/internal/build
+            - github.com/kubepkg/kubepkg/internal/bundle
+            - github.com/kubepkg/kubepkg/internal/sbom
+            - github.com/kubepkg/kubepkg/internal/render
+            - github.com/kubepkg/kubepkg/internal/install
+            - github.com/kubepkg/kubepkg/internal/repo
+            - github.com/kubepkg/kubepkg/internal/resolve
+            - github.com/kubepkg/kubepkg/internal/artifact
+            - github.com/kubepkg/kubepkg/internal/api
+            - github.com/kubepkg/kubepkg/internal/hint
+            - github.com/kubepkg/kubepkg/internal/atomicfile
+        operator:
+          list-mode: lax
+          files: ["**/internal/operator/**", "!$test"]
+          deny:
+            - {pkg: github.com/kubepkg/kubepkg/internal/, desc: see docs/architecture.md}
+          allow:
+            - github.com/kubepkg/kubepkg/internal/operator
+            - github.com/kubepkg/kubepkg/internal/install
+            - github.com/kubepkg/kubepkg/internal/repo
+            - github.com/kubepkg/kubepkg/internal/resolve
+            - github.com/kubepkg/kubepkg/internal/artifact
+            - github.com/kubepkg/kubepkg/internal/api
+            - github.com/kubepkg/kubepkg/internal/hint
+            - github.com/kubepkg/kubepkg/internal/atomicfile
+        main:
+          list-mode: lax
+          files: ["**/cmd/kubepkg/**", "!$test"]
+          deny:
+            - {pkg: github.com/kubepkg/kubepkg/internal/, desc: see docs/architecture.md}
+          allow:
+            - github.com/kubepkg/kubepkg/internal/cli
+        no-rig:
+          list-mode: lax
+          files: ["**/internal/cli/**", "!$test"]
+          deny:
+            - {pkg: github.com/kubepkg/kubepkg/internal/rig, desc: the rigs are for tests}
+        helm:
+          list-mode: lax
+          files: ["$all", "!**/internal/install/helm/**", "!$test"]
+          deny:
+            - {pkg: helm.sh/helm/v3/pkg/action, desc: a move to Helm 4 must change only install/helm}
+            - {pkg: helm.sh/helm/v3/pkg/kube, desc: a move to Helm 4 must change only install/helm}
+            - {pkg: helm.sh/helm/v3/pkg/storage, desc: a move to Helm 4 must change only install/helm}
+  exclusions:
+    presets: [std-error-handling, common-false-positives]
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
