@@ -1,8 +1,74 @@
 // Package chart holds a verified chart, from an archive or composed from a package tree.
 package chart
 
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	helmchart "helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chart/loader"
+
+	"github.com/kubepkg/kubepkg/internal/hint"
+)
+
 // Chart is a chart's content. It never changes, so releases can share it.
 type Chart struct {
 	// Digest is the chartDigest of a revision.
 	Digest string
+
+	loaded *helmchart.Chart
+}
+
+// FromArchive reads a packed chart. Helm's limits hold: 100 MiB unpacked, and 5 MiB for one file.
+func FromArchive(tgz []byte) (*Chart, error) {
+	loaded, err := loader.LoadArchive(bytes.NewReader(tgz))
+	if err != nil {
+		return nil, hint.With(fmt.Errorf("read the chart archive: %w", err), "check the chart with `helm lint`")
+	}
+	return &Chart{Digest: fmt.Sprintf("sha256:%x", sha256.Sum256(tgz)), loaded: loaded}, nil
+}
+
+// Name is the name in Chart.yaml.
+func (c *Chart) Name() string { return c.loaded.Metadata.Name }
+
+// Version is the version in Chart.yaml.
+func (c *Chart) Version() string { return c.loaded.Metadata.Version }
+
+// KubeVersion is the chart's constraint on Kubernetes, or "".
+func (c *Chart) KubeVersion() string { return c.loaded.Metadata.KubeVersion }
+
+// Values is values.yaml as it was written, or nil. The caller must not change it.
+func (c *Chart) Values() []byte {
+	for _, file := range c.loaded.Raw {
+		if file.Name == valuesFile {
+			return file.Data
+		}
+	}
+	return nil
+}
+
+// Schema is values.schema.json, or nil. The caller must not change it.
+func (c *Chart) Schema() []byte { return c.loaded.Schema }
+
+// Helm returns the chart in Helm's form, for one rendering. What Helm changes while it settles
+// the dependencies is copied; files and default values, which it only reads, are shared.
+func (c *Chart) Helm() *helmchart.Chart { return clone(c.loaded) }
+
+func clone(from *helmchart.Chart) *helmchart.Chart {
+	metadata := *from.Metadata
+	metadata.Dependencies = slices.Clone(metadata.Dependencies)
+	for i, dependency := range metadata.Dependencies {
+		copied := *dependency
+		metadata.Dependencies[i] = &copied
+	}
+	to := &helmchart.Chart{
+		Metadata: &metadata, Lock: from.Lock, Templates: from.Templates,
+		Values: from.Values, Schema: from.Schema, Files: from.Files,
+	}
+	for _, subchart := range from.Dependencies() {
+		to.AddDependency(clone(subchart))
+	}
+	return to
 }
