@@ -1,0 +1,265 @@
+// Package lease makes one process at a time the writer of a cluster's packages.
+package lease
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/kube"
+	"github.com/kubepkg/kubepkg/internal/install/store"
+)
+
+const (
+	duration    = 12 * time.Second
+	renewPeriod = 3 * time.Second
+	// trusted is how long after a renewal a write may start. The rest of duration is for it to land.
+	trusted = 8 * time.Second
+)
+
+// ErrLost is the cause of a held Lease's context ending.
+var ErrLost = hint.With(errors.New("another writer took over the cluster's lock"), "run the command again to finish")
+
+// ErrOperatorHolds tells a CLI to write its intent and leave the applying to the operator.
+var ErrOperatorHolds = errors.New("the operator holds the cluster's lock")
+
+// Options say which Lease is wanted, and by whom.
+type Options struct {
+	Name string
+	Kind Kind
+	// OnWait hears of each holder that is waited for.
+	OnWait func(*Holder)
+}
+
+// Lease is held until Release, or until another writer finds it lapsed.
+type Lease struct {
+	cluster  *kube.Cluster
+	options  Options
+	identity string
+	// base is neither fenced by this Lease nor ended with it.
+	base    context.Context
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	renewed atomic.Pointer[time.Time]
+	stop    func()
+
+	mu     sync.Mutex
+	stored *coordinationv1.Lease
+}
+
+// Acquire waits for the Lease. A CLI does not wait for the operator's apply Lease: it gets ErrOperatorHolds.
+func Acquire(ctx context.Context, cluster *kube.Cluster, options Options) (*Lease, error) {
+	l := &Lease{cluster: cluster, options: options, identity: identity(), base: context.WithoutCancel(ctx)}
+	var announced string
+	for {
+		stored, holder, err := read(ctx, cluster, options.Name)
+		switch {
+		case err != nil:
+			return nil, err
+		case holder == nil || holder.Identity == l.identity:
+			err := l.write(ctx, stored)
+			if err == nil {
+				l.hold(ctx)
+				return l, nil
+			}
+			if !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
+				return nil, fmt.Errorf("take the Lease %s/%s: %w", api.SystemNamespace, options.Name, err)
+			}
+			continue
+		case holder.Kind == Operator && options.Kind == CLI:
+			return nil, ErrOperatorHolds
+		case holder.Identity != announced && options.OnWait != nil:
+			announced = holder.Identity
+			options.OnWait(holder)
+		}
+		if err := awaitChange(ctx, cluster, stored, holder.Left); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// AwaitFree returns once nobody holds the Lease.
+func AwaitFree(ctx context.Context, cluster *kube.Cluster, name string) error {
+	return AwaitHolder(ctx, cluster, name, func(holder *Holder) bool { return holder == nil })
+}
+
+// AwaitHolder returns once the Lease is free, or done accepts its holder.
+func AwaitHolder(ctx context.Context, cluster *kube.Cluster, name string, done func(*Holder) bool) error {
+	for {
+		stored, holder, err := read(ctx, cluster, name)
+		if err != nil || holder == nil || done(holder) {
+			return err
+		}
+		if err := awaitChange(ctx, cluster, stored, holder.Left); err != nil {
+			return err
+		}
+	}
+}
+
+func awaitChange(ctx context.Context, cluster *kube.Cluster, stored *coordinationv1.Lease, limit time.Duration) error {
+	wait, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	since := kube.Named(stored.Name)
+	since.ResourceVersion = stored.ResourceVersion
+	leases := cluster.Dynamic.Resource(coordinationv1.SchemeGroupVersion.WithResource("leases")).Namespace(stored.Namespace)
+	if kube.Changes(wait, leases, since, func(*unstructured.Unstructured, bool) bool { return true }) != nil {
+		// Without a watch, the end of the Lease's time is the next moment worth a look.
+		<-wait.Done()
+	}
+	return context.Cause(ctx)
+}
+
+func identity() string {
+	host, _ := os.Hostname() // The random part alone makes it unique.
+	if current, err := user.Current(); err == nil {
+		host = current.Username + "@" + host
+	}
+	return fmt.Sprintf("%s (pid %d) #%s", host, os.Getpid(), rand.Text()[:8])
+}
+
+// write claims or renews the Lease, provided that it is still as it was read.
+func (l *Lease) write(ctx context.Context, stored *coordinationv1.Lease) error {
+	started := time.Now()
+	now := metav1.NewMicroTime(started)
+	next := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: l.options.Name}}
+	if stored != nil {
+		next = stored.DeepCopy()
+	}
+	if ptr.Deref(next.Spec.HolderIdentity, "") != l.identity {
+		next.Spec.AcquireTime = &now
+	}
+	metav1.SetMetaDataAnnotation(&next.ObjectMeta, annotationKind, string(l.options.Kind))
+	next.Spec.HolderIdentity, next.Spec.RenewTime = &l.identity, &now
+	next.Spec.LeaseDurationSeconds = ptr.To(int32(duration.Seconds()))
+
+	leases := l.cluster.Typed.CoordinationV1().Leases(api.SystemNamespace)
+	var written *coordinationv1.Lease
+	var err error
+	if stored != nil {
+		written, err = leases.Update(ctx, next, metav1.UpdateOptions{})
+	} else {
+		err = store.InNamespace(ctx, l.cluster, func() (err error) {
+			written, err = leases.Create(ctx, next, metav1.CreateOptions{})
+			return err
+		})
+	}
+	if err == nil {
+		l.stored = written
+		l.renewed.Store(&started)
+	}
+	return err
+}
+
+func (l *Lease) hold(ctx context.Context) {
+	ctx, l.cancel = context.WithCancelCause(ctx)
+	l.ctx = kube.WithFence(ctx, l.fence)
+	done := make(chan struct{})
+	l.stop = sync.OnceFunc(func() { close(done) })
+	go func() {
+		ticker := time.NewTicker(renewPeriod)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-done:
+				return
+			case <-ticker.C:
+				// A passing failure is tried again at the next tick, and the fence holds writes meanwhile.
+				if errors.Is(l.renew(renewPeriod/2), ErrLost) {
+					return
+				}
+			}
+		}
+	}()
+}
+
+// age looks at both clocks, since the monotonic one stands still while a laptop sleeps.
+func (l *Lease) age() time.Duration {
+	renewed := *l.renewed.Load()
+	return max(time.Since(renewed), time.Now().Round(0).Sub(renewed.Round(0)))
+}
+
+func (l *Lease) fence() error {
+	if cause := context.Cause(l.ctx); errors.Is(cause, ErrLost) {
+		return cause
+	}
+	for l.age() >= trusted {
+		if err := l.renew(trusted); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Lease) renew(ifOlder time.Duration) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.stored == nil {
+		return ErrLost
+	}
+	if l.age() < ifOlder {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(l.base, duration)
+	defer cancel()
+	err := l.whileOurs(ctx, func() error { return l.write(ctx, l.stored) })
+	if err != nil && !errors.Is(err, ErrLost) {
+		return fmt.Errorf("renew the cluster's lock: %w", err)
+	}
+	return err
+}
+
+// whileOurs repeats a write whose conflict was with an earlier one of our own, whose reply was lost.
+func (l *Lease) whileOurs(ctx context.Context, write func() error) error {
+	for {
+		err := write()
+		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+			return err
+		}
+		stored, err := l.cluster.Typed.CoordinationV1().Leases(api.SystemNamespace).Get(ctx, l.options.Name, metav1.GetOptions{})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+		if err != nil || ptr.Deref(stored.Spec.HolderIdentity, "") != l.identity {
+			l.stored = nil
+			l.cancel(ErrLost)
+			return ErrLost
+		}
+		l.stored = stored
+	}
+}
+
+// Context ends when the Lease is lost, and no write starts under it unless the Lease is sure to be held.
+func (l *Lease) Context() context.Context { return l.ctx }
+
+// Release frees the Lease at once. If that fails, it lapses.
+func (l *Lease) Release() {
+	l.stop()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.stored != nil {
+		ctx, cancel := context.WithTimeout(l.base, renewPeriod)
+		defer cancel()
+		_ = l.whileOurs(ctx, func() error {
+			free := l.stored.DeepCopy()
+			free.Spec.HolderIdentity = nil
+			_, err := l.cluster.Typed.CoordinationV1().Leases(api.SystemNamespace).Update(ctx, free, metav1.UpdateOptions{})
+			return err
+		})
+		l.stored = nil
+	}
+	l.cancel(ErrLost)
+}

@@ -1,0 +1,129 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sync/errgroup"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/kube"
+)
+
+var crdResource = apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
+
+// Schema says how the cluster's copy of our CRDs stands.
+type Schema string
+
+// The states of a Schema. A newer one counts as current: it is never downgraded.
+const (
+	SchemaCurrent Schema = ""
+	SchemaMissing Schema = "install"
+	SchemaOlder   Schema = "upgrade"
+)
+
+// Schema reads only the metadata of the CRDs.
+func (s *Store) Schema(ctx context.Context) (Schema, error) {
+	names := slices.Collect(maps.Values(plurals))
+	states := make([]Schema, len(names))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, plural := range names {
+		group.Go(func() error {
+			crd, err := s.Cluster.Metadata.Resource(crdResource).Get(ctx, plural+"."+s.Group, metav1.GetOptions{})
+			switch {
+			case apierrors.IsNotFound(err):
+				states[i] = SchemaMissing
+			case err != nil:
+				return fmt.Errorf("read kubepkg's CRDs: %w", err)
+			case outdated(crd):
+				states[i] = SchemaOlder
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return "", err
+	}
+	return slices.Max(states), nil
+}
+
+func outdated(crd metav1.Object) bool {
+	number, err := strconv.Atoi(crd.GetAnnotations()[api.AnnotationSchema])
+	return err != nil || number < api.SchemaNumber
+}
+
+// EnsureCRDs installs our CRDs, or upgrades older ones, and waits until they are served.
+func (s *Store) EnsureCRDs(ctx context.Context) error {
+	if state, err := s.Schema(ctx); err != nil || state == SchemaCurrent {
+		return err
+	}
+	crds, err := api.CRDs(s.Group)
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, crd := range crds {
+		group.Go(func() error {
+			err := s.writeCRD(ctx, crd)
+			if err == nil {
+				err = kube.Follow(ctx, s.Cluster.Dynamic.Resource(crdResource), kube.Named(crd.Name), established)
+			}
+			if apierrors.IsForbidden(err) {
+				err = hint.With(err, "have an administrator run `kubepkg crds | kubectl apply --server-side -f -`")
+			}
+			if err != nil {
+				return fmt.Errorf("install the CRD %s: %w", crd.Name, err)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func (s *Store) writeCRD(ctx context.Context, crd *apiextensionsv1.CustomResourceDefinition) error {
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(crd)
+	if err != nil {
+		return err
+	}
+	want := &unstructured.Unstructured{Object: content}
+	resource := s.Cluster.Dynamic.Resource(crdResource)
+	for attempt := 0; ; attempt++ {
+		live, err := resource.Get(ctx, crd.Name, metav1.GetOptions{})
+		switch {
+		case apierrors.IsNotFound(err):
+			_, err = resource.Create(ctx, want, metav1.CreateOptions{})
+		case err == nil && outdated(live):
+			annotations := map[string]string{}
+			maps.Copy(annotations, live.GetAnnotations())
+			maps.Copy(annotations, crd.Annotations)
+			// The chart of an earlier kubepkg may have brought it, and must not take it away.
+			annotations["helm.sh/resource-policy"] = "keep"
+			live.SetAnnotations(annotations)
+			live.Object["spec"] = content["spec"]
+			_, err = resource.Update(ctx, live, metav1.UpdateOptions{})
+		}
+		if raced := apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err); !raced || attempt == maxConflicts {
+			return err
+		}
+	}
+}
+
+func established(found []*unstructured.Unstructured) bool {
+	if len(found) == 0 {
+		return false
+	}
+	conditions, _, _ := unstructured.NestedSlice(found[0].Object, "status", "conditions")
+	return slices.ContainsFunc(conditions, func(entry any) bool {
+		condition, _ := entry.(map[string]any)
+		return condition["type"] == string(apiextensionsv1.Established) && condition["status"] == "True"
+	})
+}

@@ -1,0 +1,135 @@
+// Package store reads and writes kubepkg's own objects in a cluster.
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/install/kube"
+)
+
+// Namespace holds the Leases and the settings.
+const Namespace = api.SystemNamespace
+
+// The plural names of the kinds.
+const (
+	Packages     = "packages"
+	Sources      = "packagesources"
+	Revisions    = "packagerevisions"
+	Repositories = "repositories"
+	Clusters     = "clusters"
+	PackageSets  = "packagesets"
+)
+
+var plurals = map[string]string{
+	"Package": Packages, "PackageSource": Sources, "PackageRevision": Revisions,
+	"Repository": Repositories, "Cluster": Clusters, "PackageSet": PackageSets,
+}
+
+// Store is safe for concurrent use.
+type Store struct {
+	Cluster *kube.Cluster
+	Group   string
+	// Client knows the six kinds and no other. The server refuses its unknown fields.
+	Client client.Client
+}
+
+// New makes no request.
+func New(cluster *kube.Cluster, group string) (*Store, error) {
+	scheme := runtime.NewScheme()
+	api.AddToScheme(scheme, group)
+	version := api.GroupVersion(group)
+	mapper := meta.NewDefaultRESTMapper(nil)
+	for kind, plural := range plurals {
+		mapper.AddSpecific(version.WithKind(kind), version.WithResource(plural), version.WithResource(kind), meta.RESTScopeRoot)
+	}
+	plain, err := client.New(cluster.Config, client.Options{HTTPClient: cluster.HTTP, Scheme: scheme, Mapper: mapper})
+	if err != nil {
+		return nil, fmt.Errorf("set up the client for %s: %w", group, err)
+	}
+	strict := client.WithFieldValidation(client.WithFieldOwner(plain, kube.FieldManager), metav1.FieldValidationStrict)
+	return &Store{Cluster: cluster, Group: group, Client: strict}, nil
+}
+
+// Resource is the untyped client of one kind, for watches.
+func (s *Store) Resource(plural string) dynamic.ResourceInterface {
+	return s.Cluster.Dynamic.Resource(api.GroupVersion(s.Group).WithResource(plural))
+}
+
+// Packages lists by name. Like the other lists, it is empty on a cluster without our CRDs.
+func (s *Store) Packages(ctx context.Context) ([]api.Package, error) {
+	var list api.PackageList
+	err := s.list(ctx, Packages, &list)
+	return list.Items, err
+}
+
+// Sources lists the PackageSources.
+func (s *Store) Sources(ctx context.Context) ([]api.PackageSource, error) {
+	var list api.PackageSourceList
+	err := s.list(ctx, Sources, &list)
+	return list.Items, err
+}
+
+// Revisions lists the PackageRevisions of all packages.
+func (s *Store) Revisions(ctx context.Context) ([]api.PackageRevision, error) {
+	var list api.PackageRevisionList
+	err := s.list(ctx, Revisions, &list)
+	return list.Items, err
+}
+
+// Repositories lists the Repositories.
+func (s *Store) Repositories(ctx context.Context) ([]api.Repository, error) {
+	var list api.RepositoryList
+	err := s.list(ctx, Repositories, &list)
+	return list.Items, err
+}
+
+func (s *Store) list(ctx context.Context, plural string, into client.ObjectList) error {
+	if err := client.IgnoreNotFound(s.Client.List(ctx, into)); err != nil {
+		return fmt.Errorf("list %s.%s: %w", plural, s.Group, err)
+	}
+	return nil
+}
+
+// Create makes obj and fills it with what the server stored. Unlike a POST it can be repeated
+// after a lost reply, and the server does not delay it for two seconds while the CRD is new.
+func (s *Store) Create(ctx context.Context, obj client.Object) error {
+	kind, err := s.Client.GroupVersionKindFor(obj)
+	if err != nil {
+		return err
+	}
+	obj.GetObjectKind().SetGroupVersionKind(kind)
+	data, err := json.Marshal(obj)
+	if err != nil {
+		return err
+	}
+	if err := s.Client.Patch(ctx, obj, client.RawPatch(types.ApplyPatchType, data)); err != nil {
+		return fmt.Errorf("create %s %s: %w", kind.Kind, obj.GetName(), err)
+	}
+	return nil
+}
+
+// Delete removes exactly the object that was read. One that is gone or replaced is no error.
+func (s *Store) Delete(ctx context.Context, obj client.Object) error {
+	uid := obj.GetUID()
+	err := s.Client.Delete(ctx, obj, client.Preconditions{UID: &uid})
+	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+		return fmt.Errorf("delete %s: %w", s.describe(obj), err)
+	}
+	return nil
+}
+
+func (s *Store) describe(obj client.Object) string {
+	kind, _ := s.Client.GroupVersionKindFor(obj) // An unknown type has already failed the request.
+	return kind.Kind + " " + obj.GetName()
+}
