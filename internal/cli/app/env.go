@@ -1,0 +1,115 @@
+// Package app is what all commands share: the streams, the global flags, and clients made at first use.
+package app
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/cli/ui"
+	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/kube"
+	"github.com/kubepkg/kubepkg/internal/install/store"
+)
+
+// The groups that `kubepkg --help` sorts commands into.
+const (
+	GroupPackages = "packages"
+	GroupInspect  = "inspect"
+	GroupPublish  = "publish"
+	GroupClusters = "clusters"
+)
+
+// Env is one run of the program.
+type Env struct {
+	// Out is for results. Err is for progress, warnings, prompts and errors.
+	Out, Err *ui.Stream
+
+	Kubeconfig, Context string
+	Group               string
+	// CacheDir is set by Prepare if no flag did.
+	CacheDir string
+	Verbose  bool
+
+	in          *bufio.Reader
+	interactive bool
+	store       func() (*store.Store, error)
+	warned      sync.Map
+}
+
+// NewEnv reads and writes nothing yet.
+func NewEnv(in io.Reader, out, errs io.Writer) *Env {
+	env := &Env{Out: ui.NewStream(out), Err: ui.NewStream(errs), in: bufio.NewReader(in), interactive: ui.IsTerminal(in) && ui.IsTerminal(errs)}
+	env.store = sync.OnceValues(env.connect)
+	return env
+}
+
+// AddFlags declares the flags that every command takes.
+func (e *Env) AddFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&e.Kubeconfig, "kubeconfig", "", "the kubeconfig `file` (default $KUBECONFIG, then ~/.kube/config)")
+	flags.StringVar(&e.Context, "context", "", "the `name` of the kubeconfig's context to use")
+	flags.StringVar(&e.Group, "api-group", api.DefaultGroup, "the API `group` of kubepkg's objects")
+	flags.StringVar(&e.CacheDir, "cache-dir", "", "the `directory` for indexes and charts (default $KUBEPKG_CACHE_DIR, then the user's cache)")
+	flags.BoolVar(&e.Verbose, "verbose", false, "say more, and show the logs of the Kubernetes and Helm libraries")
+}
+
+// Prepare checks the global flags and fills in their defaults.
+func (e *Env) Prepare() error {
+	if len(validation.IsDNS1123Subdomain(e.Group)) > 0 || !strings.Contains(e.Group, ".") || len(e.Group) > validation.LabelValueMaxLength {
+		return Usagef("--api-group %q is not a lower-case domain name of at most 63 characters, such as packages.example.org", e.Group)
+	}
+	if e.CacheDir == "" {
+		e.CacheDir = os.Getenv("KUBEPKG_CACHE_DIR")
+	}
+	if e.CacheDir == "" {
+		base, err := os.UserCacheDir()
+		if err != nil {
+			return hint.With(fmt.Errorf("find a cache directory: %w", err), "pass --cache-dir")
+		}
+		e.CacheDir = filepath.Join(base, "kubepkg")
+	}
+	return nil
+}
+
+// Store connects at first use, without a request. Its Cluster field is the connection.
+func (e *Env) Store() (*store.Store, error) { return e.store() }
+
+func (e *Env) connect() (*store.Store, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = e.Kubeconfig
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: e.Context}).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		err = errors.New("it names no cluster")
+	}
+	if err != nil {
+		return nil, hint.With(fmt.Errorf("read the kubeconfig: %w", err), "choose a cluster with --kubeconfig and --context, or set KUBECONFIG")
+	}
+	cluster, err := kube.Connect(config)
+	if err != nil {
+		return nil, err
+	}
+	cluster.OnWarning(e.Warn)
+	return store.New(cluster, e.Group)
+}
+
+// Warn prints a warning, once however often it is given.
+func (e *Env) Warn(message string) {
+	if _, seen := e.warned.LoadOrStore(message, true); !seen {
+		e.Err.Printf("%s %s\n", e.Err.Paint(ui.Yellow, "warning:"), ui.Text(message))
+	}
+}
+
+// Infof prints a line that is no result.
+func (e *Env) Infof(format string, args ...any) {
+	e.Err.Printf("%s\n", ui.Text(fmt.Sprintf(format, args...)))
+}

@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/kubepkg/kubepkg/internal/cli/app"
+	"github.com/kubepkg/kubepkg/internal/cli/ui"
+	"github.com/kubepkg/kubepkg/internal/hint"
+)
+
+// The exit statuses.
+const (
+	exitDone = iota
+	exitFailed
+	exitUsage
+	exitDifferences
+)
+
+// Main runs the program and returns its exit status.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+	return Run(ctx, os.Args, app.NewEnv(os.Stdin, os.Stdout, os.Stderr))
+}
+
+// Run executes one command line, whose first word is the program.
+func Run(ctx context.Context, args []string, env *app.Env) int {
+	root := NewRoot(env)
+	if strings.TrimSuffix(filepath.Base(args[0]), ".exe") == "kubectl-pkg" {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl pkg"}
+	}
+	// Whatever fails before a command starts is a fault of the command line.
+	started := false
+	walk(root, func(cmd *cobra.Command) {
+		if run := cmd.RunE; run != nil {
+			cmd.RunE = func(cmd *cobra.Command, args []string) error {
+				started = true
+				return run(cmd, args)
+			}
+		}
+	})
+	root.SetArgs(args[1:])
+	cmd, err := root.ExecuteContextC(ctx)
+	var usage *app.UsageError
+	switch {
+	case err == nil && env.Out.Err() != nil:
+		err = fmt.Errorf("write the output: %w", env.Out.Err())
+	case err == nil:
+		return exitDone
+	case errors.Is(err, app.ErrDifferences):
+		return exitDifferences
+	case !started || errors.As(err, &usage):
+		if len(hint.Of(err)) == 0 {
+			err = hint.With(err, "see `%s --help`", cmd.CommandPath())
+		}
+		printError(env.Err, err)
+		return exitUsage
+	case ctx.Err() != nil:
+		err = hint.With(errors.New("interrupted"), "run the same command again to finish")
+	}
+	printError(env.Err, err)
+	return exitFailed
+}
+
+func printError(out *ui.Stream, err error) {
+	out.Printf("%s %s\n", out.Paint(ui.Red, "error:"), ui.Text(strings.TrimSpace(err.Error())))
+	for _, next := range hint.Of(err) {
+		out.Printf("%s %s\n", out.Paint(ui.Cyan, "hint:"), ui.Text(next))
+	}
+}
+
+// routeLibraryLogs keeps the libraries quiet unless --verbose is set.
+func routeLibraryLogs(env *app.Env) {
+	handler := slog.DiscardHandler
+	if env.Verbose {
+		handler = slog.NewTextHandler(env.Err, nil)
+	}
+	slog.SetDefault(slog.New(handler))
+	klog.SetLogger(logr.FromSlogHandler(handler))
+	ctrllog.SetLogger(logr.FromSlogHandler(handler))
+	// Helm logs the values that it cannot merge, and those may come from Secrets.
+	log.SetOutput(io.Discard)
+}

@@ -1,0 +1,70 @@
+// Package cli is the command line: flags in, text out.
+package cli
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubepkg/kubepkg/internal/cli/app"
+	"github.com/kubepkg/kubepkg/internal/hint"
+)
+
+// NewRoot builds the tree of commands.
+func NewRoot(env *app.Env) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "kubepkg",
+		Short: "A package manager for Kubernetes",
+		Long: `kubepkg installs packages of Helm charts from signed repositories. It works out
+what each one needs, shows the plan, and applies it in the right order.`,
+		Example: `  kubepkg repo add main https://packages.example.org/index.yaml --public-key release.pub
+  kubepkg search ingress
+  kubepkg install cert-manager`,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		PersistentPreRunE: func(*cobra.Command, []string) error {
+			routeLibraryLogs(env)
+			return env.Prepare()
+		},
+	}
+	root.SetOut(env.Out)
+	root.SetErr(env.Err)
+	env.AddFlags(root.PersistentFlags())
+	root.AddGroup(
+		&cobra.Group{ID: app.GroupPackages, Title: "Change packages:"},
+		&cobra.Group{ID: app.GroupInspect, Title: "Look at packages:"},
+		&cobra.Group{ID: app.GroupPublish, Title: "Repositories and publishing:"},
+		&cobra.Group{ID: app.GroupClusters, Title: "Air gaps, the operator and fleets:"},
+	)
+	root.AddCommand(slices.Concat(
+		[]*cobra.Command{newVersionCmd(env), newCRDsCmd(env)},
+	)...)
+	root.InitDefaultCompletionCmd()
+	walk(root, func(cmd *cobra.Command) {
+		if !cmd.Runnable() {
+			cmd.Args, cmd.RunE = refuseUnknownCommand, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+		}
+	})
+	return root
+}
+
+func walk(cmd *cobra.Command, visit func(*cobra.Command)) {
+	visit(cmd)
+	for _, sub := range cmd.Commands() {
+		walk(sub, visit)
+	}
+}
+
+// refuseUnknownCommand is needed since cobra answers a mistyped subcommand with help and status 0.
+func refuseUnknownCommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	var names []string
+	for _, sub := range cmd.Commands() {
+		if sub.IsAvailableCommand() {
+			names = append(names, sub.Name())
+		}
+	}
+	return hint.With(app.Usagef("%s has no command %q", cmd.CommandPath(), args[0]), "%s", hint.DidYouMean(args[0], names))
+}
