@@ -1,0 +1,251 @@
+package values
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
+	"github.com/kubepkg/kubepkg/internal/hint"
+)
+
+const kindSecret = "Secret"
+
+// Resolver works out the values of components for one run, in which it reads each Secret and
+// ConfigMap once. It is safe for concurrent use.
+type Resolver struct {
+	core     corev1client.CoreV1Interface
+	platform string
+	redactor *Redactor
+
+	mu   sync.Mutex
+	read map[api.ValuesReference]layer
+}
+
+// NewResolver returns a Resolver that tells redactor whatever it reads from a Secret.
+// platformSecret is NAMESPACE/NAME, or "" for none.
+func NewResolver(core corev1client.CoreV1Interface, platformSecret string, redactor *Redactor) *Resolver {
+	return &Resolver{core: core, platform: platformSecret, redactor: redactor, read: map[api.ValuesReference]layer{}}
+}
+
+// Layers is what makes up the values of one component, lowest first.
+type Layers struct {
+	// SkipPlatform leaves out the platform Secret.
+	SkipPlatform bool
+	// Schema is the chart's values.schema.json. Platform values that it forbids are left out.
+	Schema []byte
+	// Passed is the JSON object that requirers pass.
+	Passed []byte
+	// Override gives valuesFrom, then the inline values, then the null paths.
+	Override api.ComponentOverride
+	// Namespace is the component's, and the default of valuesFrom.
+	Namespace string
+	// FromVersion and ToVersion are set for a PreUpgrade hook.
+	FromVersion, ToVersion string
+}
+
+// Effective is all that is laid over a chart's own values.
+type Effective struct {
+	Values map[string]any
+	// Sensitive says that some of Values came from a Secret.
+	Sensitive bool
+	Warnings  []string
+}
+
+// MissingError is a Secret, ConfigMap or key that values are to come from and that is not there.
+type MissingError struct {
+	Reference api.ValuesReference
+	// Keys are those that the object has, or nil if there is no object.
+	Keys []string
+}
+
+func (e *MissingError) Error() string {
+	r := e.Reference
+	if e.Keys == nil {
+		return fmt.Sprintf("values come from %s %s/%s, which does not exist", r.Kind, r.Namespace, r.Name)
+	}
+	return fmt.Sprintf("%s %s/%s has no key %s", r.Kind, r.Namespace, r.Name, r.Key)
+}
+
+// Hint returns the next step.
+func (e *MissingError) Hint() string {
+	r := e.Reference
+	if e.Keys != nil {
+		return "add that key, or use one that it has: " + cmp.Or(strings.Join(e.Keys, ", "), "it has none")
+	}
+	kind := "configmap"
+	if r.Kind == kindSecret {
+		kind = "secret generic"
+	}
+	return fmt.Sprintf("create it with `kubectl -n %s create %s %s --from-file=%s=FILE`", r.Namespace, kind, r.Name, r.Key)
+}
+
+// Resolve merges the layers.
+func (r *Resolver) Resolve(ctx context.Context, layers Layers) (*Effective, error) {
+	result := &Effective{Values: map[string]any{}}
+	add := func(l layer) {
+		mergeInto(result.Values, l.values)
+		result.Sensitive = result.Sensitive || l.secret && len(l.values) > 0
+		result.Warnings = append(result.Warnings, l.warnings...)
+	}
+	if r.platform != "" && !layers.SkipPlatform {
+		platform, err := r.platformLayer(ctx, layers.Schema)
+		if err != nil {
+			return nil, err
+		}
+		add(platform)
+	}
+	passed, err := Decode(layers.Passed)
+	if err != nil {
+		return nil, fmt.Errorf("passed by a requirer: %w", err)
+	}
+	add(layer{values: passed})
+	for _, ref := range layers.Override.ValuesFrom {
+		ref.Namespace, ref.Key = cmp.Or(ref.Namespace, layers.Namespace), cmp.Or(ref.Key, api.DefaultValuesKey)
+		stored, err := r.layer(ctx, ref)
+		if err != nil {
+			return nil, err
+		}
+		add(stored)
+	}
+	inline, err := Inline(layers.Override)
+	if err != nil {
+		return nil, err
+	}
+	add(layer{values: inline})
+	if layers.ToVersion != "" {
+		add(layer{values: map[string]any{"kubepkg": map[string]any{"fromVersion": layers.FromVersion, "toVersion": layers.ToVersion}}})
+	}
+	result.Values = ApplyNullPaths(result.Values, layers.Override.NullPaths)
+	return result, nil
+}
+
+type layer struct {
+	values   map[string]any
+	secret   bool
+	warnings []string
+}
+
+func (r *Resolver) platformLayer(ctx context.Context, schema []byte) (layer, error) {
+	namespace, name, _ := strings.Cut(r.platform, "/")
+	if namespace == "" || name == "" {
+		return layer{}, hint.With(fmt.Errorf("%q does not name a Secret", r.platform), "write --values-secret NAMESPACE/NAME")
+	}
+	platform, err := r.layer(ctx, api.ValuesReference{Kind: kindSecret, Namespace: namespace, Name: name, Key: api.DefaultValuesKey})
+	platform.values = admittedBy(schema, platform.values)
+	return platform, err
+}
+
+// admittedBy leaves out the top-level keys that a closed schema forbids.
+func admittedBy(schema []byte, values map[string]any) map[string]any {
+	var top struct {
+		AdditionalProperties json.RawMessage            `json:"additionalProperties"`
+		Properties           map[string]json.RawMessage `json:"properties"`
+		PatternProperties    map[string]json.RawMessage `json:"patternProperties"`
+		Ref                  string                     `json:"$ref"`
+		Defs                 map[string]json.RawMessage `json:"$defs"`
+		Definitions          map[string]json.RawMessage `json:"definitions"`
+	}
+	if json.Unmarshal(schema, &top) != nil {
+		return values
+	}
+	// Generated schemas often keep their top level in a definition.
+	if name, ok := strings.CutPrefix(top.Ref, "#/$defs/"); ok {
+		values = admittedBy(top.Defs[name], values)
+	} else if name, ok := strings.CutPrefix(top.Ref, "#/definitions/"); ok {
+		values = admittedBy(top.Definitions[name], values)
+	}
+	if string(top.AdditionalProperties) != "false" {
+		return values
+	}
+	admitted := maps.Clone(values)
+	maps.DeleteFunc(admitted, func(key string, _ any) bool {
+		for pattern := range top.PatternProperties {
+			if matches, _ := regexp.MatchString(pattern, key); matches {
+				return false
+			}
+		}
+		return top.Properties[key] == nil
+	})
+	return admitted
+}
+
+func (r *Resolver) layer(ctx context.Context, ref api.ValuesReference) (layer, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if known, ok := r.read[ref]; ok {
+		return known, nil
+	}
+	data, err := r.fetch(ctx, ref)
+	if err != nil {
+		return layer{}, err
+	}
+	result := layer{secret: ref.Kind == kindSecret}
+	values, warnings, err := Parse(fmt.Sprintf("%s %s/%s, key %s", ref.Kind, ref.Namespace, ref.Name, ref.Key), data)
+	var mistake *yamlfile.Error
+	if result.secret && errors.As(err, &mistake) {
+		// The parser's own words may quote the text.
+		err = &yamlfile.Error{Position: mistake.Position, Message: "not a valid YAML map of values", Remedy: "correct the Secret; what it holds is not shown"}
+	}
+	if err != nil {
+		return layer{}, err
+	}
+	for _, warning := range warnings {
+		if result.secret {
+			warning.Message = "read as a number or a boolean with another spelling; put it in quotes if it is text"
+		}
+		result.warnings = append(result.warnings, warning.String())
+	}
+	if result.values = values; result.secret {
+		r.redactor.AddValues(values)
+	}
+	r.read[ref] = result
+	return result, nil
+}
+
+func (r *Resolver) fetch(ctx context.Context, ref api.ValuesReference) ([]byte, error) {
+	data, err := r.data(ctx, ref)
+	if apierrors.IsNotFound(err) {
+		return nil, &MissingError{Reference: ref}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read values from %s %s/%s: %w", ref.Kind, ref.Namespace, ref.Name, err)
+	}
+	content, ok := data[ref.Key]
+	if !ok {
+		return nil, &MissingError{Reference: ref, Keys: append([]string{}, slices.Sorted(maps.Keys(data))...)}
+	}
+	return content, nil
+}
+
+func (r *Resolver) data(ctx context.Context, ref api.ValuesReference) (map[string][]byte, error) {
+	if ref.Kind == kindSecret {
+		secret, err := r.core.Secrets(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		return secret.Data, nil
+	}
+	configMap, err := r.core.ConfigMaps(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	data := map[string][]byte{}
+	maps.Copy(data, configMap.BinaryData)
+	for key, text := range configMap.Data {
+		data[key] = []byte(text)
+	}
+	return data, nil
+}

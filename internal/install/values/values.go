@@ -1,0 +1,127 @@
+// Package values layers Helm values without losing a null or a digit, and keeps those that come
+// from Secrets out of sight.
+//
+// Values are maps as encoding/json decodes them, with numbers as json.Number.
+package values
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
+)
+
+// Merge lays each layer over those before it: maps merge, and anything else replaces. A null stays,
+// so that Helm can remove the chart's default. The result shares nothing with the layers.
+func Merge(layers ...map[string]any) map[string]any {
+	merged := map[string]any{}
+	for _, layer := range layers {
+		mergeInto(merged, layer)
+	}
+	return merged
+}
+
+func mergeInto(base, layer map[string]any) {
+	for key, value := range layer {
+		lower, lowerIsMap := base[key].(map[string]any)
+		if upper, ok := value.(map[string]any); ok && lowerIsMap {
+			mergeInto(lower, upper)
+		} else {
+			base[key] = clone(value)
+		}
+	}
+}
+
+func clone(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		return Merge(value)
+	case []any:
+		list := make([]any, len(value))
+		for i, item := range value {
+			list[i] = clone(item)
+		}
+		return list
+	}
+	return value
+}
+
+// Decode reads a JSON object. No bytes, or null, give an empty map.
+func Decode(raw []byte) (map[string]any, error) {
+	var values map[string]any
+	if len(bytes.TrimSpace(raw)) > 0 {
+		decoder := json.NewDecoder(bytes.NewReader(raw))
+		decoder.UseNumber()
+		if err := decoder.Decode(&values); err != nil {
+			return nil, errors.New("values must be a map of keys to values")
+		}
+	}
+	if values == nil {
+		values = map[string]any{}
+	}
+	return values, nil
+}
+
+// Encode writes compact JSON with sorted keys, so that equal values give equal bytes.
+func Encode(values map[string]any) ([]byte, error) {
+	if values == nil {
+		return []byte("{}"), nil
+	}
+	data, err := json.Marshal(values)
+	if err != nil {
+		return nil, fmt.Errorf("encode values: %w", err)
+	}
+	return data, nil
+}
+
+// Parse reads a values file, which errors call name. Its documents merge in order.
+func Parse(name string, data []byte) (map[string]any, []yamlfile.Warning, error) {
+	documents, err := yamlfile.Parse(name, data)
+	if err != nil {
+		return nil, nil, err
+	}
+	merged := map[string]any{}
+	var warnings []yamlfile.Warning
+	for _, document := range documents {
+		layer, more, err := document.Values()
+		if err != nil {
+			return nil, nil, err
+		}
+		mergeInto(merged, layer)
+		warnings = append(warnings, more...)
+	}
+	return merged, warnings, nil
+}
+
+// Inline returns the values that an override holds itself.
+func Inline(override api.ComponentOverride) (map[string]any, error) {
+	if override.Values == nil {
+		return map[string]any{}, nil
+	}
+	return Decode(override.Values.Raw)
+}
+
+// Digest is a revision's valuesDigest. It covers only the passed values and the Package's own, with
+// numbers rounded to float64, so it cannot tell whether a release must be applied again.
+func Digest(passed []byte, override api.ComponentOverride) (string, error) {
+	lower, err := Decode(passed)
+	if err != nil {
+		return "", err
+	}
+	upper, err := Inline(override)
+	if err != nil {
+		return "", err
+	}
+	exact, err := Encode(Merge(lower, upper))
+	if err != nil {
+		return "", err
+	}
+	var rounded map[string]any
+	if err := json.Unmarshal(exact, &rounded); err != nil {
+		return "", fmt.Errorf("hash values: %w", err)
+	}
+	return api.DigestJSON(rounded)
+}
