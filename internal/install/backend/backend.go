@@ -47,8 +47,10 @@ const MaxHistory = 20
 type Supervisor interface {
 	// ApplyCRDs applies a chart's crds/ directory and waits until the kinds are served.
 	ApplyCRDs(ctx context.Context, crds []*unstructured.Unstructured, firstInstall bool) error
-	// AwaitReady waits for objects, given as the server returned them, and for the component's readyWhen.
+	// AwaitReady waits for objects, given as the server returned them.
 	AwaitReady(ctx context.Context, objects []*unstructured.Unstructured) error
+	// AwaitConditions waits for the component's readyWhen. It comes last, as a hook may make what it names.
+	AwaitConditions(ctx context.Context) error
 	// AwaitHook waits for a chart's hook to finish.
 	AwaitHook(ctx context.Context, hook *unstructured.Unstructured) error
 	// AwaitGone waits for deleted objects to go.
@@ -86,6 +88,8 @@ type Spec struct {
 	Digest string
 	// Timeout is for a backend that hands the work on; the context's deadline holds for all.
 	Timeout time.Duration
+	// Planned, if set, is what Render gave for this Spec. Apply uses it unless it may be out of date.
+	Planned *Rendered
 }
 
 // Status is how a release's newest revision stands.
@@ -111,6 +115,9 @@ type Summary struct {
 	Digest string
 	// History lists the revisions on record, oldest first.
 	History []int
+	// LastGood is the newest revision that succeeded, or 0 if none has since the release was last
+	// uninstalled. Without one, Apply is a first install.
+	LastGood int
 }
 
 // Release is one revision of a release, with its content.
@@ -146,6 +153,8 @@ type Rendered struct {
 	CRDs     []*unstructured.Unstructured
 	Notes    string
 	Warnings []string
+	// Work is the backend's own, for it to take up again through Spec.Planned.
+	Work any
 }
 
 // Result is where a release stands after a write.
