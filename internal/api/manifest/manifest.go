@@ -80,6 +80,9 @@ func Parse(name string, data []byte, opts Options) (*Set, error) {
 }
 
 func (l *loader) file(name string, data []byte) error {
+	if l.generated(name, data) {
+		return nil
+	}
 	documents, err := yamlfile.Parse(name, data)
 	if err != nil {
 		return err
@@ -125,6 +128,8 @@ func (l *loader) document(d yamlfile.Document) error {
 	return l.object(d, metav1.TypeMeta{APIVersion: want, Kind: kind})
 }
 
+const foreignGroup = "objects of the API group "
+
 // noteForeign warns once for each group that looks like another spelling of ours.
 func (l *loader) noteForeign(d yamlfile.Document, group, kind string) {
 	ours := kind == KindSource || group == api.DefaultGroup || len(hint.Similar(group, []string{l.Group})) > 0
@@ -134,7 +139,7 @@ func (l *loader) noteForeign(d yamlfile.Document, group, kind string) {
 	l.foreign = append(l.foreign, group)
 	l.set.Warnings = append(l.set.Warnings, yamlfile.Warning{
 		Position: d.Locate("apiVersion"),
-		Message:  fmt.Sprintf("objects of the API group %s are skipped, as the group in use is %s; pass --api-group %s to read them", group, l.Group, group),
+		Message:  fmt.Sprintf(foreignGroup+"%s are skipped, as the group in use is %s; pass --api-group %s to read them", group, l.Group, group),
 	})
 }
 

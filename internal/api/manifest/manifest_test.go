@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -89,5 +90,19 @@ spec:
 	got := fmt.Sprintf("%s %s %s %v", pkg.Labels["tier"], pkg.Spec.Version, pkg.Spec.Components["web"].Values.Raw, set.Warnings)
 	if want := `1.10 1.10 {"cpu":null,"id":9007199254740993,"tag":1.1} [f:9: tag: 1.10 is read as 1.1; write "1.10" if it is text]`; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestGeneratedJSONIsReadLikeAnyOther(t *testing.T) {
+	const document = `{"apiVersion": "kubepkg.dev/v1", "kind": "PackageSource",
+		"metadata": {"name": "a"}, "spec": {"version": "1.0.0", "rollback": {}}}`
+	text := document + "\n---\n" + document + "\n"
+	fast := newLoader(Options{})
+	slow, err := Parse("f", []byte(text+"# a comment"), Options{})
+	if !fast.generated("f", []byte(text)) || err != nil || !reflect.DeepEqual(&fast.set, slow) {
+		t.Errorf("got %v and %v (%v)", fast.set, slow, err)
+	}
+	if _, err := Parse("f", []byte(strings.Replace(text, "rollback", "Rollback", 1)), Options{}); err == nil {
+		t.Error("a field in the wrong case was accepted")
 	}
 }

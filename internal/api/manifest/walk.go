@@ -7,8 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
 )
@@ -16,44 +19,73 @@ import (
 // maxErrors bounds how many broken files are reported at once.
 const maxErrors = 10
 
-// Load reads the objects in files and, at any depth, in directories.
-//
-// In a directory it reads the .yaml, .yml and .json files that mention one of the kinds or the
-// group. It passes over hidden entries and the templates of Helm charts.
+// Load reads the objects in files and in the Files of directories.
 func Load(opts Options, paths ...string) (*Set, error) {
-	w := walker{loader: newLoader(opts), seen: map[string]bool{}}
-	w.mention = regexp.MustCompile(`(?i)kind["']?\s*:\s*["']?(` + strings.Join(w.Kinds, "|") + `)\b|apiVersion["']?\s*:\s*["']?` + regexp.QuoteMeta(w.Group) + `/`)
+	w := walker{seen: map[string]bool{}}
+	named := map[string]bool{}
 	for _, path := range paths {
 		if info, err := os.Stat(path); err != nil {
-			w.fail(err)
+			return nil, err
 		} else if info.IsDir() {
 			w.directory(path)
-		} else if data, err := yamlfile.Read(path); err != nil {
-			w.fail(err)
-		} else if w.first(path) {
-			w.fail(w.file(path, data))
+		} else if named[path] = true; w.first(path) {
+			w.files = append(w.files, path)
 		}
 	}
-	if extra := len(w.errs) - maxErrors; extra > 0 {
-		w.errs = append(w.errs[:maxErrors], fmt.Errorf("and mistakes in %d more files", extra))
+	sets, errs := make([]*Set, len(w.files)), make([]error, len(w.files))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, path := range w.files {
+		group.Go(func() error {
+			if named[path] {
+				sets[i], errs[i] = readNamed(path, opts)
+			} else {
+				sets[i], errs[i] = ReadFound(path, opts)
+			}
+			return nil
+		})
 	}
-	if err := errors.Join(w.errs...); err != nil {
-		return nil, err
+	_ = group.Wait() // The errors are in errs, in the order of the files.
+	errs = slices.DeleteFunc(append(w.errs, errs...), func(err error) bool { return err == nil })
+	if extra := len(errs) - maxErrors; extra > 0 {
+		errs = append(errs[:maxErrors], fmt.Errorf("and mistakes in %d more files", extra))
 	}
-	return &w.set, nil
+	if len(errs) > 0 {
+		return nil, errors.Join(errs...)
+	}
+	return join(sets), nil
+}
+
+func join(sets []*Set) *Set {
+	all := &Set{}
+	warned := map[string]bool{}
+	for _, set := range sets {
+		all.Sources = append(all.Sources, set.Sources...)
+		all.Packages = append(all.Packages, set.Packages...)
+		all.Repositories = append(all.Repositories, set.Repositories...)
+		all.Skipped = append(all.Skipped, set.Skipped...)
+		for _, warning := range set.Warnings {
+			if !warned[warning.Message] {
+				all.Warnings = append(all.Warnings, warning)
+			}
+			warned[warning.Message] = strings.HasPrefix(warning.Message, foreignGroup)
+		}
+	}
+	return all
+}
+
+// Files lists the .yaml, .yml and .json files at any depth of dir, each once whatever links lead to it.
+// It passes over hidden entries and the templates of Helm charts.
+func Files(dir string) ([]string, error) {
+	w := walker{seen: map[string]bool{}}
+	w.directory(dir)
+	return w.files, errors.Join(w.errs...)
 }
 
 type walker struct {
-	*loader
-	mention *regexp.Regexp
-	seen    map[string]bool
-	errs    []error
-}
-
-func (w *walker) fail(err error) {
-	if err != nil {
-		w.errs = append(w.errs, err)
-	}
+	seen  map[string]bool
+	files []string
+	errs  []error
 }
 
 // first reports whether no other link has led to path yet.
@@ -74,7 +106,7 @@ func (w *walker) directory(dir string) {
 		return
 	}
 	entries, err := os.ReadDir(dir)
-	w.fail(err)
+	w.errs = append(w.errs, err)
 	isChart := slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == "Chart.yaml" })
 	for _, entry := range entries {
 		name := entry.Name()
@@ -88,31 +120,50 @@ func (w *walker) directory(dir string) {
 			w.directory(path)
 		case !isManifest:
 		case err != nil:
-			w.fail(err)
+			w.errs = append(w.errs, err)
 		case info.Mode().IsRegular() && w.first(path):
-			w.fail(w.found(path))
+			w.files = append(w.files, path)
 		}
 	}
 }
 
-var indexKind = regexp.MustCompile(`(?m)^kind: RepositoryIndex\r?$`)
+func readNamed(path string, opts Options) (*Set, error) {
+	data, err := yamlfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data, opts)
+}
 
-// found reads a file that nobody named, and which may well belong to another tool.
-func (w *walker) found(path string) error {
+var (
+	indexKind = regexp.MustCompile(`(?m)^kind: RepositoryIndex\r?$`)
+	ourKind   = regexp.MustCompile(`(?i)kind["']?\s*:\s*["']?(PackageSource|Package|Repository)\b`)
+)
+
+// ReadFound reads one of Files. Such a file may belong to another tool, so it need not even be YAML
+// unless it mentions one of our kinds or the group.
+func ReadFound(path string, opts Options) (*Set, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, yamlfile.MaxSize+1))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	const head = 512
-	text := yamlfile.Text(data)
-	// Without its zero bytes, UTF-16 that lacks a mark is noticed and refused rather than passed over.
-	if indexKind.Match(text[:min(head, len(text))]) || !w.mention.MatchString(strings.ReplaceAll(string(text), "\x00", "")) {
-		return nil
+	if indexKind.Match(data[:min(head, len(data))]) {
+		return &Set{}, nil
 	}
-	return w.file(path, data)
+	set, err := Parse(path, data, opts)
+	if err != nil {
+		// Without its zero bytes, UTF-16 that lacks a mark is refused rather than passed over.
+		text := strings.ReplaceAll(string(yamlfile.Text(data)), "\x00", "")
+		ourGroup := regexp.MustCompile(`apiVersion["']?\s*:\s*["']?` + regexp.QuoteMeta(newLoader(opts).Group) + `/`)
+		if !ourKind.MatchString(text) && !ourGroup.MatchString(text) {
+			return &Set{}, nil
+		}
+	}
+	return set, err
 }
