@@ -1,0 +1,129 @@
+package artifact
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/kubepkg/kubepkg/internal/atomicfile"
+	"github.com/kubepkg/kubepkg/internal/hint"
+)
+
+func (c *Client) blobPath(digest string) string {
+	return filepath.Join(c.options.CacheDir, "blobs", "sha256", strings.TrimPrefix(digest, "sha256:"))
+}
+
+// cached returns the content with a digest, or nil. A damaged file is as good as none.
+func (c *Client) cached(digest string) []byte {
+	if !IsDigest(digest) {
+		return nil
+	}
+	data, err := os.ReadFile(c.blobPath(digest))
+	if err != nil || Digest(data) != digest {
+		return nil
+	}
+	return data
+}
+
+func (c *Client) keep(digest string, data []byte) {
+	if err := atomicfile.WriteUnsynced(c.blobPath(digest), data, 0o600); err != nil {
+		c.warn("the cache in %s cannot be written (%v); choose another with --cache-dir", c.options.CacheDir, errors.Unwrap(err))
+	}
+}
+
+// opener starts a download. It is called again if the connection breaks.
+type opener func(context.Context) (io.ReadCloser, error)
+
+// blob returns content from the cache, the local Blobs or open, checked against digest unless that is "".
+func (c *Client) blob(ctx context.Context, digest string, limit int64, open opener) ([]byte, error) {
+	if data := c.cached(digest); data != nil {
+		return data, nil
+	}
+	data, err := download(ctx, limit, c.preferLocal(digest, open))
+	if err != nil {
+		return nil, err
+	}
+	got := Digest(data)
+	if digest != "" && got != digest {
+		return nil, &MismatchError{Want: digest, Got: got}
+	}
+	c.keep(got, data)
+	return data, nil
+}
+
+func (c *Client) preferLocal(digest string, remote opener) opener {
+	local := c.blobs()
+	if local == nil {
+		return remote
+	}
+	return func(ctx context.Context) (io.ReadCloser, error) {
+		body, err := local.OpenBlob(digest)
+		switch {
+		case !errors.Is(err, fs.ErrNotExist):
+			return body, err
+		case c.options.Mirror != "":
+			return remote(ctx)
+		}
+		return nil, hint.With(fmt.Errorf("the bundle does not hold %s", digest), "make a bundle for this request, or give the --mirror that earlier bundles were imported into")
+	}
+}
+
+// brokenBody is a download that ended early.
+type brokenBody struct{ error }
+
+func (b brokenBody) Unwrap() error { return b.error }
+
+// retryBroken repeats a download whose body broke off. The transport has retried everything before the body.
+func retryBroken(attempt func() error) error {
+	for tries := 0; ; tries++ {
+		err := attempt()
+		if _, broken := errors.AsType[brokenBody](err); !broken || tries == maxRetries {
+			return err
+		}
+	}
+}
+
+func drain(to io.Writer, body io.Reader, limit int64) (int64, error) {
+	size, err := copyLimited(to, body, limit)
+	if brokeOff(err) {
+		return size, brokenBody{fmt.Errorf("the download broke off: %w", err)}
+	}
+	return size, err
+}
+
+func download(ctx context.Context, limit int64, open opener) ([]byte, error) {
+	var data bytes.Buffer
+	err := retryBroken(func() error {
+		body, err := open(ctx)
+		if err != nil {
+			return err
+		}
+		defer body.Close()
+		data.Reset()
+		_, err = drain(&data, body, limit)
+		return err
+	})
+	return data.Bytes(), err
+}
+
+// once lets concurrent callers share one fetch. One that is cancelled does not fail the others.
+func (c *Client) once(ctx context.Context, key string, fetch func() ([]byte, error)) ([]byte, error) {
+	for {
+		mine := false
+		flight := c.flights.DoChan(key, func() (any, error) { mine = true; return fetch() })
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case result := <-flight:
+			if mine || !errors.Is(result.Err, context.Canceled) {
+				return result.Val.([]byte), result.Err
+			}
+		}
+	}
+}

@@ -1,0 +1,246 @@
+package artifact
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"oras.land/oras-go/v2/registry/remote/retry"
+)
+
+const (
+	maxRedirects = 10
+	maxRetries   = 3
+	// minProgress is how much must arrive within each stall period.
+	minProgress = 16 << 10
+	// uploadPatience is how many stall periods a registry may take to store an upload.
+	uploadPatience = 10
+)
+
+// StallError is a server that stopped sending, or all but stopped.
+type StallError struct{ After time.Duration }
+
+func (e *StallError) Error() string {
+	return fmt.Sprintf("slow data: the server stalled, sending under %d KiB in %s", minProgress>>10, e.After)
+}
+
+func (c *Client) newHTTPClient() *http.Client {
+	policy := &retry.GenericPolicy{
+		Retryable: worthRetrying, Backoff: retry.ExponentialBackoff(150*time.Millisecond, 2, 0.1),
+		MinWait: 100 * time.Millisecond, MaxWait: 10 * time.Second, MaxRetry: maxRetries,
+	}
+	return &http.Client{
+		Transport:     &retry.Transport{Base: &transport{client: c}, Policy: func() retry.Policy { return policy }},
+		CheckRedirect: checkRedirect,
+	}
+}
+
+func worthRetrying(response *http.Response, err error) (bool, error) {
+	if err != nil {
+		return brokeOff(err), nil
+	}
+	status := response.StatusCode
+	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
+		status >= http.StatusInternalServerError && status != http.StatusNotImplemented, nil
+}
+
+// brokeOff reports a connection that was lost, as opposed to one that could not be made.
+func brokeOff(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET)
+}
+
+func checkRedirect(next *http.Request, via []*http.Request) error {
+	if len(via) >= maxRedirects {
+		return fmt.Errorf("more than %d redirects", maxRedirects)
+	}
+	if via[len(via)-1].URL.Scheme == "https" && next.URL.Scheme != "https" {
+		return fmt.Errorf("refused a redirect from https to %s", Redact(next.URL.String()))
+	}
+	next.Header.Del("Referer") // It would carry a signed query to the next server.
+	for _, earlier := range via {
+		if origin(earlier.URL) != origin(next.URL) {
+			next.Header.Del("Authorization")
+		}
+	}
+	return nil
+}
+
+// origin is a URL's scheme, host and port, in one spelling.
+func origin(u *url.URL) string {
+	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443", "oci": "443"}[u.Scheme])
+	return u.Scheme + "://" + net.JoinHostPort(strings.ToLower(u.Hostname()), port)
+}
+
+// transport gives each server its own TLS settings, and watches for stalls.
+type transport struct {
+	client  *Client
+	servers sync.Map // of func() (*http.Transport, error), by origin
+}
+
+func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	server, _ := t.servers.LoadOrStore(origin(request.URL), sync.OnceValues(func() (*http.Transport, error) {
+		return t.client.newTransport(request.URL)
+	}))
+	base, err := server.(func() (*http.Transport, error))()
+	if err != nil {
+		return nil, err
+	}
+	stall := t.client.options.Stall
+	ctx, cancel := context.WithCancelCause(request.Context())
+	dog := &watchdog{ctx: ctx, cancel: cancel, period: stall}
+	dog.timer = time.AfterFunc(stall, func() { cancel(&StallError{After: stall}) })
+	request = request.Clone(ctx)
+	request.Header.Set("User-Agent", "kubepkg")
+	if request.Body != nil && request.Body != http.NoBody {
+		request.Body = &watchedUpload{ReadCloser: request.Body, dog: dog}
+	}
+	response, err := base.RoundTrip(request)
+	dog.timer.Stop()
+	if err != nil {
+		defer cancel(nil)
+		return nil, dog.explain(err)
+	}
+	response.Body = &watchedBody{ReadCloser: response.Body, dog: dog, left: stall}
+	return response, nil
+}
+
+type watchdog struct {
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	timer  *time.Timer
+	period time.Duration
+}
+
+func (d *watchdog) explain(err error) error {
+	if stall, ok := errors.AsType[*StallError](context.Cause(d.ctx)); ok && err != nil && !errors.Is(err, io.EOF) {
+		return stall
+	}
+	return err
+}
+
+type watchedUpload struct {
+	io.ReadCloser
+	dog *watchdog
+}
+
+func (u *watchedUpload) Read(p []byte) (int, error) {
+	u.dog.timer.Reset(uploadPatience * u.dog.period)
+	return u.ReadCloser.Read(p)
+}
+
+// watchedBody counts only the time spent waiting for the server, so a slow consumer is no stall.
+type watchedBody struct {
+	io.ReadCloser
+	dog      *watchdog
+	left     time.Duration
+	progress int
+}
+
+func (b *watchedBody) Read(p []byte) (int, error) {
+	start := time.Now()
+	b.dog.timer.Reset(b.left)
+	n, err := b.ReadCloser.Read(p)
+	b.dog.timer.Stop()
+	b.left -= time.Since(start)
+	if b.progress += n; b.progress >= minProgress {
+		b.progress, b.left = 0, b.dog.period
+	}
+	return n, b.dog.explain(err)
+}
+
+func (b *watchedBody) Close() error {
+	defer b.dog.cancel(nil)
+	return b.ReadCloser.Close()
+}
+
+func (c *Client) newTransport(server *url.URL) (*http.Transport, error) {
+	base := &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 15 * time.Second, KeepAlive: 30 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 15 * time.Second,
+		IdleConnTimeout:     time.Minute,
+		MaxIdleConnsPerHost: 16,
+		ForceAttemptHTTP2:   true,
+		WriteBufferSize:     64 << 10,
+	}
+	if server.Scheme != "https" {
+		return base, nil
+	}
+	var err error
+	base.TLSClientConfig, err = c.tlsConfig(server)
+	return base, err
+}
+
+// tlsConfig gathers the CAs and the client certificate that Access, Helm and Docker have for a server.
+func (c *Client) tlsConfig(server *url.URL) (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	var caFiles []string
+	var pairs [][2]string
+	for _, known := range c.shared.helm() {
+		if u, err := url.Parse(known.URL); err == nil && origin(u) == origin(server) {
+			if known.CAFile != "" {
+				caFiles = append(caFiles, known.CAFile)
+			}
+			if known.CertFile != "" {
+				pairs = append(pairs, [2]string{known.CertFile, known.KeyFile})
+			}
+		}
+	}
+	for _, dir := range []string{dockerDir(), "/etc/docker"} {
+		dir = filepath.Join(dir, "certs.d", server.Host)
+		entries, _ := os.ReadDir(dir) // Most servers have none.
+		for _, entry := range entries {
+			switch file := filepath.Join(dir, entry.Name()); filepath.Ext(file) {
+			case ".crt":
+				caFiles = append(caFiles, file)
+			case ".cert":
+				pairs = append(pairs, [2]string{file, strings.TrimSuffix(file, ".cert") + ".key"})
+			}
+		}
+	}
+	for _, pair := range pairs {
+		certificate, err := tls.LoadX509KeyPair(pair[0], pair[1])
+		if err != nil {
+			return nil, fmt.Errorf("client certificate %s: %w", pair[0], err)
+		}
+		config.Certificates = append(config.Certificates, certificate)
+	}
+	for _, file := range caFiles {
+		pem, err := os.ReadFile(file)
+		if err != nil {
+			return nil, err
+		}
+		if !trustCA(config, pem) {
+			return nil, fmt.Errorf("%s holds no PEM certificate", file)
+		}
+	}
+	for _, access := range c.access {
+		if len(access.CA) > 0 && !trustCA(config, access.CA) {
+			return nil, errors.New("the repository's CA holds no PEM certificate")
+		}
+	}
+	return config, nil
+}
+
+func trustCA(config *tls.Config, pem []byte) bool {
+	if config.RootCAs == nil {
+		var err error
+		if config.RootCAs, err = x509.SystemCertPool(); err != nil {
+			config.RootCAs = x509.NewCertPool()
+		}
+	}
+	return config.RootCAs.AppendCertsFromPEM(pem)
+}
