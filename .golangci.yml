@@ -30,7 +30,7 @@ linters:
       rules:
         leaves:
           list-mode: lax
-          files: ["**/internal/hint/**", "**/internal/atomicfile/**", "!$test"]
+          files: ["**/internal/hint/**", "**/internal/atomicfile/**", "**/internal/bigyaml/**", "!$test"]
           deny:
             - {pkg: github.com/kubepkg/kubepkg/internal/, desc: see docs/architecture.md}
           allow:
@@ -56,6 +56,7 @@ linters:
             - github.com/kubepkg/kubepkg/internal/artifact
             - github.com/kubepkg/kubepkg/internal/hint
             - github.com/kubepkg/kubepkg/internal/atomicfile
+            - github.com/kubepkg/kubepkg/internal/bigyaml
         api:
           list-mode: lax
           files: ["**/internal/api/**", "!$test"]
@@ -77,6 +78,7 @@ linters:
             - github.com/kubepkg/kubepkg/internal/api
             - github.com/kubepkg/kubepkg/internal/hint
             - github.com/kubepkg/kubepkg/internal/atomicfile
+            - github.com/kubepkg/kubepkg/internal/bigyaml
         install:
           list-mode: lax
           files: ["**/internal/install/**", "!$test"]

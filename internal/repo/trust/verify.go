@@ -53,7 +53,7 @@ type Request struct {
 	Last   Accepted
 	Now    time.Time
 	// Dates reads the index's dates. It is called only on an index whose signatures hold.
-	Dates func(index File) (Dates, error)
+	Dates func(index File, delegations Delegations) (Dates, error)
 	// Proof is an earlier Result.Proof. While index, signatures and keys are the same, it spares
 	// reading the index to check its signatures. Every other rule still runs.
 	Proof string
@@ -147,7 +147,7 @@ func (v *verifier) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	dates, err := v.Dates(v.result.Index)
+	dates, err := v.Dates(v.result.Index, v.result.Delegations)
 	if err != nil {
 		return err
 	}
