@@ -1,0 +1,106 @@
+package health
+
+import (
+	"context"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubepkg/kubepkg/internal/install/kube"
+)
+
+// Watcher waits for objects. Waits for the same ones share a watch, which ends with the last of them.
+type Watcher struct {
+	cluster *kube.Cluster
+	life    context.Context
+	close   context.CancelFunc
+
+	mu    sync.Mutex
+	feeds map[scope]*feed
+}
+
+// scope is what one watch covers. Without a name it is all of a kind in a namespace.
+type scope struct {
+	resource        schema.GroupVersionResource
+	namespace, name string
+}
+
+// feed is one watch. The Watcher's mutex guards its fields.
+type feed struct {
+	users int
+	stop  context.CancelFunc
+	view  *view
+}
+
+// view is what a feed knew at one moment.
+type view struct {
+	// objects is nil until the first listing.
+	objects map[string]*unstructured.Unstructured
+	err     error
+	// outdated is closed when there is a newer view.
+	outdated chan struct{}
+}
+
+// NewWatcher makes no request until something has to be waited for.
+func NewWatcher(cluster *kube.Cluster) *Watcher {
+	life, cancel := context.WithCancel(kube.WithoutWarnings(context.Background()))
+	return &Watcher{cluster: cluster, life: life, close: cancel, feeds: map[scope]*feed{}}
+}
+
+// Close ends all watches, and fails the waits that depend on them.
+func (w *Watcher) Close() { w.close() }
+
+// subscribe returns a function that gives the scope's latest view, and one to call when done.
+func (w *Watcher) subscribe(s scope) (latest func() *view, done func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	f := w.feeds[s]
+	if f == nil || f.view.err != nil {
+		ctx, stop := context.WithCancel(w.life)
+		f = &feed{stop: stop, view: &view{outdated: make(chan struct{})}}
+		w.feeds[s] = f
+		go w.follow(ctx, s, f)
+	}
+	f.users++
+	latest = func() *view {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		return f.view
+	}
+	done = func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if f.users--; f.users > 0 {
+			return
+		}
+		f.stop()
+		if w.feeds[s] == f {
+			delete(w.feeds, s)
+		}
+	}
+	return latest, done
+}
+
+func (w *Watcher) follow(ctx context.Context, s scope, f *feed) {
+	publish := func(objects map[string]*unstructured.Unstructured, err error) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		close(f.view.outdated)
+		f.view = &view{objects: objects, err: err, outdated: make(chan struct{})}
+	}
+	var selector metav1.ListOptions
+	if s.name != "" {
+		selector = kube.Named(s.name)
+	}
+	resource := w.cluster.Dynamic.Resource(s.resource).Namespace(s.namespace)
+	publish(nil, kube.Follow(ctx, resource, selector, func(objects []*unstructured.Unstructured) bool {
+		byName := make(map[string]*unstructured.Unstructured, len(objects))
+		for _, obj := range objects {
+			byName[obj.GetName()] = obj
+		}
+		publish(byName, nil)
+		return false
+	}))
+}
