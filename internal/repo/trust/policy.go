@@ -96,7 +96,8 @@ type Accepted struct {
 	Generated   time.Time `json:"generated,omitzero"`
 	RootVersion int64     `json:"rootVersion,omitempty"`
 	RootDigest  string    `json:"rootDigest,omitempty"`
-	// TUF only.
+	// TUF says that the root is a TUF root. The versions are of the roles below it.
+	TUF              bool  `json:"tuf,omitempty"`
 	TimestampVersion int64 `json:"timestampVersion,omitempty"`
 	SnapshotVersion  int64 `json:"snapshotVersion,omitempty"`
 	TargetsVersion   int64 `json:"targetsVersion,omitempty"`
@@ -104,8 +105,7 @@ type Accepted struct {
 
 // under drops what was remembered in another mode, whose roots are numbered on their own.
 func (a Accepted) under(mode Mode) Accepted {
-	wasTUF := a.TimestampVersion > 0
-	if mode == ModeTUF && wasTUF || mode == ModeChain && !wasTUF {
+	if mode == ModeTUF && a.TUF || mode == ModeChain && !a.TUF {
 		return a
 	}
 	return Accepted{IndexDigest: a.IndexDigest, Generated: a.Generated}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"time"
 
@@ -210,3 +211,9 @@ func NewRoot(spec RootSpec) (*RootFile, error) {
 	}
 	return &RootFile{Signed: root}, nil
 }
+
+// IsLaterRoot reports whether name is that of a root after the first, in a chain or in TUF.
+// Such a file is asked for without knowing that it exists.
+func IsLaterRoot(name string) bool { return laterRoot.MatchString(name) }
+
+var laterRoot = regexp.MustCompile(`^root/([2-9]|\d\d+)\.yaml$|(^|/)([2-9]|\d\d+)\.root\.json$`)

@@ -1,0 +1,152 @@
+package app
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/artifact"
+	"github.com/kubepkg/kubepkg/internal/install/sources"
+)
+
+// RegistryFlags say how registries are reached.
+type RegistryFlags struct {
+	PlainHTTP      []string
+	RegistryConfig string
+	// Mirror is nil unless --mirror was given.
+	Mirror *string
+
+	allPlainHTTP bool
+}
+
+// Add declares the flags but for --mirror.
+func (f *RegistryFlags) Add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringSliceVar(&f.PlainHTTP, "plain-http-registry", nil, "reach the registry at `HOST[:PORT]` without TLS (repeatable)")
+	flags.StringVar(&f.RegistryConfig, "registry-config", "", "a Docker config `file` with registry logins (default Helm's, then Docker's)")
+	flags.BoolVar(&f.allPlainHTTP, "plain-http", false, "reach every registry without TLS")
+}
+
+// AddMirror declares --mirror.
+func (f *RegistryFlags) AddMirror(cmd *cobra.Command, usage string) {
+	cmd.Flags().Func("mirror", usage, func(value string) error {
+		f.Mirror = &value
+		return nil
+	})
+}
+
+// Artifacts returns a client that follows the flags. Mirror is used unless a flag names one.
+func (e *Env) Artifacts(flags *RegistryFlags, mirror string) (*artifact.Client, error) {
+	options := artifact.Options{CacheDir: e.CacheDir, RegistryConfig: flags.RegistryConfig, PlainHTTP: flags.PlainHTTP, Mirror: mirror, Warn: e.Warn}
+	if flags.allPlainHTTP {
+		options.PlainHTTP = append([]string{"*"}, options.PlainHTTP...)
+	}
+	if flags.Mirror != nil {
+		options.Mirror = *flags.Mirror
+	}
+	client, err := artifact.New(options)
+	if err != nil {
+		return nil, &UsageError{Err: err}
+	}
+	return client, nil
+}
+
+// SourceFlags say where packages are looked up.
+type SourceFlags struct {
+	RegistryFlags
+	Trust TrustFlags
+	Repos []string
+}
+
+// Add declares --repo, the trust flags and the registry flags.
+func (f *SourceFlags) Add(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&f.Repos, "repo", nil,
+		"use this index or directory of PackageSources, by `URL or path`, not the cluster's repositories (repeatable, highest priority first)")
+	f.Trust.Add(cmd)
+	f.RegistryFlags.Add(cmd)
+	f.AddMirror(cmd, "fetch all charts from this `oci://` prefix")
+}
+
+// AdHoc reports whether the flags name repositories of their own.
+func (f *SourceFlags) AdHoc() bool { return len(f.Repos) > 0 }
+
+// Sources opens the repositories that the flags name, or else the cluster's. Without withCluster,
+// the cluster is not touched if the flags name any. Each of amend may change the options first.
+func (e *Env) Sources(ctx context.Context, flags *SourceFlags, withCluster bool, amend ...func(*sources.Options)) (*sources.Set, error) {
+	options := sources.Options{Group: e.Group, Warn: e.Warn}
+	var err error
+	if options.AdHoc, err = flags.adHoc(); err != nil {
+		return nil, err
+	}
+	mirror := ""
+	if withCluster || !flags.AdHoc() {
+		if options.Store, err = e.Store(); err != nil {
+			return nil, err
+		}
+		if flags.Mirror == nil {
+			settings, err := options.Store.Settings(ctx)
+			if err != nil {
+				return nil, err
+			}
+			mirror = settings.Mirror
+		}
+	}
+	if options.Artifacts, err = e.Artifacts(&flags.RegistryFlags, mirror); err != nil {
+		return nil, err
+	}
+	options.AllowExpired = flags.Trust.AllowExpired.Value
+	for _, change := range amend {
+		change(&options)
+	}
+	return sources.Open(ctx, options)
+}
+
+func (f *SourceFlags) adHoc() ([]sources.AdHoc, error) {
+	if !f.AdHoc() {
+		if f.Trust.Given() {
+			return nil, Usagef("the trust flags are for --repo; a cluster's repository is trusted as `kubepkg repo add` set it up")
+		}
+		return nil, nil
+	}
+	policy, err := f.Trust.Policy()
+	if err != nil {
+		return nil, err
+	}
+	var all []sources.AdHoc
+	for _, location := range f.Repos {
+		if location == "" {
+			return nil, Usagef("--repo needs a URL or a path")
+		}
+		all = append(all, sources.AdHoc{Location: location, Policy: policy})
+	}
+	return all, nil
+}
+
+// CompletePackages completes the names of the packages on offer.
+func (e *Env) CompletePackages(flags *SourceFlags) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+		defer cancel()
+		if e.Prepare() != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		set, err := e.Sources(ctx, flags, false, func(o *sources.Options) { o.Cached, o.Warn = !flags.AdHoc(), nil })
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		defer set.Close()
+		names, _ := set.Names(ctx) // A shell has no place for an error.
+		var matches []cobra.Completion
+		for _, name := range names {
+			if strings.HasPrefix(name, typed) && api.ValidateName(name) == nil {
+				matches = append(matches, name)
+			}
+		}
+		return matches, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+const completionTimeout = 3 * time.Second

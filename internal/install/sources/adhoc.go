@@ -1,0 +1,90 @@
+package sources
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kubepkg/kubepkg/internal/artifact"
+	"github.com/kubepkg/kubepkg/internal/repo"
+	"github.com/kubepkg/kubepkg/internal/repo/trust"
+)
+
+// AdHoc is a repository for this run only.
+type AdHoc struct {
+	// Location is an index's URL or path, or a directory of PackageSources.
+	Location string
+	Policy   trust.Policy
+
+	// The rest is for a repository inside a bundle, whose Location is where it was published.
+	Name   string
+	Origin string
+	Site   artifact.Site
+	Index  string
+	Blobs  artifact.Blobs
+}
+
+type member struct {
+	name, origin string
+	request      repo.Request
+}
+
+func (s *Set) addAdHoc(given AdHoc) {
+	location, access := given.Location, artifact.Access{Blobs: given.Blobs}
+	if file, local := artifact.LocalPath(location); local {
+		if absolute, err := filepath.Abs(file); err == nil && given.Site == nil {
+			given.Origin = cmp.Or(given.Origin, absolute)
+		}
+	} else if u, err := url.Parse(location); err == nil && u.User != nil {
+		access.Username = u.User.Username()
+		access.Password, _ = u.User.Password()
+		u.User = nil
+		location = u.String()
+		access.Origin = location
+	}
+	origin := cmp.Or(given.Origin, artifact.Redact(location))
+	name := cmp.Or(given.Name, nameFor(origin))
+	for base, n := name, 2; slices.ContainsFunc(s.adHoc, func(m member) bool { return m.name == name }); n++ {
+		name = fmt.Sprintf("%s-%d", base, n)
+	}
+	s.adHoc = append(s.adHoc, member{name: name, origin: origin, request: repo.Request{
+		Location: location, Policy: given.Policy, Site: given.Site, Index: given.Index, Client: s.options.Artifacts.With(access),
+	}})
+}
+
+// nameFor makes a label value of the most telling part of a location: the last, unless that is "index".
+func nameFor(origin string) string {
+	const maxLength = 58
+	segments := strings.Split(artifact.MirrorPath(filepath.ToSlash(origin)), "/")
+	name := segments[len(segments)-1]
+	if extension := path.Ext(name); slices.Contains([]string{".yaml", ".yml", ".json"}, extension) {
+		name = strings.TrimSuffix(name, extension)
+	}
+	if name == "index" && len(segments) > 1 {
+		name = segments[len(segments)-2]
+	}
+	return cmp.Or(strings.Trim(strings.ReplaceAll(name[:min(len(name), maxLength)], "_", "-"), ".-"), "repo")
+}
+
+// HasOrigin reports whether a source's AnnotationOrigin names one of this run's repositories.
+func (s *Set) HasOrigin(origin string) bool {
+	return slices.ContainsFunc(s.adHoc, func(m member) bool { return m.origin == origin })
+}
+
+// Location is where one of the catalog's repositories is published, without credentials.
+func (s *Set) Location(name string) (location string, priority int32) {
+	if i := slices.IndexFunc(s.adHoc, func(m member) bool { return m.name == name }); i >= 0 {
+		return s.adHoc[i].origin, int32(len(s.adHoc) - 1 - i)
+	}
+	repositories, _ := s.listed.peek()
+	for _, r := range repositories {
+		if r.Name == name {
+			return artifact.Redact(r.Spec.URL), r.Spec.Priority
+		}
+	}
+	return "", 0
+}

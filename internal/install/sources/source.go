@@ -1,0 +1,99 @@
+package sources
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/artifact"
+	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/repo"
+	"github.com/kubepkg/kubepkg/internal/repo/trust"
+	"github.com/kubepkg/kubepkg/internal/resolve"
+)
+
+// AnnotationAcceptedExpired records that a source came from expired metadata, under an allowance.
+const AnnotationAcceptedExpired = "kubepkg.dev/accepted-expired"
+
+// Source returns a candidate of this catalog as a PackageSource, with all that Fetcher later needs.
+func (s *Set) Source(ctx context.Context, candidate resolve.Candidate) (*api.PackageSource, error) {
+	stack, err := s.Stack(ctx)
+	if err != nil {
+		return nil, err
+	}
+	what := fmt.Sprintf("%s %s from repository %s", candidate.Name, repo.Label(candidate.Version, candidate.Build), candidate.Repository)
+	layer, ok := stack.Layer(candidate.Repository)
+	switch {
+	case !ok:
+		return nil, hint.With(fmt.Errorf("%s: there is no such repository", what), "see `kubepkg repo list`")
+	case layer.Err != nil:
+		return nil, fmt.Errorf("%s: %w", what, layer.Err)
+	}
+	source, err := layer.Source(candidate.Name, candidate.Digest)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", what, err)
+	}
+	if err := source.Spec.Validate(); err != nil {
+		return nil, hint.With(fmt.Errorf("%s is not valid: %w", what, err), "tell the repository's publisher, or choose another version")
+	}
+	if layer.Trust.Mode != trust.ModeUnsigned {
+		if err := repo.CheckPinned(&source.Spec); err != nil {
+			return nil, hint.With(fmt.Errorf("%s: %w, so the index's signature does not cover it", what, err), "the publisher must build the index with `kubepkg repo index`")
+		}
+	}
+	source.APIVersion, source.Kind = api.GroupVersion(s.options.Group).String(), "PackageSource"
+	source.Labels = map[string]string{api.LabelRepository: layer.Name}
+	summary, _ := layer.Summary(candidate.Name)
+	annotations := map[string]string{
+		api.AnnotationSpecDigest: candidate.Digest, api.AnnotationDescription: summary.Description, api.AnnotationHome: summary.Home,
+		api.AnnotationOrigin: "", api.AnnotationPlainHTTP: "", api.AnnotationUnsigned: "", AnnotationAcceptedExpired: Expired(layer.Loaded),
+	}
+	if layer.Trust.Mode == trust.ModeUnsigned {
+		annotations[api.AnnotationUnsigned] = "true"
+	}
+	if s.AdHoc() {
+		annotations[api.AnnotationOrigin], _ = s.Location(layer.Name)
+		annotations[api.AnnotationPlainHTTP] = strings.Join(s.options.Artifacts.PlainHTTP(), ",")
+	}
+	for key, value := range annotations {
+		if source.Annotations[key] = value; value == "" {
+			delete(source.Annotations, key)
+		}
+	}
+	return source, nil
+}
+
+// Fetcher returns the client that reaches a source's charts and tree. It loads no index.
+func (s *Set) Fetcher(ctx context.Context, source *api.PackageSource) (*artifact.Client, error) {
+	client := s.options.Artifacts
+	if origin := source.Annotations[api.AnnotationOrigin]; origin != "" {
+		if i := slices.IndexFunc(s.adHoc, func(m member) bool { return m.origin == origin }); i >= 0 {
+			client = s.adHoc[i].request.Client
+		}
+	} else if !source.HandWritten() {
+		repositories, err := s.Repositories(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if i := slices.IndexFunc(repositories, func(r api.Repository) bool { return r.Name == source.Labels[api.LabelRepository] }); i >= 0 {
+			if client, err = s.clientOf(ctx, &repositories[i]); err != nil {
+				return nil, fmt.Errorf("repository %s: %w", repositories[i].Name, err)
+			}
+		}
+	}
+	if hosts := source.Annotations[api.AnnotationPlainHTTP]; hosts != "" {
+		client = client.With(artifact.Access{PlainHTTP: strings.Split(hosts, ",")})
+	}
+	return client, nil
+}
+
+// PlainHTTP lists the registries that a source's charts are fetched from without TLS.
+func (s *Set) PlainHTTP(ctx context.Context, source *api.PackageSource) []string {
+	client, err := s.Fetcher(ctx, source)
+	if err != nil {
+		return s.options.Artifacts.PlainHTTP()
+	}
+	return client.PlainHTTP()
+}

@@ -1,0 +1,133 @@
+package sources
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/install/store"
+	"github.com/kubepkg/kubepkg/internal/repo"
+	"github.com/kubepkg/kubepkg/internal/repo/trust"
+)
+
+// maxMessage keeps a server's words from overflowing a condition.
+const maxMessage = 2000
+
+// Refresh fetches one Repository now and returns the status that it should have, also beside an
+// error: the status then says why, and keeps the memory of what was accepted. It writes nothing.
+func (s *Set) Refresh(ctx context.Context, r *api.Repository) (api.RepositoryStatus, error) {
+	s.clients.Delete(r.Name)
+	layer := s.loadStored(ctx, r, false)
+	if layer.Err == nil {
+		defer layer.Close()
+	}
+	updated := r.DeepCopy()
+	Record(updated, layer, true)
+	return updated.Status, errors.Join(layer.Err, layer.Stale)
+}
+
+// Remember stores in the cluster what this Set has accepted, so that no other machine takes anything
+// older. It writes only what has changed, and nothing if no index was needed.
+func (s *Set) Remember(ctx context.Context) error { return s.remember(ctx, false) }
+
+// RememberFetch is Remember, and also records the time of the fetch.
+func (s *Set) RememberFetch(ctx context.Context) error { return s.remember(ctx, true) }
+
+func (s *Set) remember(ctx context.Context, stamp bool) error {
+	stack, loaded := s.stack.peek()
+	if !loaded || s.AdHoc() || s.options.Store == nil {
+		return nil
+	}
+	used, _ := s.listed.peek()
+	stored, err := s.options.Store.Repositories(ctx)
+	if err != nil {
+		return err
+	}
+	for i := range stored {
+		at := slices.IndexFunc(used, func(r api.Repository) bool { return r.Name == stored[i].Name })
+		if at < 0 || stack.Layers[at].Cached && stack.Layers[at].Stale == nil {
+			continue
+		}
+		_, err := store.UpdateStatus(ctx, s.options.Store, &stored[i], func(r *api.Repository) {
+			if equality.Semantic.DeepEqual(r.Spec, used[at].Spec) {
+				Record(r, stack.Layers[at], stamp)
+			}
+		})
+		if client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Record puts the outcome of a load into a Repository's status. Without stamp, lastFetched moves only with the index.
+func Record(r *api.Repository, layer repo.Layer, stamp bool) {
+	status, next := &r.Status, layer.Trust.Accepted
+	before := accepted(status)
+	failure := errors.Join(layer.Err, layer.Stale)
+	// What another writer has accepted meanwhile stays, unless it is what this load started from.
+	if repo.Later(before, next) && before != layer.Last && failure == nil {
+		return
+	}
+	if failure == nil || repo.Later(next, before) {
+		setAccepted(status, next)
+	}
+	condition := metav1.Condition{Type: api.ConditionReady, Status: metav1.ConditionFalse, Reason: repo.Reason(failure), ObservedGeneration: r.Generation}
+	if failure != nil {
+		message := failure.Error()
+		condition.Message = strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")
+	} else {
+		condition.Status, condition.Message = metav1.ConditionTrue, fmt.Sprintf("%d packages", layer.Len())
+		if expired := Expired(layer.Loaded); expired != "" {
+			condition.Message += "; " + expired + ", and is accepted under allowExpired"
+		}
+		status.Packages = int32(layer.Len())
+		if stamp || status.LastFetched == nil || before.IndexDigest != next.IndexDigest {
+			status.LastFetched = new(metav1.Now().Rfc3339Copy())
+		}
+	}
+	meta.SetStatusCondition(&status.Conditions, condition)
+}
+
+// Expired says what in a loaded repository is past its date, or is "".
+func Expired(loaded *repo.Loaded) string {
+	now := time.Now()
+	for _, expiry := range loaded.Trust.Expiries {
+		if now.After(expiry.At) {
+			return expiry.Warning(now)
+		}
+	}
+	return ""
+}
+
+func accepted(status *api.RepositoryStatus) trust.Accepted {
+	memory := trust.Accepted{IndexDigest: status.IndexDigest, RootVersion: status.RootVersion, RootDigest: status.RootDigest}
+	if status.IndexGenerated != nil {
+		memory.Generated = status.IndexGenerated.UTC()
+	}
+	if tuf := status.TUF; tuf != nil {
+		memory.TUF = true
+		memory.TimestampVersion, memory.SnapshotVersion, memory.TargetsVersion = tuf.Timestamp, tuf.Snapshot, tuf.Targets
+	}
+	return memory
+}
+
+func setAccepted(status *api.RepositoryStatus, memory trust.Accepted) {
+	status.IndexDigest, status.RootVersion, status.RootDigest = memory.IndexDigest, memory.RootVersion, memory.RootDigest
+	status.IndexGenerated, status.TUF = nil, nil
+	if !memory.Generated.IsZero() {
+		status.IndexGenerated = &metav1.Time{Time: memory.Generated}
+	}
+	if memory.TUF {
+		status.TUF = &api.TUFVersions{Timestamp: memory.TimestampVersion, Snapshot: memory.SnapshotVersion, Targets: memory.TargetsVersion}
+	}
+}

@@ -1,0 +1,160 @@
+package repo
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/Masterminds/semver/v3"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/bigyaml"
+	"github.com/kubepkg/kubepkg/internal/repo/trust"
+)
+
+const (
+	indexAPIVersion = "kubepkg.dev/v1alpha1"
+	indexKind       = "RepositoryIndex"
+)
+
+// Index is a whole index, as a publisher holds it. Readers use a Catalog.
+type Index struct {
+	trust.Dates
+	Packages map[string]*Package
+}
+
+// Package is all that an index has under one name.
+type Package struct {
+	Description, Home string
+	Versions          []Entry
+}
+
+// Entry is one build of one version.
+type Entry struct {
+	Version string `json:"version"`
+	Build   int32  `json:"build,omitempty"`
+	Digest  string `json:"digest"`
+	// Spec stays encoded, so that fields from a newer kubepkg survive a merge.
+	Spec       json.RawMessage   `json:"spec"`
+	Signatures []trust.Signature `json:"signatures,omitempty"`
+}
+
+// NewEntry returns the entry of a spec, with the digest that readers will compute.
+func NewEntry(spec *api.PackageSourceSpec) (Entry, error) {
+	encoded, err := json.Marshal(spec)
+	if err == nil && passesValues(spec) {
+		// Free-form values are hashed as they come back from YAML: keys sorted, 1.0 as 1.
+		spec = &api.PackageSourceSpec{}
+		if encoded, err = yaml.JSONToYAML(encoded); err == nil {
+			err = yaml.Unmarshal(encoded, spec)
+		}
+		if err == nil {
+			encoded, err = json.Marshal(spec)
+		}
+	}
+	return Entry{Version: spec.Version, Build: spec.Build, Digest: api.Digest(encoded), Spec: encoded}, err
+}
+
+func passesValues(spec *api.PackageSourceSpec) bool {
+	return slices.ContainsFunc(spec.Variants, func(v api.Variant) bool {
+		return slices.ContainsFunc(v.Requires, func(r api.Requirement) bool { return len(r.Components) > 0 })
+	})
+}
+
+// Signed is what a delegated signature of the entry covers.
+func (e Entry) Signed(name string) trust.Entry {
+	return trust.Entry{Package: name, Version: e.Version, Build: e.Build, Digest: e.Digest}
+}
+
+// Label names a version for people, such as "1.2.0" or "1.2.0 build 3".
+func Label(version string, build int32) string {
+	version = cmp.Or(version, "(unversioned)")
+	if build == 0 {
+		return version
+	}
+	return fmt.Sprintf("%s build %d", version, build)
+}
+
+// ReadIndex decodes and checks a whole index. It does not check signatures.
+func ReadIndex(text []byte) (*Index, error) {
+	index := &Index{Packages: map[string]*Package{}}
+	var mu sync.Mutex
+	var err error
+	index.Dates, err = walkIndex(text, func(read *readPackage) error {
+		pkg := &Package{Description: read.description, Home: read.home}
+		for _, version := range read.versions {
+			pkg.Versions = append(pkg.Versions, version.Entry)
+		}
+		pkg.Versions = append(pkg.Versions, read.unknown...)
+		mu.Lock()
+		defer mu.Unlock()
+		index.Packages[read.name] = pkg
+		return nil
+	})
+	return index, err
+}
+
+// Marshal writes the index byte for byte as sigs.k8s.io/yaml would, but one entry at a time.
+// It sorts the versions. Packages come in the order of their bytes.
+func (x *Index) Marshal() ([]byte, error) {
+	out := []byte("apiVersion: " + indexAPIVersion + "\n")
+	out = appendDate(out, "expires", x.Expires)
+	out = appendDate(out, "generated", x.Generated)
+	out = append(out, "kind: "+indexKind+"\npackages:"...)
+	if len(x.Packages) == 0 {
+		return append(out, " {}\n"...), nil
+	}
+	out = append(out, '\n')
+	for _, name := range slices.Sorted(maps.Keys(x.Packages)) {
+		var err error
+		if out, err = x.Packages[name].appendTo(out, name); err != nil {
+			return nil, fmt.Errorf("package %s: %w", name, err)
+		}
+	}
+	return out, nil
+}
+
+func appendDate(out []byte, key string, date time.Time) []byte {
+	if date.IsZero() {
+		return out
+	}
+	return fmt.Appendf(out, "%s: %q\n", key, date.UTC().Format(time.RFC3339))
+}
+
+func (p *Package) appendTo(out []byte, name string) ([]byte, error) {
+	type head struct {
+		Description string     `json:"description,omitempty"`
+		Home        string     `json:"home,omitempty"`
+		Versions    []struct{} `json:"versions"`
+	}
+	text, err := yaml.Marshal(map[string]map[string]head{"packages": {name: {p.Description, p.Home, []struct{}{}}}})
+	if err != nil {
+		return nil, err
+	}
+	text = bytes.TrimPrefix(text, []byte("packages:\n"))
+	if len(p.Versions) == 0 {
+		return append(out, text...), nil
+	}
+	out = append(append(out, bytes.TrimSuffix(text, []byte(" []\n"))...), '\n')
+	parsed := map[string]*semver.Version{}
+	for _, entry := range p.Versions {
+		if parsed[entry.Version], err = api.ParseVersion(entry.Version); err != nil {
+			return nil, err
+		}
+	}
+	slices.SortStableFunc(p.Versions, func(a, b Entry) int {
+		return cmp.Or(parsed[b.Version].Compare(parsed[a.Version]), cmp.Compare(b.Build, a.Build), cmp.Compare(b.Version, a.Version))
+	})
+	for _, entry := range p.Versions {
+		if out, err = bigyaml.AppendItem(out, entry, 3); err != nil {
+			return nil, err
+		}
+	}
+	return out, nil
+}

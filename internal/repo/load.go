@@ -1,0 +1,209 @@
+package repo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/artifact"
+	"github.com/kubepkg/kubepkg/internal/atomicfile"
+	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/repo/trust"
+)
+
+// Request is one repository to load.
+type Request struct {
+	// Location is an index's URL or path, or a directory of PackageSources.
+	Location string
+	Policy   trust.Policy
+	// Client reaches the location.
+	Client *artifact.Client
+	// Site, if set, holds the index named Index, and Location only identifies it.
+	Site  artifact.Site
+	Index string
+	// Group is the API group of a directory's files.
+	Group string
+	// Cluster is set for a cluster's Repository. Without it, what was accepted is remembered in the cache alone.
+	Cluster *ClusterMemory
+	// Cached spares the network while the cache holds the index that the cluster accepted last.
+	Cached bool
+	// Fallback says when the last accepted index may stand in.
+	Fallback Fallback
+	// Now is the present time if zero.
+	Now time.Time
+	// Warn may be nil.
+	Warn func(string)
+}
+
+// Fallback says which failures the last accepted index makes up for, as long as it has not expired.
+type Fallback int
+
+// The fallbacks.
+const (
+	FallbackWhenUnreachable Fallback = iota
+	FallbackNever
+	FallbackAlways
+)
+
+// Loaded is a verified repository.
+type Loaded struct {
+	*Catalog
+	// Trust has the mode, the files and their expiry dates. A directory is unsigned and has no files.
+	Trust trust.Result
+	// Index is the index's name among the files, or "" for a directory.
+	Index string
+	// Cached says that the files are those accepted earlier, not what the server has now.
+	Cached bool
+	// Stale is why the last accepted index stands in, or nil.
+	Stale error
+}
+
+// Load fetches and verifies a repository. Beside an error it still returns Trust.Accepted, which is
+// worth remembering: a root that revokes a key holds even if the index under it is refused.
+func Load(ctx context.Context, req Request) (*Loaded, error) {
+	if req.Now.IsZero() {
+		req.Now = time.Now()
+	}
+	if req.Warn == nil {
+		req.Warn = func(string) {}
+	}
+	l := &loader{Request: req}
+	if dir, local := artifact.LocalPath(req.Location); local && req.Site == nil {
+		info, err := os.Stat(dir)
+		if err != nil {
+			return &Loaded{}, hint.With(err, "a repository is an index, by URL or path, or a directory of PackageSource files")
+		}
+		if info.IsDir() {
+			return l.loadDirectory(dir)
+		}
+	}
+	return l.loadIndex(ctx)
+}
+
+type loader struct {
+	Request
+	catalog *Catalog
+}
+
+func (l *loader) loadIndex(ctx context.Context) (*Loaded, error) {
+	var pauses []time.Duration
+	if l.Site == nil {
+		var err error
+		if l.Site, l.Index, err = l.Client.Site(l.Location); err != nil {
+			return &Loaded{}, err
+		}
+		if strings.HasPrefix(l.Location, "http") {
+			pauses = trust.PublishPauses
+		}
+	}
+	before := l.recall()
+	request := trust.Request{
+		Fetcher: &siteFetcher{site: l.Site, asked: map[string]bool{}}, Index: l.Index, Policy: l.Policy,
+		Last: before.newest(l.Cluster), Now: l.Now, Dates: l.openCatalog, Proof: before.Proof, Pauses: pauses,
+	}
+	kept := request
+	kept.Fetcher, kept.Pauses = before, nil
+	if l.Cached && len(before.Files) > 0 && before.Accepted.IndexDigest == request.Last.IndexDigest {
+		if result, err := trust.Verify(ctx, kept); err == nil {
+			return &Loaded{Catalog: l.catalog, Trust: result, Index: l.Index, Cached: true}, nil
+		}
+	}
+	result, err := trust.Verify(ctx, request)
+	l.remember(before, result, err == nil)
+	if err == nil {
+		return &Loaded{Catalog: l.catalog, Trust: result, Index: l.Index}, nil
+	}
+	if ctx.Err() == nil && len(before.Files) > 0 && l.Fallback.covers(err) {
+		kept.Last = result.Accepted
+		last, keptErr := trust.Verify(ctx, kept)
+		if keptErr == nil {
+			return &Loaded{Catalog: l.catalog, Trust: last, Index: l.Index, Cached: true, Stale: err}, nil
+		}
+		if Reason(err) == api.ReasonFetchFailed {
+			err = fmt.Errorf("%w; the copy in the cache cannot stand in (%v)", err, keptErr)
+		}
+	}
+	if l.catalog != nil {
+		_ = l.catalog.Close()
+	}
+	return &Loaded{Trust: result}, err
+}
+
+func (f Fallback) covers(err error) bool {
+	// A file that is gone was removed by its owner; only servers come back.
+	_, local := errors.AsType[*fs.PathError](err)
+	return f == FallbackAlways || f == FallbackWhenUnreachable && !local && Reason(err) == api.ReasonFetchFailed
+}
+
+// Reason is the reason of a Repository's Ready condition after Load gave err.
+func Reason(err error) string {
+	_, refused := errors.AsType[*trust.Refusal](err)
+	_, mismatch := errors.AsType[*artifact.MismatchError](err)
+	_, invalid := errors.AsType[*InvalidIndexError](err)
+	switch {
+	case err == nil:
+		return api.ReasonIndexLoaded
+	case refused, mismatch:
+		return api.ReasonIndexRefused
+	case invalid:
+		return api.ReasonInvalidIndex
+	}
+	return api.ReasonFetchFailed
+}
+
+func catalogKey(indexDigest string, delegations trust.Delegations) string {
+	key := strings.TrimPrefix(indexDigest, "sha256:")
+	if len(delegations) > 0 {
+		key += "-" + api.Digest(fmt.Appendf(nil, "%#v", delegations))[len("sha256:"):][:32]
+	}
+	return key
+}
+
+func (l *loader) catalogPath(key string) string {
+	return filepath.Join(l.Client.CacheDir(), "catalogs", key)
+}
+
+// openCatalog is given an index whose signatures hold. It makes the catalog unless the cache has it.
+func (l *loader) openCatalog(index trust.File, delegations trust.Delegations) (trust.Dates, error) {
+	if l.catalog != nil {
+		_ = l.catalog.Close()
+	}
+	key := catalogKey(index.Digest, delegations)
+	var err error
+	if l.catalog, err = openCatalog(l.catalogPath(key), key); err != nil {
+		if l.catalog, err = l.makeCatalog(index, key, delegations); err != nil {
+			return trust.Dates{}, err
+		}
+	}
+	return l.catalog.contents.Dates, nil
+}
+
+func (l *loader) makeCatalog(index trust.File, key string, delegations trust.Delegations) (*Catalog, error) {
+	text, err := index.Read()
+	if err != nil {
+		return nil, err
+	}
+	write := func(to io.Writer) error { return writeCatalog(to, text, key, delegations) }
+	path := l.catalogPath(key)
+	file, err := atomicfile.Create(path, 0o600)
+	if err != nil {
+		return catalogInMemory(write, key)
+	}
+	defer file.Discard()
+	if err := write(file); err != nil {
+		return nil, err
+	}
+	if file.CommitUnsynced(path) == nil {
+		if catalog, err := openCatalog(path, key); err == nil {
+			return catalog, nil
+		}
+	}
+	return catalogInMemory(write, key)
+}
