@@ -27,6 +27,23 @@ func DryRun(ctx context.Context, cluster *kube.Cluster, change Change) (*unstruc
 	return write(ctx, cluster, change, []string{metav1.DryRunAll})
 }
 
+// Validate has the server check obj as a new object, whether or not its name is taken.
+func Validate(ctx context.Context, cluster *kube.Cluster, obj *unstructured.Unstructured, inNamespace string) error {
+	resource, err := cluster.Resource(ctx, obj.GroupVersionKind(), inNamespace)
+	if err != nil {
+		return fmt.Errorf("%s: %w", kube.KeyOf(obj), err)
+	}
+	moved := obj
+	if inNamespace != obj.GetNamespace() {
+		moved = obj.DeepCopy()
+		moved.SetNamespace(inNamespace)
+	}
+	if _, err := writeOnce(ctx, resource, Change{Desired: moved}, []string{metav1.DryRunAll}); err != nil && !apierrors.IsAlreadyExists(err) {
+		return refusal(obj, err)
+	}
+	return nil
+}
+
 func write(ctx context.Context, cluster *kube.Cluster, change Change, dryRun []string) (*unstructured.Unstructured, error) {
 	desired := change.Desired
 	resource, err := cluster.Resource(ctx, desired.GroupVersionKind(), desired.GetNamespace())

@@ -26,9 +26,34 @@ type Change struct {
 	Live *unstructured.Unstructured
 }
 
+// Predict makes the change without the server, so without its defaults and its normal forms.
+func (c Change) Predict() (*unstructured.Unstructured, error) {
+	if c.Live == nil {
+		return c.Desired, nil
+	}
+	patch, patchType, err := c.patch()
+	if err != nil || patch == nil {
+		return c.Live, err
+	}
+	content, err := json.Marshal(c.Live.Object)
+	if err != nil {
+		return nil, err
+	}
+	if patchType == types.MergePatchType {
+		content, err = jsonpatch.MergePatch(content, patch)
+	} else {
+		content, err = strategicpatch.StrategicMergePatchUsingLookupPatchMeta(content, patch, strategyOf(c.Desired))
+	}
+	if err != nil {
+		return nil, err
+	}
+	result := &unstructured.Unstructured{}
+	return result, utiljson.Unmarshal(content, &result.Object)
+}
+
 // patch returns nil if there is nothing to change.
 func (c Change) patch() ([]byte, types.PatchType, error) {
-	strategy := Strategy(c.Desired)
+	strategy := strategyOf(c.Desired)
 	desired := WithSecretData(c.Desired)
 	previous, err := c.previous(strategy)
 	if err != nil {
@@ -83,8 +108,8 @@ func (c Change) previous(strategy strategicpatch.LookupPatchMeta) (map[string]an
 	return content, err
 }
 
-// Strategy says how the lists of a built-in kind merge. It is nil for any other kind.
-func Strategy(obj *unstructured.Unstructured) strategicpatch.LookupPatchMeta {
+// strategyOf says how the lists of a built-in kind merge. It is nil for any other kind.
+func strategyOf(obj *unstructured.Unstructured) strategicpatch.LookupPatchMeta {
 	if kube.IsCustom(obj.GroupVersionKind().Group) {
 		return nil
 	}

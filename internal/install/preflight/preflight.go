@@ -1,0 +1,185 @@
+// Package preflight finds out, before anything is written, why a plan would fail.
+package preflight
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/install/backend"
+	"github.com/kubepkg/kubepkg/internal/install/crd"
+	"github.com/kubepkg/kubepkg/internal/install/kube"
+)
+
+// objectsAtOnce is how many objects are being checked at a time, over all components.
+const objectsAtOnce = 48
+
+// Input is all that a plan changes. The release namespace of each component is taken to be made by the plan.
+type Input struct {
+	Components []Component
+	// MayTake is asked about each live object that a release would write and whose marks do not name
+	// that release. Its error is a problem. It is not asked about hooks or crds/ directories.
+	MayTake func(ctx context.Context, by backend.Ref, live *unstructured.Unstructured) error
+}
+
+// Component is one release that changes.
+type Component struct {
+	backend.Ref
+	// Rendered is nil for a release that is uninstalled.
+	Rendered *backend.Rendered
+	// Current is nil if there is no release.
+	Current     *backend.Release
+	UpgradeCRDs api.CRDUpgrade
+	// Follows says that the plan changes something that the component waits for. That may bring an
+	// API or a namespace, or change a webhook's mind, so such problems are only warnings.
+	Follows bool
+	// Afresh says that Current is uninstalled first, so that nothing is patched.
+	Afresh bool
+}
+
+// Result is what was found for one component.
+type Result struct {
+	Problems []error
+	Warnings []string
+	// Objects are all that the component writes or deletes, unchanged ones included and hooks left out.
+	Objects []Object
+}
+
+// Object is one object before and after.
+type Object struct {
+	// Live is nil for an object that is created, and After for one that is deleted.
+	Live, After *unstructured.Unstructured
+}
+
+// checker knows what the whole plan brings.
+type checker struct {
+	cluster *kube.Cluster
+	input   Input
+	rights  *rights
+
+	// namespaces are those that exist, or nil if the caller may not list them.
+	namespaces map[string]bool
+	// written has every object that a release of the plan holds afterwards.
+	written map[kube.Key]bool
+	// definitions has the CRDs that the plan creates or changes.
+	definitions map[schema.GroupKind]*unstructured.Unstructured
+}
+
+// Run checks all components, and returns a Result for each in the same order. It writes nothing.
+// Its error means that the checks could not be made.
+func Run(ctx context.Context, cluster *kube.Cluster, input Input) ([]Result, error) {
+	if len(input.Components) == 0 {
+		return nil, nil
+	}
+	c := &checker{cluster: cluster, input: input, rights: &rights{cluster: cluster}}
+	err := kube.Each([]func(context.Context) error{c.listNamespaces, c.rights.askForAll}, func(_ int, read func(context.Context) error) error {
+		return read(ctx)
+	})
+	if err != nil {
+		return nil, err
+	}
+	c.noteWritten()
+	checks := make([][]*check, len(input.Components))
+	for i := range input.Components {
+		checks[i] = checksOf(&input.Components[i])
+	}
+
+	// CRDs go first: an object cannot be tried on the server if the plan changes its CRD.
+	all := slices.Concat(checks...)
+	definitions := slices.DeleteFunc(slices.Clone(all), func(k *check) bool { return !crd.Is(k.object) })
+	if err := c.runAll(ctx, definitions); err != nil {
+		return nil, err
+	}
+	c.definitions = map[schema.GroupKind]*unstructured.Unstructured{}
+	for _, k := range definitions {
+		if k.redefines {
+			c.definitions[crd.GroupKind(k.object)] = k.object
+		}
+	}
+	if err := c.runAll(ctx, slices.DeleteFunc(all, func(k *check) bool { return crd.Is(k.object) })); err != nil {
+		return nil, err
+	}
+
+	results := make([]Result, len(checks))
+	return results, kube.Each(checks, func(i int, own []*check) error {
+		denied, err := c.rights.denied(ctx, recordRights(&input.Components[i]))
+		results[i] = gather(own, denied)
+		return err
+	})
+}
+
+func (c *checker) listNamespaces(ctx context.Context) error {
+	list, err := c.cluster.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")).List(ctx, metav1.ListOptions{})
+	if apierrors.IsForbidden(err) {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("list the namespaces: %w", err)
+	}
+	c.namespaces = make(map[string]bool, len(list.Items))
+	for _, namespace := range list.Items {
+		c.namespaces[namespace.Name] = true
+	}
+	return nil
+}
+
+func (c *checker) noteWritten() {
+	c.written = map[kube.Key]bool{}
+	for _, component := range c.input.Components {
+		if rendered := component.Rendered; rendered != nil {
+			c.written[namespaceKey(component.Namespace)] = true
+			for _, obj := range slices.Concat(rendered.CRDs, rendered.Hooks, rendered.Objects) {
+				c.written[kube.KeyOf(obj)] = true
+			}
+		}
+	}
+}
+
+func namespaceKey(name string) kube.Key { return kube.Key{Kind: "Namespace", Name: name} }
+
+func (c *checker) runAll(ctx context.Context, checks []*check) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(objectsAtOnce)
+	for _, k := range checks {
+		group.Go(func() error { return c.run(ctx, k) })
+	}
+	return group.Wait()
+}
+
+func gather(checks []*check, denied []right) Result {
+	var result Result
+	said := map[string]bool{}
+	isNew := func(text string) bool {
+		repeated := said[text]
+		said[text] = true
+		return !repeated
+	}
+	for _, k := range checks {
+		denied = append(denied, k.denied...)
+		for _, problem := range k.problems {
+			if isNew(problem.Error()) {
+				result.Problems = append(result.Problems, problem)
+			}
+		}
+		for _, warning := range k.warnings {
+			if isNew(warning) {
+				result.Warnings = append(result.Warnings, warning)
+			}
+		}
+		if k.outcome != (Object{}) {
+			result.Objects = append(result.Objects, k.outcome)
+		}
+	}
+	if len(denied) > 0 {
+		result.Problems = append(result.Problems, lackOfRights(denied))
+	}
+	return result
+}

@@ -1,0 +1,134 @@
+package preflight
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/kube"
+)
+
+// waitedKinds are the built-in kinds that are not ready as soon as they are written.
+var waitedKinds = []string{
+	"CustomResourceDefinition", "DaemonSet", "Deployment", "Job", "PersistentVolumeClaim", "Pod", "ReplicaSet", "StatefulSet",
+}
+
+type right struct {
+	verb            string
+	resource        schema.GroupResource
+	namespace, name string
+}
+
+// rights asks the server what the caller may do, once for each question.
+type rights struct {
+	cluster *kube.Cluster
+	// all spares an administrator every other question.
+	all     bool
+	answers sync.Map
+}
+
+func (r *rights) askForAll(ctx context.Context) (err error) {
+	r.all, err = r.ask(ctx, right{verb: "*", resource: schema.GroupResource{Group: "*", Resource: "*"}})
+	return err
+}
+
+func (r *rights) denied(ctx context.Context, needed []right) ([]right, error) {
+	if r.all {
+		return nil, nil
+	}
+	var denied []right
+	for _, one := range needed {
+		anyName := one
+		anyName.name = ""
+		allowed, err := r.ask(ctx, anyName)
+		if err == nil && !allowed && one.verb != "create" {
+			allowed, err = r.ask(ctx, one)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if !allowed {
+			denied = append(denied, one)
+		}
+	}
+	return denied, nil
+}
+
+func (r *rights) ask(ctx context.Context, one right) (bool, error) {
+	answer, _ := r.answers.LoadOrStore(one, sync.OnceValues(func() (bool, error) {
+		review, err := r.cluster.Typed.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
+				Verb: one.verb, Group: one.resource.Group, Resource: one.resource.Resource, Namespace: one.namespace, Name: one.name,
+			}},
+		}, metav1.CreateOptions{})
+		if err != nil {
+			return false, fmt.Errorf("ask the cluster for your rights: %w", err)
+		}
+		return review.Status.Allowed, nil
+	}))
+	return answer.(func() (bool, error))()
+}
+
+func rightsTo(resource schema.GroupResource, obj *unstructured.Unstructured, verbs ...string) []right {
+	needed := make([]right, len(verbs))
+	for i, verb := range verbs {
+		needed[i] = right{verb: verb, resource: resource, namespace: obj.GetNamespace(), name: obj.GetName()}
+	}
+	return needed
+}
+
+// verbs are what writing the object takes.
+func (k *check) verbs(exists bool) []string {
+	verbs := []string{"get"}
+	if !exists {
+		verbs = append(verbs, "create")
+	}
+	if exists || k.role == fromCRDs {
+		verbs = append(verbs, "patch")
+	}
+	if k.role == hook {
+		verbs = append(verbs, "delete")
+	}
+	if !kube.IsCustom(k.object.GroupVersionKind().Group) && slices.Contains(waitedKinds, k.object.GetKind()) {
+		verbs = append(verbs, "list", "watch")
+	}
+	return verbs
+}
+
+// recordRights are what keeping the release's record takes.
+func recordRights(component *Component) []right {
+	verbs := []string{"list", "create", "update"}
+	if component.Rendered == nil {
+		verbs = []string{"list", "update", "delete"}
+	}
+	record := &unstructured.Unstructured{}
+	record.SetNamespace(component.Namespace)
+	return rightsTo(schema.GroupResource{Resource: "secrets"}, record, verbs...)
+}
+
+func lackOfRights(denied []right) error {
+	verbs := map[string][]string{}
+	for _, one := range denied {
+		what := one.resource.String()
+		if one.namespace != "" {
+			what += " in " + one.namespace
+		}
+		if !slices.Contains(verbs[what], one.verb) {
+			verbs[what] = append(verbs[what], one.verb)
+		}
+	}
+	var parts []string
+	for _, what := range slices.Sorted(maps.Keys(verbs)) {
+		parts = append(parts, strings.Join(verbs[what], ", ")+" "+what)
+	}
+	return hint.With(fmt.Errorf("you lack the rights to %s", strings.Join(parts, "; ")), "ask the cluster's administrator for them, or use another --context")
+}
