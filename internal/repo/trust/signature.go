@@ -127,3 +127,9 @@ func tooFew(name, role string, signed, threshold int) error {
 func wrongKey(name, role string) error {
 	return refuse(WrongKey, "%s has no signature from any of %s", name, role)
 }
+
+// IndexSignedBy reports whether a .sig file holds a signature of the index by any of the keys.
+func IndexSignedBy(index, sigFile []byte, keys []PublicKey) bool {
+	signatures, err := ParseSignatures(sigFile)
+	return err == nil && Signers{Keys: keys, Threshold: 1}.count(index, signatures) > 0
+}

@@ -1,0 +1,173 @@
+package repocmd
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/cli/app"
+	"github.com/kubepkg/kubepkg/internal/cli/ui"
+	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/sources"
+	"github.com/kubepkg/kubepkg/internal/repo"
+	"github.com/kubepkg/kubepkg/internal/resolve"
+)
+
+type showReport struct {
+	Name        string `json:"name"`
+	Repository  string `json:"repository"`
+	Description string `json:"description,omitempty"`
+	Home        string `json:"home,omitempty"`
+	Digest      string `json:"digest"`
+	Signed      bool   `json:"signed"`
+	// Versions are all that the repository offers, newest first.
+	Versions []string `json:"versions"`
+	// Others are the other repositories that have the name.
+	Others []string `json:"otherRepositories,omitempty"`
+	api.PackageSourceSpec
+	Values map[string]json.RawMessage `json:"values,omitempty"`
+}
+
+type showOptions struct {
+	flags               app.SourceFlags
+	format              app.Format
+	values              bool
+	variant, repository string
+}
+
+func newShowCmd(env *app.Env) *cobra.Command {
+	var o showOptions
+	cmd := &cobra.Command{
+		Use:               "show NAME[@CONSTRAINT]",
+		Aliases:           []string{"info"},
+		Short:             "Show a package's versions, variants, requirements, permissions and default values",
+		GroupID:           app.GroupInspect,
+		Example:           "  kubepkg show cert-manager\n  kubepkg show cert-manager@~1.19 --values > values.yaml",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: env.CompletePackages(&o.flags),
+		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), env, args[0]) },
+	}
+	o.flags.Add(cmd)
+	app.AddOutput(cmd, &o.format)
+	cmd.Flags().BoolVar(&o.values, "values", false, "print the default values of the package's charts")
+	cmd.Flags().StringVar(&o.variant, "variant", "", "show only the variant with this `name`")
+	cmd.Flags().StringVar(&o.repository, "repository", "", "look in the repository with this `name`, even if a higher one has the package")
+	return cmd
+}
+
+func (o *showOptions) run(ctx context.Context, env *app.Env, request string) error {
+	name, constraint, _ := strings.Cut(request, "@")
+	if _, err := semver.NewConstraint(constraint); err != nil && constraint != "" {
+		return app.Usagef("%q is not a version constraint such as ~1.2 or \">=1.2 <2\"", constraint)
+	}
+	set, stack, err := openStack(ctx, env, &o.flags)
+	if err != nil {
+		return err
+	}
+	defer set.Close()
+	if _, known := stack.Layer(o.repository); !known && o.repository != "" {
+		return hint.With(fmt.Errorf("there is no repository %q", o.repository), "see `kubepkg repo list`")
+	}
+	report, source, err := describe(ctx, set, name, constraint, o.repository)
+	if err != nil {
+		return err
+	}
+	variant := source.Spec.Variant(o.variant)
+	if variant == nil && (o.values || o.variant != "") {
+		var variants []string
+		for _, v := range source.Spec.Variants {
+			variants = append(variants, v.Name)
+		}
+		return hint.With(fmt.Errorf("%s has no variant %q", name, cmp.Or(o.variant, api.DefaultVariant)),
+			"choose one of %s with --variant", strings.Join(variants, ", "))
+	}
+	if o.variant != "" {
+		report.Variants = []api.Variant{*variant}
+	}
+	if !o.values {
+		return app.Report(env, o.format, report, func() { printPackage(env.Out, report) })
+	}
+	var text bytes.Buffer
+	if report.Values, err = defaultValues(ctx, set, source, variant, &text); err != nil {
+		return err
+	}
+	if len(report.Values) == 0 {
+		env.Infof("%s has no charts of its own, and so no values.", name)
+	}
+	return app.Report(env, o.format, report, func() { env.Out.Printf("%s", ui.Text(strings.ReplaceAll(text.String(), "\r\n", "\n"))) })
+}
+
+func describe(ctx context.Context, set *sources.Set, name, constraint, repository string) (*showReport, *api.PackageSource, error) {
+	offer, err := set.Versions(ctx, name, repository)
+	if err != nil {
+		return nil, nil, err
+	}
+	if offer.Repository == "" {
+		known, err := set.Names(ctx)
+		err = errors.Join(err, hint.With(fmt.Errorf("there is no package %q", name), "`kubepkg search` lists what is on offer"))
+		return nil, nil, hint.With(err, "%s", hint.DidYouMean(name, known))
+	}
+	report := &showReport{Name: name, Repository: offer.Repository}
+	for _, candidate := range offer.Candidates {
+		report.Versions = append(report.Versions, repo.Label(candidate.Version, candidate.Build))
+	}
+	for _, shadow := range offer.Shadowed {
+		report.Others = append(report.Others, shadow.Repository)
+	}
+	admitted := func(constraint string) int {
+		return slices.IndexFunc(offer.Candidates, func(c resolve.Candidate) bool { return resolve.Admits(constraint, c.Version) })
+	}
+	i := admitted(constraint)
+	if release := admitted("*"); constraint == "" && release >= 0 {
+		i = release
+	}
+	if i < 0 {
+		return nil, nil, hint.With(fmt.Errorf("no version of %s matches %q", name, constraint), "repository %s has %s", offer.Repository, ui.Some(report.Versions, maxVersions))
+	}
+	source, err := set.Source(ctx, offer.Candidates[i])
+	if err != nil {
+		return nil, nil, err
+	}
+	report.PackageSourceSpec, report.Digest, report.Signed = source.Spec, offer.Candidates[i].Digest, source.Annotations[api.AnnotationUnsigned] == ""
+	report.Description, report.Home = source.Annotations[api.AnnotationDescription], source.Annotations[api.AnnotationHome]
+	return report, source, nil
+}
+
+// defaultValues also writes each values.yaml to text, with its comments.
+func defaultValues(ctx context.Context, set *sources.Set, source *api.PackageSource, variant *api.Variant, text *bytes.Buffer) (map[string]json.RawMessage, error) {
+	components, err := variant.OrderedComponents()
+	if err != nil {
+		return nil, err
+	}
+	client, err := set.Fetcher(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	values := map[string]json.RawMessage{}
+	for _, component := range components {
+		loaded, err := sources.Chart(ctx, client, &source.Spec, variant, component)
+		if err != nil {
+			return nil, err
+		}
+		if values[component.Name], err = yaml.YAMLToJSON(loaded.Values()); err != nil {
+			return nil, fmt.Errorf("the values of component %s: %w", component.Name, err)
+		}
+		if len(components) > 1 {
+			fmt.Fprintf(text, "---\n# component: %s\n", ui.Line(component.Name))
+		}
+		if text.Write(loaded.Values()); text.Len() > 0 && !bytes.HasSuffix(text.Bytes(), []byte("\n")) {
+			text.WriteByte('\n')
+		}
+	}
+	return values, nil
+}
