@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubepkg/kubepkg/internal/cli/app"
+	"github.com/kubepkg/kubepkg/internal/cli/repocmd"
 	"github.com/kubepkg/kubepkg/internal/hint"
 )
 
@@ -38,6 +39,7 @@ what each one needs, shows the plan, and applies it in the right order.`,
 	)
 	root.AddCommand(slices.Concat(
 		[]*cobra.Command{newVersionCmd(env), newCRDsCmd(env)},
+		repocmd.Commands(env),
 	)...)
 	root.InitDefaultCompletionCmd()
 	walk(root, func(cmd *cobra.Command) {
