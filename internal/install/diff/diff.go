@@ -69,7 +69,7 @@ func Of(input Input) ([]Object, error) {
 			continue
 		}
 		key := kube.KeyOf(obj)
-		entry := Object{Object: secrets.text(key.String()), Action: Update, CRD: crd.Is(obj)}
+		entry := Object{Object: secrets.Text(key.String()), Action: Update, CRD: crd.Is(obj)}
 		switch {
 		case before == nil:
 			entry.Action = Create
@@ -84,7 +84,7 @@ func Of(input Input) ([]Object, error) {
 		if err != nil {
 			return nil, err
 		}
-		entry.Diff = secrets.text(text)
+		entry.Diff = secrets.Text(text)
 		changed = append(changed, entry)
 	}
 	return changed, nil

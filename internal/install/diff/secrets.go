@@ -1,37 +1,29 @@
 package diff
 
 import (
-	"encoding/base64"
 	"fmt"
 	"reflect"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"github.com/kubepkg/kubepkg/internal/install/kube"
+	"github.com/kubepkg/kubepkg/internal/install/conceal"
 	"github.com/kubepkg/kubepkg/internal/install/values"
 )
 
 const (
 	hiddenChanged = "(redacted, changed)"
 	randomMark    = " (differs at every render)"
-	// shortestSecretData spares entries such as a port or "admin", which other objects have for other reasons.
-	shortestSecretData = 8
 )
 
 // secrets knows what must not show: the plan's secret values, their former contents, and the data
 // of the component's Secrets, which a chart may repeat in other objects.
-type secrets struct {
-	known, found *values.Redactor
-}
+type secrets struct{ *conceal.Secrets }
 
 func newSecrets(input Input) *secrets {
-	s := &secrets{known: input.Redactor, found: &values.Redactor{}}
+	s := &secrets{conceal.New(input.Redactor)}
 	if input.Sensitive && input.Current != nil {
 		s.addFormer(input.Current.Values, input.Values)
 	}
 	for _, pair := range input.Objects {
-		s.addData(pair.Live)
-		s.addData(pair.After)
+		s.AddData(pair.Live, pair.After)
 	}
 	return s
 }
@@ -44,46 +36,9 @@ func (s *secrets) addFormer(former, current any) {
 		for key, value := range formerFields {
 			s.addFormer(value, currentFields[key])
 		}
-	} else if !reflect.DeepEqual(former, current) && (current == nil || s.within(current)) {
-		s.found.AddValues(map[string]any{"": former})
+	} else if !reflect.DeepEqual(former, current) && (current == nil || s.Within(current)) {
+		s.AddValue(former)
 	}
-}
-
-func (s *secrets) addData(obj *unstructured.Unstructured) {
-	if obj == nil || !kube.IsSecret(obj) {
-		return
-	}
-	data, _ := shown(obj)["data"].(map[string]any)
-	for _, value := range data {
-		if plain, err := base64.StdEncoding.DecodeString(fmt.Sprint(value)); err == nil && len(plain) >= shortestSecretData {
-			s.found.Add(string(plain))
-		}
-	}
-}
-
-func (s *secrets) text(text string) string { return s.found.Text(s.known.Text(text)) }
-
-// within reports whether there is a secret anywhere in value.
-func (s *secrets) within(value any) bool {
-	switch value := value.(type) {
-	case nil, bool:
-	case map[string]any:
-		for _, inner := range value {
-			if s.within(inner) {
-				return true
-			}
-		}
-	case []any:
-		for _, inner := range value {
-			if s.within(inner) {
-				return true
-			}
-		}
-	default:
-		text := fmt.Sprint(value)
-		return s.known.Holds(text) || s.found.Holds(text)
-	}
-	return false
 }
 
 // hide blanks the secrets in an object's two states, so that a change to one still shows as a change.
@@ -127,7 +82,7 @@ func (s *secrets) hidePair(before, after any, all bool) (any, any) {
 		return before, after
 	}
 	switch {
-	case !all && !s.within(before) && !s.within(after):
+	case !all && !s.Within(before) && !s.Within(after):
 		return before, after
 	case before == nil || reflect.DeepEqual(before, after):
 		return values.Redacted, values.Redacted
