@@ -17,6 +17,7 @@ const (
 	CRDConflict             Kind = "CRDConflict"             // two packages list one CRD
 	Cycle                   Kind = "Cycle"                   // hard requirements form a cycle
 	Deadline                Kind = "Deadline"                // the search was stopped
+	Unavailable             Kind = "Unavailable"             // the catalog could not be read; only SolveEach gives it
 	Invalid                 Kind = "Invalid"                 // the request is malformed
 )
 

@@ -1,6 +1,12 @@
 package resolve
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"time"
+)
+
+// DefaultPatience is how long a search may take unless its Problem says otherwise.
+const DefaultPatience = 20 * time.Second
 
 // Problem is a request together with the cluster that it is made of.
 type Problem struct {
@@ -15,6 +21,8 @@ type Problem struct {
 	// in MayPull require, directly or not.
 	NoNew   bool
 	MayPull map[string]bool
+	// Patience bounds the search, but not the time that the catalog takes.
+	Patience time.Duration
 }
 
 // Mode says how far a want may move an installed package.
@@ -57,6 +65,8 @@ type Exact struct {
 type Installed struct {
 	Candidate
 	Variant string
+	// VariantPinned says that the user chose Variant, so that no requirement may change it.
+	VariantPinned bool
 	// Constraint is the user's pin, unless Dependency is set.
 	Constraint string
 	// Dependency marks a package that is there for others: its constraint is ours to rewrite.

@@ -62,3 +62,51 @@ func Pin(version string) string {
 	}
 	return fmt.Sprintf("~%d.%d", v.Major(), v.Minor())
 }
+
+// versions remembers what was parsed and compared: a large catalog repeats a few spellings many times.
+type versions struct {
+	parsed   map[string]*semver.Version
+	matchers map[string]*matcher
+}
+
+func newVersions() *versions {
+	return &versions{parsed: map[string]*semver.Version{}, matchers: map[string]*matcher{}}
+}
+
+func (v *versions) parse(text string) *semver.Version {
+	version, known := v.parsed[text]
+	if !known {
+		version = parseVersion(text)
+		v.parsed[text] = version
+	}
+	return version
+}
+
+// matcher is Admits for one constraint.
+type matcher struct {
+	empty    bool
+	parsed   *semver.Constraints
+	verdicts map[*semver.Version]bool
+}
+
+func (v *versions) matcher(constraint string) *matcher {
+	m := v.matchers[constraint]
+	if m == nil {
+		m = &matcher{empty: strings.TrimSpace(constraint) == "", verdicts: map[*semver.Version]bool{}}
+		m.parsed, _ = semver.NewConstraint(constraint)
+		v.matchers[constraint] = m
+	}
+	return m
+}
+
+func (m *matcher) admits(version *semver.Version) bool {
+	if m.empty || m.parsed == nil || version == nil {
+		return m.empty
+	}
+	verdict, known := m.verdicts[version]
+	if !known {
+		verdict = m.parsed.Check(version)
+		m.verdicts[version] = verdict
+	}
+	return verdict
+}
