@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"hash"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"maps"
@@ -16,6 +18,7 @@ import (
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/kubepkg/kubepkg/internal/atomicfile"
 	"github.com/kubepkg/kubepkg/internal/hint"
 )
 
@@ -50,7 +53,7 @@ func LocalPath(location string) (string, bool) {
 // Site returns the directory of an index given by URL or path, and the index's name in it.
 func (c *Client) Site(location string) (site Site, index string, err error) {
 	if file, ok := LocalPath(location); ok {
-		return FSSite{os.DirFS(filepath.Dir(file))}, filepath.Base(file), nil
+		return FSSite{FS: os.DirFS(filepath.Dir(file)), hashes: c.hashesOf(filepath.Dir(file))}, filepath.Base(file), nil
 	}
 	if strings.HasPrefix(location, "oci://") {
 		ref, err := ParseOCI(location)
@@ -86,27 +89,72 @@ func (s webSite) Get(ctx context.Context, name string, limit int64, fresh bool) 
 }
 
 // FSSite is a Site in a file system.
-type FSSite struct{ FS fs.FS }
+type FSSite struct {
+	FS fs.FS
+	// hashes is a directory in which the digests of large files are remembered, or "".
+	hashes string
+}
+
+func (c *Client) hashesOf(dir string) string {
+	absolute, _ := filepath.Abs(dir) // Any name serves as a key.
+	return filepath.Join(c.options.CacheDir, "local", strings.TrimPrefix(Digest([]byte(absolute)), "sha256:")[:32])
+}
+
+func (s FSSite) hash(name string, sum hash.Hash, limit int64) ([]byte, int64, error) {
+	file, err := s.FS.Open(name)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer file.Close()
+	size, err := copyLimited(sum, file, limit)
+	if err != nil {
+		return nil, 0, fmt.Errorf("%s: %w", name, err)
+	}
+	return sum.Sum(nil), size, nil
+}
+
+// digest tells an unchanged large file by its checksum, which is many times faster than its hash.
+// A forged checksum gains nothing: the old digest stands for the old content, and Read checks it.
+func (s FSSite) digest(name string, size, limit int64, fresh bool) (string, int64, error) {
+	var note, seen string
+	if s.hashes != "" && size > largeFile {
+		checksum, size, err := s.hash(name, crc32.New(crc32.MakeTable(crc32.Castagnoli)), limit)
+		if err != nil {
+			return "", 0, err
+		}
+		note, seen = filepath.Join(s.hashes, path.Base(name)), fmt.Sprintf("v1 %d %x ", size, checksum)
+		known, _ := os.ReadFile(note) // Without it the file is hashed.
+		if digest, same := strings.CutPrefix(string(known), seen); same && IsDigest(digest) && !fresh {
+			return digest, size, nil
+		}
+	}
+	sum, size, err := s.hash(name, sha256.New(), limit)
+	digest := fmt.Sprintf("sha256:%x", sum)
+	if err == nil && note != "" {
+		_ = atomicfile.WriteUnsynced(note, []byte(seen+digest), 0o600) // It only saves time.
+	}
+	return digest, size, err
+}
 
 // Get hashes the file, and leaves it on disk until it is read.
-func (s FSSite) Get(_ context.Context, name string, limit int64, _ bool) (File, error) {
-	file, err := s.FS.Open(name)
+func (s FSSite) Get(_ context.Context, name string, limit int64, fresh bool) (File, error) {
+	info, err := fs.Stat(s.FS, name)
 	if err != nil {
 		return File{}, err
 	}
-	defer file.Close()
-	if info, err := file.Stat(); err == nil && info.Size() > limit {
+	if info.Size() > limit {
 		return File{}, fmt.Errorf("%s: %w", name, &TooLargeError{Limit: limit})
 	}
-	sum := sha256.New()
-	size, err := copyLimited(sum, file, limit)
+	digest, size, err := s.digest(name, info.Size(), limit, fresh)
 	if err != nil {
-		return File{}, fmt.Errorf("%s: %w", name, err)
+		return File{}, err
 	}
-	digest := digestOf(sum)
 	return File{Digest: digest, Size: size, Read: func() ([]byte, error) {
 		data, err := fs.ReadFile(s.FS, name)
 		if err == nil && Digest(data) != digest {
+			if s.hashes != "" {
+				_ = os.Remove(filepath.Join(s.hashes, path.Base(name)))
+			}
 			return nil, fmt.Errorf("%s: %w", name, ErrChanged)
 		}
 		return data, err

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -74,17 +75,32 @@ func Load(ctx context.Context, req Request) (*Loaded, error) {
 	if req.Warn == nil {
 		req.Warn = func(string) {}
 	}
+	if req.Policy.TUF && req.Site == nil {
+		req.Location = tufIndex(req.Location)
+	}
 	l := &loader{Request: req}
 	if dir, local := artifact.LocalPath(req.Location); local && req.Site == nil {
 		info, err := os.Stat(dir)
-		if err != nil {
+		if err != nil && !req.Policy.TUF {
 			return &Loaded{}, hint.With(err, "a repository is an index, by URL or path, or a directory of PackageSource files")
 		}
-		if info.IsDir() {
+		if err == nil && info.IsDir() {
 			return l.loadDirectory(dir)
 		}
 	}
 	return l.loadIndex(ctx)
+}
+
+// tufIndex lets a TUF repository be named by its directory, as TUF's own tools name it.
+func tufIndex(location string) string {
+	base, query, hasQuery := strings.Cut(location, "?")
+	if strings.HasPrefix(base, "oci://") || slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(base)) {
+		return location
+	}
+	if base = strings.TrimRight(base, "/") + "/" + artifact.IndexName; hasQuery {
+		return base + "?" + query
+	}
+	return base
 }
 
 type loader struct {
