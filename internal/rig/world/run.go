@@ -1,0 +1,234 @@
+package world
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/kubepkg/kubepkg/internal/rig/child"
+	"github.com/kubepkg/kubepkg/internal/rig/tools"
+)
+
+const asProgramEnv = "KUBEPKG_TEST_AS_PROGRAM"
+
+// Main is the TestMain of a package that uses Worlds. The test binary stands in for kubepkg,
+// whose entry point is program, which saves linking a second binary.
+func Main(m *testing.M, program func() int) {
+	if os.Getenv(asProgramEnv) != "" {
+		os.Exit(program())
+	}
+	os.Exit(m.Run())
+}
+
+// children keeps a test binary that dies from leaving processes behind.
+var children = sync.OnceValues(func() (*child.Group, error) { return child.NewGroup("") })
+
+// Command prepares kubepkg for a test that needs its own streams. Nothing of the user's environment but PATH reaches it.
+func (w *World) Command(args ...string) *exec.Cmd {
+	w.T.Helper()
+	self, err := os.Executable()
+	w.Must(err)
+	if !slices.Contains(args, "--api-group") {
+		args = append([]string{"--api-group=" + w.Group}, args...)
+	}
+	cmd := w.command(self, args)
+	cmd.Args[0], cmd.Env = "kubepkg", append(cmd.Env, asProgramEnv+"=1")
+	return cmd
+}
+
+func (w *World) command(program string, args []string) *exec.Cmd {
+	cmd := exec.Command(program)
+	for _, arg := range args {
+		cmd.Args = append(cmd.Args, w.Expand(arg))
+	}
+	cmd.Dir = w.Dir
+	cmd.Env = append([]string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + w.Path(".home"), "TMPDIR=" + os.TempDir(),
+		"KUBECONFIG=" + w.Kubeconfig, "KUBEPKG_CACHE_DIR=" + w.CacheDir,
+	}, w.Env...)
+	return cmd
+}
+
+// Result is how a command ended.
+type Result struct {
+	Stdout, Stderr string
+	// Status is -1 for a command that was killed.
+	Status int
+
+	world *World
+	line  string
+}
+
+func (r Result) String() string {
+	return fmt.Sprintf("$ %s\n%s%s(exit status %d)", r.line, r.Stdout, r.Stderr, r.Status)
+}
+
+// Exits fails the test at once unless the command ended with that status.
+func (r Result) Exits(status int) Result {
+	r.world.T.Helper()
+	if r.Status != status {
+		r.world.T.Fatalf("want exit status %d from\n%s", status, r)
+	}
+	return r
+}
+
+// Says fails the test unless each text is in one of the two streams.
+func (r Result) Says(texts ...string) Result {
+	r.world.T.Helper()
+	for _, text := range texts {
+		if !strings.Contains(r.Stdout+r.Stderr, r.world.Expand(text)) {
+			r.world.T.Errorf("want %q from\n%s", r.world.Expand(text), r)
+		}
+	}
+	return r
+}
+
+// Omits fails the test if any of the texts is in either stream.
+func (r Result) Omits(texts ...string) Result {
+	r.world.T.Helper()
+	for _, text := range texts {
+		if strings.Contains(r.Stdout+r.Stderr, r.world.Expand(text)) {
+			r.world.T.Errorf("do not want %q from\n%s", r.world.Expand(text), r)
+		}
+	}
+	return r
+}
+
+// JSON decodes the standard output of a command.
+func JSON[T any](r Result) (value T) {
+	r.world.T.Helper()
+	if err := json.Unmarshal([]byte(r.Stdout), &value); err != nil {
+		r.world.T.Fatalf("%v in\n%s", err, r)
+	}
+	return value
+}
+
+// Run runs kubepkg to its end, with no terminal.
+func (w *World) Run(args ...string) Result {
+	w.T.Helper()
+	return w.Start(args...).Wait()
+}
+
+// OK runs kubepkg, which must succeed.
+func (w *World) OK(args ...string) Result {
+	w.T.Helper()
+	return w.Run(args...).Exits(0)
+}
+
+// Fails runs kubepkg, which must exit with status 1.
+func (w *World) Fails(args ...string) Result {
+	w.T.Helper()
+	return w.Run(args...).Exits(1)
+}
+
+// Tool runs helm, kubectl or another program of package tools, which must succeed.
+func (w *World) Tool(name string, args ...string) Result {
+	w.T.Helper()
+	cmd := w.command(tools.Need(w.T, name), args)
+	cmd.Env = append(cmd.Env, "PATH="+tools.BinDir()+string(os.PathListSeparator)+os.Getenv("PATH"))
+	return w.Launch(cmd).Wait().Exits(0)
+}
+
+// Process is a command that may still run. It is killed when the test ends, and shown if that failed.
+type Process struct {
+	world          *World
+	cmd            *exec.Cmd
+	stdout, stderr buffer
+	done           chan struct{}
+}
+
+type buffer struct {
+	mu   sync.Mutex
+	data bytes.Buffer
+}
+
+func (b *buffer) Write(data []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.data.Write(data)
+}
+
+func (b *buffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.data.String()
+}
+
+// Start starts kubepkg.
+func (w *World) Start(args ...string) *Process {
+	w.T.Helper()
+	return w.Launch(w.Command(args...))
+}
+
+// Launch starts a command and captures both of its outputs.
+func (w *World) Launch(cmd *exec.Cmd) *Process {
+	w.T.Helper()
+	p := &Process{world: w, cmd: cmd, done: make(chan struct{})}
+	cmd.Stdout, cmd.Stderr = &p.stdout, &p.stderr
+	group, err := children()
+	w.Must(err)
+	w.Must(group.Start(cmd))
+	go func() {
+		_ = cmd.Wait() // ProcessState says how it ended.
+		close(p.done)
+	}()
+	w.T.Cleanup(func() {
+		if p.Running() {
+			if p.Kill(); w.T.Failed() {
+				w.T.Logf("still running when the test ended:\n%s", p.Wait())
+			}
+		}
+	})
+	return p
+}
+
+// Running reports whether the process has not ended.
+func (p *Process) Running() bool {
+	select {
+	case <-p.done:
+		return false
+	default:
+		return true
+	}
+}
+
+// Output is what both streams hold so far.
+func (p *Process) Output() string { return p.stdout.String() + p.stderr.String() }
+
+// AwaitOutput waits until text is in one of the streams.
+func (p *Process) AwaitOutput(text string) {
+	p.world.T.Helper()
+	text = p.world.Expand(text)
+	p.world.Eventually(fmt.Sprintf("the output %q", text), func() bool { return !p.Running() || strings.Contains(p.Output(), text) })
+	if !strings.Contains(p.Output(), text) {
+		p.world.T.Fatalf("want %q from\n%s", text, p.Wait())
+	}
+}
+
+// Signal sends a signal, unless the process has ended.
+func (p *Process) Signal(signal os.Signal) { _ = p.cmd.Process.Signal(signal) }
+
+// Kill is kill -9, and returns once the process is gone. Any goroutine may call it.
+func (p *Process) Kill() {
+	p.Signal(os.Kill)
+	<-p.done
+}
+
+// Wait waits for the process to end.
+func (p *Process) Wait() Result {
+	p.world.T.Helper()
+	select {
+	case <-p.done:
+	case <-time.After(Patience):
+		p.Kill()
+		p.world.T.Errorf("killed %s after %s", p.cmd.Args, Patience)
+	}
+	return Result{p.stdout.String(), p.stderr.String(), p.cmd.ProcessState.ExitCode(), p.world, strings.Join(p.cmd.Args, " ")}
+}
