@@ -25,6 +25,7 @@ linters:
       require-specific: true
     staticcheck:
       checks: [all, -ST1000, -ST1003, -ST1016, -ST1020, -ST1021, -ST1022, -QF1001, -QF1008]
+      dot-import-whitelist: [github.com/kubepkg/kubepkg/internal/rig/kubetest]
     depguard:
       # The arrows of docs/architecture.md. Each rule names all of our packages that a layer may import.
       rules:

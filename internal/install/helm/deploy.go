@@ -45,6 +45,7 @@ type deployment struct {
 	done string
 	// sensitive keeps the cause of a failure, which may quote a value, out of `helm history`.
 	sensitive bool
+	resumed   bool
 }
 
 func (a *action) loadEarlier(ctx context.Context, entries []*entry) error {
@@ -71,7 +72,7 @@ func (d *deployment) resume(ctx context.Context, unfinished *entry) (_ backend.R
 	if d.objects, err = d.objectsOf(ctx, d.record.Release, nil); err != nil {
 		return backend.Result{}, err
 	}
-	d.past.entries = d.past.entries[:len(d.past.entries)-1]
+	d.past.entries, d.resumed = d.past.entries[:len(d.past.entries)-1], true
 	return d.run(ctx)
 }
 
@@ -79,7 +80,7 @@ func (d *deployment) run(ctx context.Context) (backend.Result, error) {
 	if err := d.loadEarlier(ctx, d.past.inEffect()); err != nil {
 		return backend.Result{}, err
 	}
-	if !d.record.stored {
+	if !d.resumed {
 		if err := d.begin(ctx); err != nil {
 			return backend.Result{}, err
 		}
@@ -148,7 +149,7 @@ func (d *deployment) writeObjects(ctx context.Context) ([]*unstructured.Unstruct
 	changes := make([]merge.Change, len(d.objects))
 	err := kube.Each(d.objects, func(i int, obj *unstructured.Unstructured) (err error) {
 		changes[i] = merge.Change{Previous: previous[kube.KeyOf(obj)], Desired: obj}
-		if obj.GetName() != "" && (changes[i].Previous != nil || crd.Is(obj)) {
+		if obj.GetName() != "" && (changes[i].Previous != nil || crd.Is(obj) || d.resumed) {
 			changes[i].Live, err = d.cluster.Get(ctx, obj)
 		}
 		return err
