@@ -54,7 +54,7 @@ func (s *search) cycle(found *state) *nogood {
 			}
 			return false
 		})}
-		steps = append(steps, &fact{kind: factRequires, subject: waiting, requirement: Requirement{Package: r.Package, Capability: r.Capability}})
+		steps = append(steps, &fact{kind: factRequires, subject: waiting, object: term{pkg: s.byName[r.Package]}, requirement: Requirement{Package: r.Package, Capability: r.Capability}})
 		terms = append(append(terms, waiting), s.otherProviders(r.Capability, inGroup)...)
 	}
 	return stated(fact{kind: factCycle, subject: steps[0].subject, cycle: steps}, terms...)

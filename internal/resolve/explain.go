@@ -54,6 +54,7 @@ func (s *search) explain(ctx context.Context) *Failure {
 			}
 		}
 	}
+	m.tidy()
 	if p := m.involved[0]; len(m.involved) == 1 && len(p.options) == 1 {
 		failure.Summary = fmt.Sprintf("package %s %s", p.name, p.missing())
 	} else {
@@ -61,6 +62,23 @@ func (s *search) explain(ctx context.Context) *Failure {
 	}
 	failure.Remedy = m.remedy(ctx, failure.Kind)
 	return failure
+}
+
+// tidy drops what goes without saying, and adds the holds that kept a package's other versions out of sight.
+func (m *impasse) tidy() {
+	if passed := m.find(factValues); passed != nil {
+		m.facts = slices.DeleteFunc(m.facts, func(f *fact) bool { return f.kind == factRequires && f.requirement.String() == passed.name })
+	}
+	for _, p := range m.involved {
+		if p.held() && len(p.offer.Candidates) == 0 && !m.about(p, factHeld) {
+			m.facts = append(m.facts, &fact{kind: factHeld, subject: term{p, p.kept}})
+		}
+	}
+}
+
+// about reports whether p is the subject of a fact of one of the kinds.
+func (m *impasse) about(p *pkg, kinds ...factKind) bool {
+	return slices.ContainsFunc(m.facts, func(f *fact) bool { return f.subject.pkg == p && slices.Contains(kinds, f.kind) })
 }
 
 func (m *impasse) find(kinds ...factKind) *fact {
@@ -107,7 +125,9 @@ func (m *impasse) contested() *pkg {
 
 func (m *impasse) summary() string {
 	// Wants that only restate what is installed are not what the user is trying to do.
-	changing := slices.DeleteFunc(slices.Clone(m.wanted), func(p *pkg) bool { return p.upheaval() == 0 })
+	changing := slices.DeleteFunc(slices.Clone(m.wanted), func(p *pkg) bool {
+		return p.upheaval() == 0 || !m.about(p, factAsked, factInstalled, factConstraint, factExact, factVariant, factPin)
+	})
 	if len(changing) == 0 {
 		changing = m.wanted
 	}

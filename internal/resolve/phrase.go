@@ -174,7 +174,7 @@ func (u *universe) tell(group []*fact) []string {
 	case factCycle:
 		var lines []string
 		for _, step := range f.cycle {
-			lines = append(lines, fmt.Sprintf("%s requires %s", step.subject, step.requirement))
+			lines = append(lines, u.tellRequirements(step.subject, []*fact{step})...)
 		}
 		return lines
 	case factConflict:

@@ -13,6 +13,7 @@ import (
 )
 
 // proposal is a change to the problem, and the words for it once it is seen to have a solution.
+// Advice that is empty withdraws it.
 type proposal struct {
 	change func(*task)
 	advice func(found *state) string
@@ -24,6 +25,11 @@ func (m *impasse) remedy(ctx context.Context, kind Kind) string {
 	if advice := m.misspelling(ctx); advice != "" {
 		return advice
 	}
+	for _, p := range m.involved {
+		if m.leftOut[p.name] {
+			return fmt.Sprintf("mend %s first: `kubepkg status %[1]s` says what is wrong with it", p.name)
+		}
+	}
 	proposals := slices.Concat(m.loosenings(), m.otherSources(), m.omissions())
 	timeLeft := new(patience)
 	for _, proposal := range proposals[:min(len(proposals), mostTries)] {
@@ -33,7 +39,9 @@ func (m *impasse) remedy(ctx context.Context, kind Kind) string {
 		t.Installed, t.timeLeft = slices.Clone(t.Installed), timeLeft
 		proposal.change(&t)
 		if s, err := t.try(ctx); err == nil && s.refutation == nil {
-			return proposal.advice(s.result)
+			if advice := proposal.advice(s.result); advice != "" {
+				return advice
+			}
 		}
 	}
 	switch kind {
@@ -131,7 +139,12 @@ func (m *impasse) loosenings() []proposal {
 			if o := p.hiddenPrerelease([]string{p.constraint()}); o != nil {
 				now = append(now, proposal{func(t *task) { t.want(p.name).Constraint = o.Version }, say("name the prerelease: %s", m.command(p, o.Version))})
 			}
-			now = append(now, proposal{unpin, repin("ask for a version that fits: ")})
+			now = append(now, proposal{unpin, func(found *state) string {
+				if o := found.byName[p.name]; o != nil && p.installed != nil && o.Version == p.installed.Version && len(m.involved) > 1 {
+					return "" // To stay put is no way to move.
+				}
+				return repin("ask for a version that fits: ")(found)
+			}})
 		case factHeld:
 			release := func(t *task) { indexInstalled(t.Installed)[p.name].Fixed = NotFixed }
 			advice := fmt.Sprintf(holdRemedies[p.installed.Fixed], p.name)
@@ -257,7 +270,7 @@ func (m *impasse) omissions() (proposals []proposal) {
 
 func (m *impasse) ignoring(f *fact) proposal {
 	p, target := f.subject.pkg, f.requirement.Target()
-	lead := "to go without that requirement, list"
+	lead := "as a last resort, go without a requirement: list"
 	if f.object.pkg == nil && len(m.providers[target]) == 0 || f.object.pkg != nil && len(f.object.pkg.options) == 1 {
 		lead = "add a repository that has it with `kubepkg repo add` or, if the cluster has it by other means, list"
 	}

@@ -156,7 +156,9 @@ func (t *task) load(ctx context.Context) (*universe, error) {
 	slices.SortFunc(u.packages, func(a, b *pkg) int { return strings.Compare(a.name, b.name) })
 	for i, p := range u.packages {
 		p.index = i
-		u.providers[p.name] = append(u.providers[p.name], p)
+		if len(p.options) > 1 {
+			u.providers[p.name] = append(u.providers[p.name], p)
+		}
 		for _, o := range p.options[1:] {
 			for _, capability := range o.Provides {
 				if list := u.providers[capability]; len(list) == 0 || list[len(list)-1] != p {
