@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/install/chart"
 )
 
@@ -78,6 +79,8 @@ type Spec struct {
 	SourceRef *api.SourceRef
 	// Chart is verified. It is nil only for a tree that Flux fetches.
 	Chart *chart.Chart
+	// Fetcher is what fetched Chart, for a backend that has another program fetch it again.
+	Fetcher *artifact.Client
 	// PlainHTTP lists the registries that are reached without TLS.
 	PlainHTTP []string
 	// Values are all layers above the chart's own, merged, with nulls kept and numbers as json.Number.

@@ -1,14 +1,13 @@
 package backend
 
 import (
-	"crypto/sha256"
-	"fmt"
+	"cmp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/install/kube"
 )
 
 // Helm's marks on the objects of a release.
@@ -26,9 +25,18 @@ const (
 	LabelDigest = "kubepkg.dev/digest"
 )
 
+// AnnotationRelease reads NAMESPACE/NAME on an object that serves a release but is no part of its chart.
+const AnnotationRelease = "kubepkg.dev/release"
+
 // HolderOf returns the release whose marks obj carries, or the zero Ref.
 func HolderOf(obj *unstructured.Unstructured) Ref {
 	annotations := obj.GetAnnotations()
+	if namespace, name, found := strings.Cut(annotations[AnnotationRelease], "/"); found {
+		return Ref{Namespace: namespace, Name: name}
+	}
+	if annotations[AnnotationReleaseName] == "" && kube.IsHelmRelease(obj) && obj.GetLabels()[api.LabelPackage] != "" {
+		return Ref{Namespace: obj.GetNamespace(), Name: obj.GetName()}
+	}
 	return Ref{Namespace: annotations[AnnotationReleaseNamespace], Name: annotations[AnnotationReleaseName]}
 }
 
@@ -39,7 +47,7 @@ func IsKept(obj *unstructured.Unstructured) bool {
 
 // Labels returns the labels that a backend puts on the release.
 func (s *Spec) Labels(group string) map[string]string {
-	labels := map[string]string{api.LabelPackage: s.Package, LabelGroup: groupLabel(group), LabelDigest: s.Digest}
+	labels := map[string]string{api.LabelPackage: s.Package, LabelGroup: group, LabelDigest: s.Digest}
 	if s.Component.Install != nil && s.Component.Install.Privileged {
 		labels[group+"/privileged"] = "true"
 	}
@@ -48,15 +56,13 @@ func (s *Spec) Labels(group string) map[string]string {
 
 // PackageOf returns the package that a release's labels name, or "" if they are not this API group's.
 func PackageOf(labels map[string]string, group string) string {
-	if have := labels[LabelGroup]; have == groupLabel(group) || have == "" && group == api.DefaultGroup {
+	if have := labels[LabelGroup]; have == group || have == "" && group == api.DefaultGroup {
 		return labels[api.LabelPackage]
 	}
 	return ""
 }
 
-func groupLabel(group string) string {
-	if len(group) > validation.LabelValueMaxLength {
-		return fmt.Sprintf("%.16x", sha256.Sum256([]byte(group)))
-	}
-	return group
+// Compare orders releases by namespace and name.
+func (r Ref) Compare(other Ref) int {
+	return cmp.Or(cmp.Compare(r.Namespace, other.Namespace), cmp.Compare(r.Name, other.Name))
 }

@@ -13,6 +13,9 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 )
 
+// AnnotationFluxRequest asks Flux to look at an object again. Its status repeats the value once it has.
+const AnnotationFluxRequest = "reconcile.fluxcd.io/requestedAt"
+
 type state int
 
 const (
@@ -48,6 +51,8 @@ func (r *Rules) judge(obj *unstructured.Unstructured) verdict {
 	}
 	kind := obj.GroupVersionKind().GroupKind()
 	switch {
+	case kube.IsHelmRelease(obj) && !flag(obj, "spec", "suspend"):
+		return judgeHelmRelease(obj)
 	case kind == jobKind && !flag(obj, "spec", "suspend"):
 		return judgeRun(obj)
 	case kind == jobKind, kind == deploymentKind && flag(obj, "spec", "paused"):
@@ -102,6 +107,29 @@ func judgeRun(obj *unstructured.Unstructured) verdict {
 		return verdict{state: ready}
 	}
 	return verdict{waiting, "it has not finished"}
+}
+
+// judgeHelmRelease fails as soon as Flux has failed and will not try again.
+func judgeHelmRelease(obj *unstructured.Unstructured) verdict {
+	observed, _, _ := unstructured.NestedInt64(obj.Object, "status", "observedGeneration")
+	c, found := kube.ConditionOf(obj, "Ready")
+	if seen := cmp.Or(c.ObservedGeneration, observed); !found || isStale(obj, seen) {
+		return verdict{waiting, "Flux has not seen the latest change"}
+	}
+	if c.Status == "True" {
+		return verdict{state: ready}
+	}
+	if asked := obj.GetAnnotations()[AnnotationFluxRequest]; asked != "" && asked != text(obj, "status", "lastHandledReconcileAt") {
+		return verdict{waiting, "Flux has yet to try again"}
+	}
+	stalled, _ := kube.ConditionOf(obj, "Stalled")
+	action := map[string]string{"InstallFailed": "install", "UpgradeFailed": "upgrade"}[c.Reason]
+	retries, _, _ := unstructured.NestedInt64(obj.Object, "spec", action, "remediation", "retries")
+	gaveUp := action != "" && retries == 0 && text(obj, "spec", action, "strategy", "name") != "RetryOnFailure"
+	if gaveUp || stalled.Status == "True" && !isStale(obj, stalled.ObservedGeneration) {
+		return verdict{failed, c.Why()}
+	}
+	return verdict{waiting, cmp.Or(c.Why(), "it is not ready")}
 }
 
 func judgeCondition(obj *unstructured.Unstructured, want api.ReadyWhen) verdict {

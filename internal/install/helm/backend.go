@@ -6,7 +6,6 @@
 package helm
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -41,9 +40,7 @@ func (h *helm) List(ctx context.Context) ([]backend.Summary, error) {
 		return nil, err
 	}
 	var summaries []backend.Summary
-	for _, ref := range slices.SortedFunc(maps.Keys(histories), func(a, b backend.Ref) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	}) {
+	for _, ref := range slices.SortedFunc(maps.Keys(histories), backend.Ref.Compare) {
 		past := histories[ref]
 		if summary := h.summary(past, past.newest()); summary.Package != "" {
 			summaries = append(summaries, summary)

@@ -12,6 +12,11 @@ func IsSecret(obj *unstructured.Unstructured) bool {
 	return obj.GetKind() == "Secret" && obj.GetAPIVersion() == "v1"
 }
 
+// IsHelmRelease reports whether obj is one of Flux's.
+func IsHelmRelease(obj *unstructured.Unstructured) bool {
+	return obj.GetKind() == "HelmRelease" && obj.GroupVersionKind().Group == "helm.toolkit.fluxcd.io"
+}
+
 // IsCustom reports whether an API group is an extension, and so not part of Kubernetes itself.
 func IsCustom(group string) bool {
 	switch {
