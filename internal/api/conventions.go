@@ -14,6 +14,8 @@ const (
 	AnnotationDependency = "kubepkg.dev/dependency"
 	// AnnotationHold keeps a Package at one version; its value is a Hold.
 	AnnotationHold = "kubepkg.dev/hold"
+	// AnnotationRequest asks the operator to try at once and to answer in status.handledRequest; its value is a Request.
+	AnnotationRequest = "kubepkg.dev/request"
 	// LabelOwner names the `apply --owner` that made an object.
 	LabelOwner = "kubepkg.dev/owner"
 
@@ -21,6 +23,8 @@ const (
 	LabelRepository = "kubepkg.dev/repository"
 	// AnnotationOrigin is the location of the --repo or --bundle that a PackageSource came from.
 	AnnotationOrigin = "kubepkg.dev/origin"
+	// AnnotationPassedOver names the newest version that the CLI saw and did not take. The operator waits for a newer one.
+	AnnotationPassedOver = "kubepkg.dev/passed-over"
 	// AnnotationUnsigned marks a PackageSource whose repository nobody signed.
 	AnnotationUnsigned = "kubepkg.dev/unsigned"
 	// AnnotationPlainHTTP lists the registries that a PackageSource's origin reaches without TLS.

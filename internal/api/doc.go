@@ -9,4 +9,4 @@
 // +versionName=v1
 package api
 
-//go:generate controller-gen object crd paths=. output:crd:dir=crds
+//go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.22.0 object crd paths=. output:crd:dir=crds

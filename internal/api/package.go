@@ -151,6 +151,28 @@ type PackageStatus struct {
 	History []HistoryEntry `json:"history,omitempty"`
 	// Present while the operator waits to try a failed change again.
 	Retry *RetryStatus `json:"retry,omitempty"`
+	// The kubepkg.dev/request annotation that the conditions answer.
+	HandledRequest string `json:"handledRequest,omitempty"`
+	// What the operator is doing for a request, for the CLI that follows it.
+	Progress *Progress `json:"progress,omitempty"`
+}
+
+// Progress is how far the operator is with a request.
+type Progress struct {
+	// The request's id.
+	Request string `json:"request"`
+	// One entry for each component that was started.
+	Components []ComponentProgress `json:"components,omitempty"`
+}
+
+// ComponentProgress is one line of progress.
+type ComponentProgress struct {
+	// The component, as the CLI names it.
+	Label string `json:"label"`
+	// Working, Succeeded or Failed.
+	Phase string `json:"phase"`
+	// What is being done or waited for.
+	Detail string `json:"detail,omitempty"`
 }
 
 // DependencyStatus is the state of a required package.

@@ -258,6 +258,10 @@ spec:
                   type: object
                 description: The packages that this one waits for, by name.
                 type: object
+              handledRequest:
+                description: The kubepkg.dev/request annotation that the conditions
+                  answer.
+                type: string
               history:
                 description: The last ten revisions, newest first.
                 items:
@@ -277,6 +281,35 @@ spec:
                   - revision
                   type: object
                 type: array
+              progress:
+                description: What the operator is doing for a request, for the CLI
+                  that follows it.
+                properties:
+                  components:
+                    description: One entry for each component that was started.
+                    items:
+                      description: ComponentProgress is one line of progress.
+                      properties:
+                        detail:
+                          description: What is being done or waited for.
+                          type: string
+                        label:
+                          description: The component, as the CLI names it.
+                          type: string
+                        phase:
+                          description: Working, Succeeded or Failed.
+                          type: string
+                      required:
+                      - label
+                      - phase
+                      type: object
+                    type: array
+                  request:
+                    description: The request's id.
+                    type: string
+                required:
+                - request
+                type: object
               retry:
                 description: Present while the operator waits to try a failed change
                   again.

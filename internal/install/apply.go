@@ -1,0 +1,158 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kubepkg/kubepkg/internal/install/lease"
+	"github.com/kubepkg/kubepkg/internal/install/state"
+	"github.com/kubepkg/kubepkg/internal/install/store"
+)
+
+// ApplyOptions say how a plan is applied.
+type ApplyOptions struct {
+	RunOptions
+	// Timeout replaces each Package's upgrade.timeout.
+	Timeout time.Duration
+	// OnWait hears of each writer that is waited for, and OnHandover that the operator does the work.
+	OnWait     func(*lease.Holder)
+	OnHandover func()
+}
+
+// Outcomes are in the plan's order.
+type Outcomes []Outcome
+
+// Err sums up the changes that did not succeed.
+func (o Outcomes) Err() error {
+	var failures, skipped []error
+	for _, outcome := range o {
+		switch {
+		case outcome.Result == Interrupted:
+			return outcome.Err
+		case outcome.Result == Skipped && outcome.Change.Action == Keep && outcome.Change.move != moveLeave:
+		case outcome.Result == Skipped:
+			skipped = append(skipped, fmt.Errorf("%s: %w", outcome.Change.Package, outcome.Err))
+		case outcome.Err != nil:
+			failures = append(failures, fmt.Errorf("%s: %w", outcome.Change.Package, outcome.Err))
+		}
+	}
+	if len(failures)+len(skipped) <= 1 {
+		return errors.Join(slices.Concat(failures, skipped)...)
+	}
+	title := fmt.Sprintf("%d failed", len(failures))
+	if len(skipped) > 0 {
+		title += fmt.Sprintf(", %d skipped", len(skipped))
+	}
+	return &listError{title: title, items: slices.Concat(failures, skipped)}
+}
+
+// AwaitTurn waits while another CLI is applying, since a plan made meanwhile would be stale.
+func AwaitTurn(ctx context.Context, on *store.Store, onWait func(*lease.Holder)) error {
+	var announced string
+	return lease.AwaitHolder(ctx, on.Cluster, lease.ApplyName(on.Group), func(holder *lease.Holder) bool {
+		if holder.Kind != lease.Operator && holder.Identity != announced {
+			announced = holder.Identity
+			onWait(holder)
+		}
+		return holder.Kind == lease.Operator
+	})
+}
+
+// Apply carries out a plan that has no problems: by itself, or through the operator if one runs.
+// If the cluster is no longer what the plan was made from, it changes nothing and returns a *StaleError.
+func (e *Engine) Apply(ctx context.Context, plan *Plan, options ApplyOptions) (Outcomes, error) {
+	cluster, group := e.Store.Cluster, e.Store.Group
+	if err := lease.RefuseLegacyOperator(ctx, cluster, group); err != nil {
+		return nil, err
+	}
+	for _, change := range plan.Changes {
+		change.timeout = options.Timeout
+	}
+	held, err := lease.Acquire(ctx, cluster, lease.Options{Name: lease.ApplyName(group), Kind: lease.CLI, OnWait: options.OnWait})
+	if errors.Is(err, lease.ErrOperatorHolds) {
+		return e.handOver(ctx, plan, options)
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer held.Release()
+	ctx = held.Context()
+	if err := e.commit(ctx, plan, options, true); err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	runner := NewRunner(e.Store, options.RunOptions)
+	defer runner.Close()
+	var outcomes Outcomes
+	for _, job := range runner.Start(ctx, plan) {
+		outcomes = append(outcomes, job.Wait())
+	}
+	return outcomes, nil
+}
+
+// commit rechecks a plan and writes its intent, under the intent Lease.
+func (e *Engine) commit(ctx context.Context, plan *Plan, options ApplyOptions, applies bool) error {
+	if !plan.Empty() {
+		held, err := lease.Acquire(ctx, e.Store.Cluster, lease.Options{Name: lease.IntentName(e.Store.Group), Kind: lease.CLI, OnWait: options.OnWait})
+		if err != nil {
+			return err
+		}
+		defer held.Release()
+		ctx = held.Context()
+	}
+	now, err := e.reobserve(ctx, plan)
+	if err != nil {
+		return err
+	}
+	if err := basisOf(plan.State, plan, applies).compare(basisOf(now, plan, applies)); err != nil {
+		return err
+	}
+	if plan.State.Schema != store.SchemaCurrent && !plan.Empty() {
+		if err := e.Store.EnsureCRDs(ctx); err != nil {
+			return err
+		}
+	}
+	return e.writeIntent(ctx, plan)
+}
+
+// reobserve reads again what a plan's basis covers.
+func (e *Engine) reobserve(ctx context.Context, plan *Plan) (*state.State, error) {
+	var objects state.Objects
+	var settings store.Settings
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return objects.List(ctx, e.Store) })
+	group.Go(func() (err error) { objects.Releases, err = plan.backend.List(ctx); return err })
+	group.Go(func() (err error) { settings, err = e.Store.Settings(ctx); return err })
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	now := state.New(objects)
+	now.Settings = settings
+	return now, nil
+}
+
+// handOver writes the intent and follows the operator's work on it.
+func (e *Engine) handOver(ctx context.Context, plan *Plan, options ApplyOptions) (Outcomes, error) {
+	if backendName(plan.Settings) != backendName(plan.State.Settings) {
+		return nil, errors.New("the backend cannot be changed while the operator runs")
+	}
+	request := rand.Text()[:12]
+	for _, change := range plan.Changes {
+		if change.Action != Keep {
+			change.request = request
+		}
+	}
+	if err := e.commit(ctx, plan, options, false); err != nil {
+		return nil, err
+	}
+	if options.OnHandover != nil && !plan.Empty() {
+		options.OnHandover()
+	}
+	return e.follow(ctx, plan, options.Events)
+}

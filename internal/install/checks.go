@@ -1,0 +1,131 @@
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/backend"
+	"github.com/kubepkg/kubepkg/internal/install/kube"
+	"github.com/kubepkg/kubepkg/internal/install/preflight"
+	"github.com/kubepkg/kubepkg/internal/install/rbac"
+)
+
+// Access is what the RBAC objects of the components that change grant.
+type Access struct {
+	Granted []rbac.Grant `json:"granted,omitempty"`
+	// Added is what their releases do not grant yet.
+	Added []rbac.Grant `json:"added,omitempty"`
+	// Undeclared goes beyond the package's permissions.
+	Undeclared []rbac.Grant `json:"undeclared,omitempty"`
+}
+
+// checked ties an entry of the preflight to its place in the plan.
+type checked struct {
+	change    *Change
+	component string
+	objects   *[]preflight.Object
+}
+
+// preflight tries the plan's writes on the server, without making them.
+func (p *preparation) preflight(ctx context.Context, strictPermissions bool) error {
+	var components []preflight.Component
+	var places []checked
+	changing := map[string]bool{}
+	for _, change := range p.plan.Changes {
+		follows := slices.ContainsFunc(change.After, func(name string) bool { return changing[name] || change.awaits[name] != nil })
+		changing[change.Package] = follows || len(change.Drops) > 0
+		ahead := map[string]bool{}
+		for _, step := range change.allSteps() {
+			install := step.Spec.Component.Install
+			behind := follows || slices.ContainsFunc(install.DependsOn, func(name string) bool { return ahead[name] })
+			if ahead[step.Name()] = behind || !step.Unchanged; step.Rendered == nil {
+				continue
+			}
+			hook := step.Spec.Component.IsHook()
+			changing[change.Package], follows = true, follows || hook
+			components = append(components, preflight.Component{Ref: step.Spec.Ref, Rendered: step.Rendered, UpgradeCRDs: install.UpgradeCRDs, Follows: behind, Afresh: hook})
+			places = append(places, checked{change, step.Name(), &step.objects})
+		}
+		for i, drop := range change.Drops {
+			if p.plan.State.Releases[drop.Ref].Status != backend.Uninstalled {
+				components = append(components, preflight.Component{Ref: drop.Ref})
+				places = append(places, checked{change, drop.Component, &change.Drops[i].objects})
+			}
+		}
+	}
+	err := kube.Each(components, func(i int, component preflight.Component) (err error) {
+		components[i].Current, err = p.plan.claims.release(ctx, component.Ref)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	results, err := preflight.Run(ctx, p.Store.Cluster, preflight.Input{Components: components, MayTake: p.plan.claims.mayTake})
+	if err != nil {
+		return err
+	}
+	for i, result := range results {
+		place := places[i]
+		*place.objects = result.Objects
+		for _, problem := range result.Problems {
+			place.change.failStep(place.component, problem)
+		}
+		for _, warning := range result.Warnings {
+			place.change.warnf("%s", warning)
+		}
+	}
+	return kube.Each(p.plan.Changes, func(_ int, change *Change) error { return p.checkAccess(ctx, change, strictPermissions) })
+}
+
+func (p *preparation) checkAccess(ctx context.Context, change *Change, strict bool) error {
+	var before, after []*unstructured.Unstructured
+	var namespaces []string
+	changes := slices.ContainsFunc(change.allSteps(), func(step *Step) bool { return step.Rendered != nil })
+	for _, step := range change.allSteps() {
+		namespaces = append(namespaces, step.Spec.Namespace)
+		if !changes || step.Current == nil && step.Rendered == nil {
+			continue
+		}
+		current, err := p.plan.claims.release(ctx, step.Spec.Ref)
+		if err != nil {
+			return err
+		}
+		if current != nil && current.Status != backend.Uninstalled {
+			before = append(before, current.Objects...)
+		}
+		if step.Rendered != nil {
+			after = slices.Concat(after, step.Rendered.Objects, step.Rendered.Hooks)
+			if current != nil {
+				// A record does not tell its hooks, and they are gone again by the end.
+				before = append(before, step.Rendered.Hooks...)
+			}
+		} else if current != nil {
+			after = append(after, current.Objects...)
+		}
+	}
+	if !changes {
+		return nil
+	}
+	granted, errAfter := rbac.Granted(ctx, p.Store.Cluster, after)
+	had, errBefore := rbac.Granted(ctx, p.Store.Cluster, before)
+	if err := errors.Join(errAfter, errBefore); err != nil {
+		return err
+	}
+	change.Access = Access{
+		Granted: granted, Added: rbac.Added(had, granted), Undeclared: rbac.Undeclared(granted, change.Target.Source.Spec.Permissions, namespaces),
+	}
+	if strict && len(change.Access.Undeclared) > 0 {
+		lines := []string{"it grants more than it declares:"}
+		for _, grant := range change.Access.Undeclared {
+			lines = append(lines, "  "+grant.String())
+		}
+		change.fail(hint.With(fmt.Errorf("%s", strings.Join(lines, "\n")), "have its maintainer add these to spec.permissions, or leave out --strict-permissions"))
+	}
+	return nil
+}

@@ -1,0 +1,294 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/backend"
+	"github.com/kubepkg/kubepkg/internal/install/crd"
+	"github.com/kubepkg/kubepkg/internal/install/kube"
+	"github.com/kubepkg/kubepkg/internal/install/state"
+)
+
+// claims knows who will hold each release, object and CRD once a plan is applied.
+type claims struct {
+	plan    *Plan
+	cluster *kube.Cluster
+
+	// The rest of these are read-only once gather has run.
+	releases map[backend.Ref]claim
+	objects  map[kube.Key]claim
+	dropped  map[backend.Ref]bool
+	crds     map[string]string
+
+	loaded    sync.Map
+	ownersMu  sync.Mutex
+	crdsOwned map[string]string
+}
+
+type claim struct {
+	change *Change
+	step   *Step
+}
+
+func (c claim) String() string { return c.change.Label(c.step.Name()) }
+
+func newClaims(plan *Plan, cluster *kube.Cluster) *claims {
+	return &claims{
+		plan: plan, cluster: cluster,
+		releases: map[backend.Ref]claim{}, objects: map[kube.Key]claim{}, dropped: map[backend.Ref]bool{}, crds: map[string]string{},
+	}
+}
+
+// release reads a release's newest revision, once. It is nil if there is none.
+func (c *claims) release(ctx context.Context, ref backend.Ref) (*backend.Release, error) {
+	load, _ := c.loaded.LoadOrStore(ref, sync.OnceValues(func() (*backend.Release, error) { return c.plan.backend.Get(ctx, ref, 0) }))
+	return load.(func() (*backend.Release, error))()
+}
+
+func (c *claims) crdOwners(ctx context.Context) (map[string]string, error) {
+	c.ownersMu.Lock()
+	defer c.ownersMu.Unlock()
+	var err error
+	if c.crdsOwned == nil {
+		c.crdsOwned, err = crd.Owners(ctx, c.cluster)
+	}
+	return c.crdsOwned, err
+}
+
+// gather notes what the plan's changes claim, and fails the later of two that claim the same.
+func (c *claims) gather() {
+	for _, change := range c.plan.Changes {
+		for _, drop := range change.Drops {
+			c.dropped[drop.Ref] = true
+		}
+		if change.move == moveApply {
+			for _, name := range change.crdNames() {
+				c.crds[name] = cmp.Or(c.crds[name], change.Package)
+			}
+		}
+		for _, step := range change.allSteps() {
+			own := claim{change, step}
+			if other, taken := c.releases[step.Spec.Ref]; taken {
+				change.fail(releaseClash(step.Spec.Ref, other.String(), own))
+				continue
+			}
+			c.releases[step.Spec.Ref] = own
+			if step.Rendered == nil {
+				continue
+			}
+			for _, obj := range step.Rendered.Objects {
+				key := kube.KeyOf(obj)
+				if other, taken := c.objects[key]; taken && other != own && key.Name != "" {
+					change.fail(objectClash(obj, other.String(), own.String()))
+				} else {
+					c.objects[key] = own
+				}
+			}
+		}
+	}
+}
+
+func releaseClash(ref backend.Ref, other string, own claim) error {
+	return &reasonError{api.ReasonConflict, hint.With(fmt.Errorf("both %s and %s claim the release %s", other, own, ref),
+		"set spec.components.%s.releaseName or namespace in the Package %s", own.step.Name(), own.change.Package)}
+}
+
+func objectClash(obj *unstructured.Unstructured, other, own string) error {
+	reason := api.ReasonConflict
+	if crd.Is(obj) {
+		reason = api.ReasonCRDOwnershipConflict
+	}
+	return &reasonError{reason, hint.With(fmt.Errorf("both %s and %s have %s", other, own, kube.KeyOf(obj)),
+		"switch it off or rename it in one of them, through its values")}
+}
+
+// crdNames are the CRDs that a change lists or brings.
+func (c *Change) crdNames() []string {
+	names := slices.Clone(c.Target.Source.Spec.CRDs)
+	for _, step := range c.Steps {
+		if step.Rendered != nil {
+			names = append(names, crd.Names(slices.Concat(step.Rendered.CRDs, step.Rendered.Objects))...)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (c *claims) crdClaimed(name string) bool { return c.crds[name] != "" }
+
+// handOverReleases spares a release that one package drops and another takes.
+func (c *claims) handOverReleases() {
+	for _, change := range c.plan.Changes {
+		change.Drops = slices.DeleteFunc(change.Drops, func(drop Drop) bool {
+			_, taken := c.releases[drop.Ref]
+			return taken
+		})
+	}
+}
+
+// willHold reports whether one of our releases has an object once the plan is applied.
+func (c *claims) willHold(ctx context.Context, ref backend.Ref, key kube.Key) (bool, error) {
+	has := func(lists ...[]*unstructured.Unstructured) bool {
+		return slices.ContainsFunc(slices.Concat(lists...), func(obj *unstructured.Unstructured) bool { return kube.KeyOf(obj) == key })
+	}
+	if planned, ok := c.releases[ref]; ok && planned.step.Rendered != nil {
+		return has(planned.step.Rendered.Objects, planned.step.Rendered.CRDs), nil
+	}
+	if c.dropped[ref] || c.plan.State.Releases[ref].Status == backend.Uninstalled {
+		return false, nil
+	}
+	release, err := c.release(ctx, ref)
+	return release != nil && has(release.Objects, release.CRDs), err
+}
+
+// willHoldCRD reports whether a package still lists or brings a CRD once the plan is applied.
+func (c *claims) willHoldCRD(ctx context.Context, pkg, name string) (bool, error) {
+	record := c.plan.State.Record(pkg)
+	source := record.Running()
+	if change := c.plan.Change(pkg); change != nil {
+		source = change.Source()
+	}
+	if source == nil {
+		return false, nil
+	}
+	if slices.Contains(source.Spec.CRDs, name) {
+		return true, nil
+	}
+	key := kube.Key{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition", Name: name}
+	for _, release := range record.Releases {
+		if holds, err := c.willHold(ctx, release.Ref, key); holds || err != nil {
+			return holds, err
+		}
+	}
+	return false, nil
+}
+
+func (c *Change) adopts() bool { return c.Target.Package.Annotations[api.AnnotationAdopt] == "true" }
+
+// checkOwnership makes sure that a change takes no release or CRD that stays another's.
+func (p *preparation) checkOwnership(ctx context.Context, change *Change) error {
+	if change.move == moveRemove {
+		return p.findOwnedCRDs(ctx, p.plan, change)
+	}
+	if change.move != moveApply {
+		return nil
+	}
+	for _, step := range change.allSteps() {
+		if err := p.plan.claims.mayTakeRelease(claim{change, step}); err != nil {
+			change.fail(err)
+			step.Rendered = nil // Each of its objects would be reported too.
+		}
+	}
+	names := change.crdNames()
+	if len(names) == 0 {
+		return nil
+	}
+	owners, err := p.plan.claims.crdOwners(ctx)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		owner, stays := cmp.Or(owners[name], p.plan.claims.crds[name]), false
+		if owner != change.Package {
+			if stays, err = p.plan.claims.willHoldCRD(ctx, owner, name); err != nil {
+				return err
+			}
+		}
+		listed := slices.Contains(change.Target.Source.Spec.CRDs, name)
+		switch {
+		case listed && stays && owners[name] != "":
+			change.fail(&reasonError{api.ReasonCRDOwnershipConflict, hint.With(fmt.Errorf("the CRD %s belongs to %s", name, owner),
+				"upgrade %s to a version without it, or remove %s; the CRD and its objects stay", owner, owner)})
+		case listed || !stays && (owners[name] != "" || owner == change.Package):
+			change.owns = append(change.owns, name)
+		}
+	}
+	return nil
+}
+
+func (c *claims) mayTakeRelease(own claim) error {
+	current := own.step.Current
+	if current == nil || current.Package == own.change.Package || current.Status == backend.Uninstalled || c.dropped[current.Ref] {
+		return nil
+	}
+	if c.plan.State.Record(current.Package).Package != nil {
+		if c.releases[current.Ref] != own {
+			return nil // gather has named both.
+		}
+		return releaseClash(current.Ref, current.Package, own)
+	}
+	if own.change.adopts() {
+		return nil
+	}
+	return &reasonError{api.ReasonConflict, hint.With(fmt.Errorf("the Helm release %s exists and is not kubepkg's", current.Ref),
+		"take it over in place with `kubepkg adopt %s`", own.change.Package)}
+}
+
+// mayTake is asked for each live object that a release renders and does not hold yet.
+func (c *claims) mayTake(ctx context.Context, by backend.Ref, live *unstructured.Unstructured) error {
+	own, key, holder := c.releases[by], kube.KeyOf(live), backend.HolderOf(live)
+	if release, ours := c.plan.State.Releases[holder]; ours {
+		holds, err := c.willHold(ctx, holder, key)
+		if _, named := c.objects[key]; holds && !(named && c.releases[holder].step != nil && c.releases[holder].step.Rendered != nil) {
+			return objectClash(live, release.Package, own.String())
+		}
+		return err
+	}
+	if crd.Is(live) && (live.GetLabels()[crd.LabelLeftBy] != "" || live.GetAnnotations()[api.AnnotationOwnedBy] != "" && slices.Contains(own.change.owns, key.Name)) {
+		return nil
+	}
+	if key == (kube.Key{Kind: "Namespace", Name: by.Namespace}) && holder == (backend.Ref{}) {
+		return nil
+	}
+	conflict := func(next string, format string, args ...any) error {
+		return &reasonError{api.ReasonConflict, hint.With(fmt.Errorf(format, args...), "%s", next)}
+	}
+	if holder != (backend.Ref{}) {
+		release, err := c.release(ctx, holder)
+		if err != nil {
+			return err
+		}
+		if release != nil && release.Status != backend.Uninstalled {
+			return conflict(fmt.Sprintf("take that release over with `kubepkg adopt %s --component %s=%s`", own.change.Package, own.step.Name(), holder),
+				"%s belongs to the Helm release %s", key, holder)
+		}
+		// A release of ours that was dropped and forgotten leaves what was about to be handed over.
+		if slices.ContainsFunc(own.change.Record.Revisions, func(r *api.PackageRevision) bool { return componentAt(r, holder) != nil }) {
+			return nil
+		}
+	}
+	if own.change.adopts() {
+		return nil
+	}
+	return conflict(fmt.Sprintf("take it over in place with `kubepkg adopt %s`", own.change.Package), "%s exists and is not kubepkg's", key)
+}
+
+// spares reports whether a release that lets go of an object must leave it for the rest of the plan.
+func (c *claims) spares(from backend.Ref, live *unstructured.Unstructured, restoring bool) bool {
+	key := kube.KeyOf(live)
+	if taker, taken := c.objects[key]; taken && taker.step.Spec.Ref != from && !(restoring && taker.change == c.releases[from].change) {
+		return true
+	}
+	if key.Group != "" || key.Kind != "Namespace" {
+		return false
+	}
+	// Deleting a namespace would take other releases along.
+	for ref := range c.releases {
+		if ref.Namespace == key.Name {
+			return true
+		}
+	}
+	return slices.ContainsFunc(c.plan.State.Records(), func(record *state.Record) bool {
+		return slices.ContainsFunc(record.Releases, func(release backend.Summary) bool {
+			return release.Namespace == key.Name && release.Status != backend.Uninstalled && !c.dropped[release.Ref]
+		})
+	})
+}

@@ -1,0 +1,293 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/backend"
+	"github.com/kubepkg/kubepkg/internal/install/crd"
+	"github.com/kubepkg/kubepkg/internal/install/kube"
+	"github.com/kubepkg/kubepkg/internal/install/state"
+)
+
+// execution carries out one change.
+type execution struct {
+	*Runner
+	plan   *Plan
+	change *Change
+	// record is the execution's own copy, which follows its writes.
+	record state.Record
+	// request is the one that the final status answers.
+	request string
+	// notReady is what the change was skipped for.
+	notReady *NotReadyError
+	// returning are the objects that a rollback brings back, perhaps to another of the package's releases.
+	returning map[kube.Key]bool
+
+	mu sync.Mutex
+	// reached is the backend's revision of each component that is ready.
+	reached  map[string]int
+	notes    map[string]string
+	progress []api.ComponentProgress
+}
+
+func newExecution(runner *Runner, plan *Plan, change *Change) *execution {
+	x := &execution{Runner: runner, plan: plan, change: change, record: *change.Record, reached: map[string]int{}, notes: map[string]string{}}
+	x.record.Package = cmp.Or(change.stored, change.Record.Package)
+	x.record.Revisions = slices.Clone(x.record.Revisions)
+	if request := x.record.Package.OpenRequest(); request != nil {
+		x.request = request.ID
+	}
+	return x
+}
+
+func (x *execution) run(ctx context.Context, awaited []*Job) Outcome {
+	result, err := x.dispatch(ctx, awaited)
+	if err != nil && (ctx.Err() != nil || kube.CheckFence(ctx) != nil) {
+		result, err = Interrupted, cmp.Or(context.Cause(ctx), kube.CheckFence(ctx), err)
+	}
+	return Outcome{Change: x.change, Result: result, Err: x.plan.Redactor.Error(err), Notes: x.notes}
+}
+
+func (x *execution) dispatch(ctx context.Context, awaited []*Job) (Result, error) {
+	if x.change.move == moveLeave {
+		return x.leave(ctx)
+	}
+	switch err := await(ctx, awaited); {
+	case errors.As(err, &x.notReady) && x.change.move == moveSettle:
+		// It runs as it did, but what needs it must not build on it.
+		return Skipped, errors.Join(err, x.settle(ctx))
+	case x.notReady != nil:
+		return Skipped, errors.Join(err, x.report(ctx, blockedBy(err, x.change.move == moveRemove)))
+	case err != nil:
+		return Interrupted, err
+	}
+	switch x.change.move {
+	case moveSettle:
+		if err := x.settle(ctx); err != nil {
+			return Failed, err
+		}
+		return Unchanged, nil
+	case moveRemove:
+		return x.remove(ctx)
+	case moveRestore:
+		return x.restoreOnPlan(ctx)
+	}
+	return x.apply(ctx)
+}
+
+// leave writes no release. What needs the package may go on only if it stands at a good revision.
+func (x *execution) leave(ctx context.Context) (Result, error) {
+	if latest := x.record.Latest(); latest == nil || !latest.Good() {
+		err := hint.With(errors.New("it is suspended and not ready"), "unset spec.suspend in the Package %s", x.change.Package)
+		return Skipped, errors.Join(err, x.report(ctx, condition(false, api.ReasonProgressing, "suspended before it was ready")))
+	}
+	if err := x.settle(ctx); err != nil {
+		return Failed, err
+	}
+	return Unchanged, nil
+}
+
+func (x *execution) timeout() time.Duration {
+	return cmp.Or(x.change.timeout, x.record.Package.Spec.Timeout())
+}
+
+func (x *execution) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, x.timeout(), &timeoutError{x.timeout()})
+}
+
+type timeoutError struct{ after time.Duration }
+
+func (e *timeoutError) Error() string        { return fmt.Sprintf("timed out after %s", e.after) }
+func (e *timeoutError) Is(target error) bool { return target == context.DeadlineExceeded }
+
+func (x *execution) apply(ctx context.Context) (Result, error) {
+	revision, err := x.begin(ctx, x.draft())
+	if err != nil {
+		return Failed, err
+	}
+	limited, cancel := x.withTimeout(ctx)
+	failure := x.converge(limited, revision)
+	cancel()
+	if failure == nil {
+		if len(x.progress) == 0 {
+			x.emit(ctx, "", Succeeded, "ready")
+		}
+		if err := x.conclude(ctx, ""); err != nil {
+			return Failed, err
+		}
+		return Applied, nil
+	}
+	if ctx.Err() != nil {
+		return Interrupted, failure
+	}
+	return x.recover(ctx, x.plan.Redactor.Error(failure))
+}
+
+// converge brings the releases to the revision.
+func (x *execution) converge(ctx context.Context, revision *api.PackageRevision) error {
+	dependsOn := func(step, earlier *Step) bool {
+		return slices.Contains(step.Spec.Component.Install.DependsOn, earlier.Name())
+	}
+	run := func(step *Step) error { return x.applyStep(ctx, step) }
+	if len(x.change.Hooks) > 0 && revision.Annotations[api.AnnotationHooksDone] != "true" {
+		if err := alongGraph(x.change.Hooks, dependsOn, run); err != nil {
+			return err
+		}
+		if err := x.annotateRevision(ctx, api.AnnotationHooksDone, "true"); err != nil {
+			return err
+		}
+	}
+	if err := alongGraph(x.change.Steps, dependsOn, run); err != nil {
+		return err
+	}
+	if err := crd.Own(ctx, x.store.Cluster, x.change.Package, x.change.owns); err != nil {
+		return err
+	}
+	if err := x.drop(ctx, x.change.Drops, true); err != nil {
+		return err
+	}
+	return kube.Each(x.change.Hooks, func(_ int, hook *Step) error {
+		return x.supervise(ctx, &supervisor{ref: hook.Spec.Ref, quiet: true}, func(s *supervisor) error {
+			return x.plan.backend.Uninstall(ctx, hook.Spec.Ref, false, s)
+		})
+	})
+}
+
+func (x *execution) applyStep(ctx context.Context, step *Step) error {
+	install := step.Spec.Component.Install
+	s := &supervisor{ref: step.Spec.Ref, component: step.Name(), rules: step.rules, upgradeCRDs: install.UpgradeCRDs}
+	if step.Unchanged {
+		if step.Spec.Component.IsHook() {
+			return nil
+		}
+		x.reach(step.Name(), backend.Result{Revision: step.Current.Revision})
+		s.done = "ready"
+		return x.supervise(ctx, s, func(s *supervisor) error {
+			if err := x.ensureNamespace(ctx, install, false); err != nil {
+				return err
+			}
+			return s.AwaitConditions(ctx)
+		})
+	}
+	s.doing, s.done = "installing", "ready"
+	if step.Spec.Component.IsHook() {
+		s.doing, s.done = "running before the upgrade", "done"
+	} else if step.Current != nil && step.Current.LastGood > 0 {
+		s.doing = "upgrading"
+	}
+	return x.supervise(ctx, s, func(s *supervisor) error {
+		if err := x.ensureNamespace(ctx, install, true); err != nil {
+			return err
+		}
+		spec := step.Spec
+		spec.Timeout = x.timeout()
+		if current := step.Current; spec.Component.IsHook() && current != nil && (current.Status != backend.Pending || current.Digest != spec.Digest) {
+			// A Job that has ended never runs again.
+			if err := x.plan.backend.Uninstall(ctx, spec.Ref, false, s); err != nil {
+				return err
+			}
+			spec.Planned = nil
+		}
+		result, err := x.plan.backend.Apply(ctx, &spec, s)
+		if err == nil {
+			x.reach(step.Name(), result)
+		}
+		return err
+	})
+}
+
+func (x *execution) reach(component string, result backend.Result) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.reached[component] = result.Revision
+	if result.Notes != "" {
+		x.notes[component] = x.plan.Redactor.Text(result.Notes)
+	}
+}
+
+// drop uninstalls releases, each after those that depend on it.
+func (x *execution) drop(ctx context.Context, drops []Drop, keepHistory bool) error {
+	return alongGraph(dependentsFirst(drops), func(drop, earlier Drop) bool { return slices.Contains(earlier.DependsOn, drop.Component) },
+		func(drop Drop) error {
+			s := &supervisor{ref: drop.Ref, component: drop.Component, doing: "removing", done: "removed"}
+			s.quiet = x.plan.State.Releases[drop.Ref].Status == backend.Uninstalled && x.change.move == moveRemove
+			return x.supervise(ctx, s, func(s *supervisor) error { return x.plan.backend.Uninstall(ctx, drop.Ref, keepHistory, s) })
+		})
+}
+
+func dependentsFirst(drops []Drop) []Drop {
+	var ordered []Drop
+	seen := map[backend.Ref]bool{}
+	var visit func(Drop)
+	visit = func(drop Drop) {
+		if seen[drop.Ref] {
+			return
+		}
+		seen[drop.Ref] = true
+		for _, other := range drops {
+			if slices.Contains(other.DependsOn, drop.Component) {
+				visit(other)
+			}
+		}
+		ordered = append(ordered, drop)
+	}
+	for _, drop := range drops {
+		visit(drop)
+	}
+	return ordered
+}
+
+// remove takes away all of a package. The finalizer goes last, so that a crash leaves it to be found.
+func (x *execution) remove(ctx context.Context) (Result, error) {
+	limited, cancel := x.withTimeout(ctx)
+	defer cancel()
+	err := x.uninstall(limited)
+	if err == nil {
+		if len(x.progress) == 0 {
+			x.emit(ctx, "", Succeeded, "removed")
+		}
+		err = x.forget(ctx)
+	} else if ctx.Err() == nil {
+		err = errors.Join(err, x.report(ctx, blockedBy(x.plan.Redactor.Error(err), true)))
+	}
+	if err != nil {
+		return Failed, err
+	}
+	return Removed, nil
+}
+
+func (x *execution) uninstall(ctx context.Context) error {
+	names := map[bool][]string{}
+	for _, owned := range x.change.CRDs {
+		names[owned.Delete] = append(names[owned.Delete], owned.Name)
+	}
+	// CRDs go first, while the operator that their objects' finalizers need still runs.
+	if len(names[true]) > 0 {
+		err := x.supervise(ctx, &supervisor{doing: "deleting its CRDs", done: "its CRDs are deleted"}, func(s *supervisor) error {
+			deleted, err := crd.Delete(ctx, x.store.Cluster, x.change.Package, names[true])
+			if err != nil {
+				return err
+			}
+			return s.AwaitGone(ctx, deleted)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if err := x.drop(ctx, x.change.Drops, false); err != nil {
+		return err
+	}
+	if err := crd.Retain(ctx, x.store.Cluster, x.change.Package, names[false]); err != nil {
+		return err
+	}
+	return x.unprivilege(ctx, slices.Collect(maps.Keys(privilegedBy(&x.record, x.record.Revisions...))))
+}

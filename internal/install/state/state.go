@@ -1,0 +1,112 @@
+// Package state is what a cluster has installed, as read at one moment.
+package state
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/backend"
+	"github.com/kubepkg/kubepkg/internal/install/store"
+)
+
+// State is never changed once it is made. The zero value is an empty cluster.
+type State struct {
+	Settings store.Settings
+	Schema   store.Schema
+	Releases map[backend.Ref]backend.Summary
+	// ServedAPIs holds each "group/version", without those that only leftover CRDs serve.
+	ServedAPIs map[string]bool
+
+	records map[string]*Record
+}
+
+// Objects are the lists that a State is made of.
+type Objects struct {
+	Packages  []api.Package
+	Sources   []api.PackageSource
+	Revisions []api.PackageRevision
+	Releases  []backend.Summary
+}
+
+// List reads our own kinds, all at once. It leaves Releases alone.
+func (o *Objects) List(ctx context.Context, from *store.Store) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) { o.Packages, err = from.Packages(ctx); return err })
+	group.Go(func() (err error) { o.Sources, err = from.Sources(ctx); return err })
+	group.Go(func() (err error) { o.Revisions, err = from.Revisions(ctx); return err })
+	return group.Wait()
+}
+
+// New sorts objects by package.
+func New(objects Objects) *State {
+	s := &State{Releases: map[backend.Ref]backend.Summary{}, records: map[string]*Record{}}
+	record := func(name string) *Record {
+		if s.records[name] == nil {
+			s.records[name] = &Record{Name: name}
+		}
+		return s.records[name]
+	}
+	for i := range objects.Packages {
+		record(objects.Packages[i].Name).Package = &objects.Packages[i]
+	}
+	for i := range objects.Sources {
+		record(objects.Sources[i].Name).Source = &objects.Sources[i]
+	}
+	for i := range objects.Revisions {
+		if r := record(objects.Revisions[i].Spec.Package); r.Package != nil {
+			r.Revisions = append(r.Revisions, &objects.Revisions[i])
+		}
+	}
+	for _, release := range objects.Releases {
+		s.Releases[release.Ref] = release
+		r := record(release.Package)
+		r.Releases = append(r.Releases, release)
+	}
+	for _, r := range s.records {
+		slices.SortFunc(r.Revisions, func(a, b *api.PackageRevision) int { return cmp.Compare(a.Spec.Revision, b.Spec.Revision) })
+		slices.SortFunc(r.Releases, func(a, b backend.Summary) int { return cmp.Compare(a.String(), b.String()) })
+	}
+	return s
+}
+
+// Record is never nil: a package that the cluster knows nothing of has an empty one.
+func (s *State) Record(name string) *Record {
+	if record := s.records[name]; record != nil {
+		return record
+	}
+	return &Record{Name: name}
+}
+
+// Records lists, by name, everything that has a Package, a PackageSource or a release.
+func (s *State) Records() []*Record {
+	return slices.SortedFunc(maps.Values(s.records), func(a, b *Record) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// Installed lists the records that have a Package, by name.
+func (s *State) Installed() []*Record {
+	return slices.DeleteFunc(s.Records(), func(r *Record) bool { return r.Package == nil })
+}
+
+// Names lists the installed packages.
+func (s *State) Names() []string {
+	var names []string
+	for _, record := range s.Installed() {
+		names = append(names, record.Name)
+	}
+	return names
+}
+
+// Find returns the record of an installed package, or an error with suggestions.
+func (s *State) Find(name string) (*Record, error) {
+	if record := s.Record(name); record.Package != nil {
+		return record, nil
+	}
+	return nil, hint.With(fmt.Errorf("%s is not installed", name), "%s", cmp.Or(hint.DidYouMean(name, s.Names()), "`kubepkg list` shows what is"))
+}
