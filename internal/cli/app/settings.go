@@ -1,0 +1,59 @@
+package app
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/kubepkg/kubepkg/internal/install/backend"
+	"github.com/kubepkg/kubepkg/internal/install/store"
+)
+
+// AddSettings declares the flags that change a cluster's platform settings, but for --mirror.
+func AddSettings(cmd *cobra.Command, change *store.SettingsChange) {
+	flags := cmd.Flags()
+	flags.Func("backend", "make releases with `helm` or flux; remembered in the cluster", func(name string) error {
+		switch name {
+		case backend.Helm, backend.Flux:
+			change.Backend = &name
+			return nil
+		case "werf", "argo":
+			return fmt.Errorf("the %s backend is not supported; use helm or flux", name)
+		}
+		return errors.New("use helm or flux")
+	})
+	flags.Func("values-secret", "give every chart the values.yaml in the Secret `NS/NAME`; remembered in the cluster, and \"\" forgets it", func(secret string) error {
+		namespace, name, _ := strings.Cut(secret, "/")
+		if secret != "" && len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
+			return errors.New("write NAMESPACE/NAME")
+		}
+		change.ValuesSecret = &secret
+		return nil
+	})
+	flags.Func("namespace-label", "put the label `K=V` on every package's namespaces (repeatable); remembered in the cluster, and \"\" forgets them", func(label string) error {
+		if change.NamespaceLabels == nil {
+			change.NamespaceLabels = map[string]string{}
+		}
+		if label == "" {
+			return nil
+		}
+		key, value, err := ParseLabel(label)
+		change.NamespaceLabels[key] = value
+		return err
+	})
+}
+
+// ParseLabel reads K=V.
+func ParseLabel(label string) (key, value string, err error) {
+	key, value, found := strings.Cut(label, "=")
+	if !found {
+		return "", "", errors.New("write KEY=VALUE")
+	}
+	if faults := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(value)...); len(faults) > 0 {
+		return "", "", errors.New(faults[0])
+	}
+	return key, value, nil
+}

@@ -1,0 +1,44 @@
+// Package pkgcmd has the commands that plan, change and list packages.
+package pkgcmd
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubepkg/kubepkg/internal/cli/app"
+	"github.com/kubepkg/kubepkg/internal/install"
+	"github.com/kubepkg/kubepkg/internal/install/sources"
+	"github.com/kubepkg/kubepkg/internal/install/state"
+	"github.com/kubepkg/kubepkg/internal/install/store"
+)
+
+// Commands returns them all.
+func Commands(env *app.Env) []*cobra.Command {
+	return []*cobra.Command{
+		newPlanCmd(env), newInstallCmd(env), newUpgradeCmd(env), newApplyCmd(env), newRemoveCmd(env), newRollbackCmd(env), newAdoptCmd(env),
+		newListCmd(env), newStatusCmd(env), newHistoryCmd(env), newWhyCmd(env), newGraphCmd(env),
+	}
+}
+
+// openEngine returns an engine and what releases it.
+func openEngine(ctx context.Context, env *app.Env, flags *app.SourceFlags, withCluster bool, amend ...func(*sources.Options)) (*install.Engine, func(), error) {
+	set, err := env.Sources(ctx, flags, withCluster, amend...)
+	if err != nil {
+		return nil, nil, err
+	}
+	engine := &install.Engine{Sources: set}
+	if withCluster {
+		engine.Store, _ = env.Store() // The sources have just used it.
+	}
+	return engine, set.Close, nil
+}
+
+func observe(ctx context.Context, env *app.Env) (*store.Store, *state.State, error) {
+	from, err := env.Store()
+	if err != nil {
+		return nil, nil, err
+	}
+	observed, err := install.Observe(ctx, from)
+	return from, observed, err
+}

@@ -1,0 +1,84 @@
+package pkgcmd
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubepkg/kubepkg/internal/cli/app"
+	"github.com/kubepkg/kubepkg/internal/install"
+	"github.com/kubepkg/kubepkg/internal/install/store"
+	"github.com/kubepkg/kubepkg/internal/install/values"
+)
+
+// planFlags are those of every command that solves.
+type planFlags struct {
+	sources  app.SourceFlags
+	settings store.SettingsChange
+	strict   bool
+}
+
+func (f *planFlags) add(cmd *cobra.Command) {
+	f.sources.Add(cmd)
+	app.AddSettings(cmd, &f.settings)
+	cmd.Flags().BoolVar(&f.strict, "strict-permissions", false, "refuse a package whose charts grant more than it declares")
+}
+
+func (f *planFlags) request() install.Request {
+	settings := f.settings
+	settings.Mirror = f.sources.Mirror
+	return install.Request{Settings: settings, StrictPermissions: f.strict}
+}
+
+// wantFlags shape the packages that are named on the command line.
+type wantFlags struct {
+	variant, repository string
+	values              values.Edit
+}
+
+func (f *wantFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.variant, "variant", "", "run this `variant` of the named packages")
+	flags.StringVar(&f.repository, "repository", "", "take the named packages from this `repository` only")
+	flags.StringArrayVar(&f.values.Set, "set", nil, "set a value: `[COMPONENT:]PATH=VALUE` (repeatable)")
+	flags.StringArrayVar(&f.values.SetString, "set-string", nil, "set a value to text: `[COMPONENT:]PATH=VALUE` (repeatable)")
+	flags.StringArrayVarP(&f.values.Files, "values", "f", nil, "set the values in `[COMPONENT:]FILE`, or - for standard input (repeatable)")
+	flags.StringArrayVar(&f.values.Unset, "unset", nil, "forget a value that was set: `[COMPONENT:]PATH` (repeatable)")
+}
+
+func (f *wantFlags) wants(requests []string) ([]install.Want, error) {
+	if !f.values.Empty() && len(requests) > 1 {
+		return nil, app.Usagef("values can be given for one package only, and %d are named", len(requests))
+	}
+	var wants []install.Want
+	for _, request := range requests {
+		name, constraint, err := app.ParseRequest(request)
+		if err != nil {
+			return nil, err
+		}
+		want := install.Want{Name: name, Constraint: constraint, Variant: f.variant, Repository: f.repository}
+		if !f.values.Empty() {
+			f.values.Stdin = os.Stdin
+			want.Values = &f.values
+		}
+		wants = append(wants, want)
+	}
+	return wants, nil
+}
+
+// needsPackages refuses a command line that names none.
+func needsPackages(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return fmt.Errorf("%s needs the name of a package", cmd.Name())
+	}
+	return nil
+}
+
+// onePackage refuses a command line that names none, or several.
+func onePackage(cmd *cobra.Command, args []string) error {
+	if len(args) > 1 {
+		return fmt.Errorf("%s takes one package, and %d are named", cmd.Name(), len(args))
+	}
+	return needsPackages(cmd, args)
+}

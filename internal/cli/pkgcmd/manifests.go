@@ -1,0 +1,76 @@
+package pkgcmd
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubepkg/kubepkg/internal/api/manifest"
+	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
+	"github.com/kubepkg/kubepkg/internal/cli/app"
+	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install"
+)
+
+// readManifests reads what `apply -f` names.
+func readManifests(env *app.Env, paths []string) (*install.Manifests, error) {
+	options := manifest.Options{Group: env.Group}
+	set, err := manifest.Load(options, slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return path == "-" })...)
+	if err != nil {
+		return nil, err
+	}
+	if slices.Contains(paths, "-") {
+		const name = "standard input"
+		data, err := yamlfile.ReadAll(name, os.Stdin)
+		if err != nil {
+			return nil, err
+		}
+		piped, err := manifest.Parse(name, data, options)
+		if err != nil {
+			return nil, err
+		}
+		set.Packages, set.Sources = append(set.Packages, piped.Packages...), append(set.Sources, piped.Sources...)
+		set.Repositories, set.Skipped = append(set.Repositories, piped.Repositories...), append(set.Skipped, piped.Skipped...)
+		set.Warnings = append(set.Warnings, piped.Warnings...)
+	}
+	for _, warning := range set.Warnings {
+		env.Warn(warning.String())
+	}
+	for _, skipped := range set.Skipped {
+		if kind := skipped.Object.Kind; kind != "Lock" && kind != "Plan" {
+			env.Warn(fmt.Sprintf("%s: apply passes over this %s; use kubectl for it", skipped.Position, kind))
+		}
+	}
+	// With --prune, a wrong path would otherwise remove the whole platform.
+	if len(set.Packages)+len(set.Sources)+len(set.Repositories) == 0 {
+		return nil, hint.With(fmt.Errorf("%s has no Package, PackageSource or Repository of the API group %s", strings.Join(paths, ", "), env.Group),
+			"check the path and --api-group; to take packages away, use `kubepkg remove`")
+	}
+	manifests := &install.Manifests{}
+	var errs [3]error
+	manifests.Packages, errs[0] = distinct(manifest.KindPackage, set.Packages)
+	manifests.Sources, errs[1] = distinct(manifest.KindSource, set.Sources)
+	manifests.Repositories, errs[2] = distinct(manifest.KindRepository, set.Repositories)
+	return manifests, errors.Join(errs[:]...)
+}
+
+func distinct[T any, P interface {
+	*T
+	metav1.Object
+}](kind string, items []manifest.Item[T]) ([]*T, error) {
+	var objects []*T
+	seen := map[string]yamlfile.Position{}
+	for _, item := range items {
+		name := P(item.Object).GetName()
+		if first, twice := seen[name]; twice {
+			return nil, hint.With(fmt.Errorf("%s: the %s %s is also at %s", item.Position, kind, name, first), "keep one of the two")
+		}
+		seen[name] = item.Position
+		objects = append(objects, item.Object)
+	}
+	return objects, nil
+}

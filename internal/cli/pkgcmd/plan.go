@@ -1,0 +1,85 @@
+package pkgcmd
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubepkg/kubepkg/internal/atomicfile"
+	"github.com/kubepkg/kubepkg/internal/cli/app"
+)
+
+func newPlanCmd(env *app.Env) *cobra.Command {
+	var (
+		flags                     planFlags
+		named                     wantFlags
+		format                    app.Format
+		save                      string
+		diff, exitCode, noCluster bool
+	)
+	cmd := &cobra.Command{
+		Use:   "plan NAME[@CONSTRAINT]...",
+		Short: "Show what install would do",
+		Long: `Show what install would do, and change nothing. Every chart that changes is
+rendered and tried on the server, so a plan that passes should apply.`,
+		Example: `  kubepkg plan shop --diff
+  kubepkg plan shop@~2.1 --set replicas=3 --save shop.plan
+  kubepkg plan shop --no-cluster --repo ./sources --allow-unsigned`,
+		GroupID:           app.GroupPackages,
+		Args:              needsPackages,
+		ValidArgsFunction: env.CompletePackages(&flags.sources),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			ctx, request := cmd.Context(), flags.request()
+			if request.Wants, err = named.wants(args); err != nil {
+				return err
+			}
+			engine, done, err := openEngine(ctx, env, &flags.sources, !noCluster)
+			if err != nil {
+				return err
+			}
+			defer done()
+			plan, err := engine.Plan(ctx, request)
+			if err != nil {
+				return err
+			}
+			if err := show(ctx, env, plan, format, diff); err != nil {
+				return err
+			}
+			if save != "" {
+				saved, err := engine.Save(ctx, plan, flags.strict)
+				if err != nil {
+					return err
+				}
+				data, err := json.MarshalIndent(saved, "", "  ")
+				if err == nil {
+					err = atomicfile.Write(save, append(data, '\n'), 0o600)
+				}
+				if err != nil {
+					return fmt.Errorf("save the plan: %w", err)
+				}
+				env.Infof("Saved the plan. Apply it with `kubepkg apply %s`.", save)
+			}
+			if exitCode && !plan.Empty() {
+				return app.ErrDifferences
+			}
+			return nil
+		},
+	}
+	flags.add(cmd)
+	named.add(cmd)
+	app.AddOutput(cmd, &format)
+	cmd.Flags().BoolVar(&diff, "diff", false, "show how each object would change")
+	cmd.Flags().StringVar(&save, "save", "", "write the plan to a `file` for apply")
+	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with 3 if the plan changes anything")
+	cmd.Flags().BoolVar(&noCluster, "no-cluster", false, "solve for an empty cluster from the index alone, and fetch no chart")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		for _, name := range []string{"diff", "save", "strict-permissions"} {
+			if noCluster && cmd.Flags().Changed(name) {
+				return app.Usagef("--%s needs a cluster, so it cannot go with --no-cluster", name)
+			}
+		}
+		return nil
+	}
+	return cmd
+}

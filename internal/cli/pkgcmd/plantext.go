@@ -1,0 +1,281 @@
+package pkgcmd
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/cli/ui"
+	"github.com/kubepkg/kubepkg/internal/install"
+	"github.com/kubepkg/kubepkg/internal/install/backend"
+	"github.com/kubepkg/kubepkg/internal/install/rbac"
+	"github.com/kubepkg/kubepkg/internal/install/store"
+)
+
+// few is how many entries of a list a plan shows without --verbose.
+const few = 3
+
+var (
+	actionOrder  = []install.Action{install.Install, install.Upgrade, install.Downgrade, install.Reconfigure, install.Remove}
+	actionStyles = map[install.Action]ui.Style{
+		install.Install: ui.Green, install.Upgrade: ui.Cyan, install.Downgrade: ui.Yellow, install.Reconfigure: ui.Cyan, install.Remove: ui.Red, install.Keep: ui.Dim,
+	}
+)
+
+type planPrinter struct {
+	out     *ui.Stream
+	verbose bool
+}
+
+func (p planPrinter) print(plan *install.Plan, view planView) {
+	shown := slices.DeleteFunc(slices.Clone(view.Changes), func(c changeView) bool {
+		return c.Action == install.Keep && c.HeldBack == "" && !p.verbose
+	})
+	p.out.Printf("%s\n", p.out.Paint(ui.Bold, headline(plan, view)))
+	table := &ui.Table{Indent: "  "}
+	for _, c := range shown {
+		table.Cells(
+			ui.Cell{Text: string(c.Action), Style: actionStyles[c.Action]}, ui.Cell{Text: c.Package, Style: ui.Bold},
+			ui.Cell{Text: versions(c)}, origin(c), ui.Cell{Text: c.Reason, Style: ui.Dim})
+	}
+	if len(shown) > 0 {
+		p.out.Printf("\n")
+	}
+	for i, line := range table.Lines(p.out) {
+		p.out.Printf("%s\n", line)
+		p.details(shown[i]).Print(p.out)
+	}
+	if also := besides(plan); len(also) > 0 {
+		p.out.Printf("\n%s\n", ui.Indent(ui.Text("Also: "+strings.Join(also, "\n      ")), "  "))
+	}
+	if view.Diff != nil {
+		printDiff(p.out, view)
+	}
+	if !plan.Empty() {
+		p.out.Printf("\n")
+	}
+}
+
+func headline(plan *install.Plan, view planView) string {
+	counts := map[install.Action]int{}
+	for _, change := range view.Changes {
+		counts[change.Action]++
+	}
+	var parts []string
+	for _, action := range actionOrder {
+		if counts[action] > 0 {
+			parts = append(parts, fmt.Sprintf("%d to %s", counts[action], action))
+		}
+	}
+	switch {
+	case plan.Empty() && len(view.Changes) == 1:
+		return fmt.Sprintf("Nothing to do: %s is at %s.", view.Changes[0].Package, versionText(view.Changes[0].To))
+	case plan.Empty() && len(view.Changes) > 1:
+		return fmt.Sprintf("Nothing to do: all %d packages are as asked.", len(view.Changes))
+	case plan.Empty():
+		return "Nothing to do."
+	case counts[install.Keep] > 0:
+		parts = append(parts, fmt.Sprintf("%d unchanged", counts[install.Keep]))
+	}
+	return "Plan: " + cmp.Or(strings.Join(parts, ", "), "no package changes")
+}
+
+func versionText(version string) string {
+	if version == api.UnversionedVersion {
+		return "unversioned"
+	}
+	return version
+}
+
+func versions(c changeView) string {
+	from, to := versionText(c.From), versionText(c.To)
+	if good := c.change.Record.LastGood(); from == to && good != nil {
+		if was := c.change.Record.SourceOf(good).Spec.Build; was != c.Build {
+			from, to = fmt.Sprintf("%s build %d", from, was), fmt.Sprintf("build %d", c.Build)
+		}
+	}
+	text := cmp.Or(to, from)
+	if from != "" && to != "" && from != to {
+		text = from + " → " + to
+	}
+	if was := c.change.Record.RunningVariant(); c.From != "" && was != c.Variant {
+		return fmt.Sprintf("%s (%s → %s)", text, was, c.Variant)
+	}
+	if c.Variant != api.DefaultVariant && c.Variant != "" {
+		text += " (" + c.Variant + ")"
+	}
+	return text
+}
+
+func origin(c changeView) ui.Cell {
+	if c.Unsigned {
+		return ui.Cell{Text: cmp.Or(c.Repository, "hand-written") + ", unsigned", Style: ui.Yellow}
+	}
+	return ui.Cell{Text: c.Repository}
+}
+
+func (p planPrinter) details(c changeView) *ui.Table {
+	table := &ui.Table{Indent: "      "}
+	add := func(title string, style ui.Style, lines ...string) {
+		if len(lines) > few+1 && !p.verbose {
+			lines = append(lines[:few:few], fmt.Sprintf("and %d more (--verbose shows all)", len(lines)-few))
+		}
+		for _, line := range lines {
+			if line != "" {
+				table.Cells(ui.Cell{Text: title, Style: ui.Dim}, ui.Cell{Text: line, Style: style})
+				title = ""
+			}
+		}
+	}
+	add("held back", ui.Yellow, c.HeldBack)
+	if c.Action == install.Keep {
+		return table
+	}
+	add("alternatives", ui.Plain, p.some(c.Alternatives))
+	add("runs first", ui.Plain, p.some(c.Hooks))
+	if c.Action == install.Remove {
+		for _, owned := range c.change.CRDs {
+			if owned.Delete {
+				add("deletes CRD", ui.Red, fmt.Sprintf("%s, with %s", owned.Name, ui.Count(owned.Objects, "object")))
+			}
+		}
+		if len(c.change.CRDs) > 0 && !c.change.CRDs[0].Delete {
+			add("keeps CRDs", ui.Plain, p.some(c.CRDs))
+		}
+		return table
+	}
+	add("changes", ui.Plain, reconfigurations(c)...)
+	if c.change.Restores != nil {
+		return table
+	}
+	if c.Action != install.Reconfigure {
+		add("CRDs", ui.Plain, p.some(c.CRDs))
+	}
+	if c.Action == install.Install {
+		add("declares", ui.Plain, declared(c.Permissions)...)
+		add("grants", ui.Plain, grants(c.Access.Granted)...)
+	} else {
+		add("adds access", ui.Yellow, grants(c.Access.Added)...)
+	}
+	if c.Permissions != nil && (c.Action == install.Install || len(c.Access.Added) > 0) {
+		add("undeclared", ui.Yellow, grants(c.Access.Undeclared)...)
+	}
+	if c.Action == install.Upgrade || c.Action == install.Downgrade {
+		switch {
+		case !c.RollbackSafe:
+			add("rollback", ui.Yellow, "not safe: a failure is not undone")
+		case !c.change.Target.Package.Spec.Atomic():
+			add("rollback", ui.Plain, "safe, but upgrade.atomic is false")
+		default:
+			add("rollback", ui.Plain, "safe: a failure is undone")
+		}
+	}
+	return table
+}
+
+func (p planPrinter) some(items []string) string {
+	if p.verbose {
+		return strings.Join(items, ", ")
+	}
+	return ui.Some(items, few)
+}
+
+// reconfigurations says what a change does that its versions do not tell.
+func reconfigurations(c changeView) []string {
+	var lines, added, applied, dropped, adopted []string
+	for _, step := range c.change.Steps {
+		switch {
+		case step.Current != nil && step.Current.Package != c.Package && step.Current.Status != backend.Uninstalled:
+			adopted = append(adopted, step.Spec.Ref.String())
+		case step.Unchanged || c.Action == install.Install:
+		case step.Current == nil || step.Current.Status == backend.Uninstalled:
+			added = append(added, step.Name())
+		case c.Action == install.Reconfigure:
+			applied = append(applied, step.Name())
+		}
+	}
+	for _, drop := range c.change.Drops {
+		dropped = append(dropped, drop.String())
+	}
+	for i, names := range [][]string{adopted, added, applied, dropped} {
+		if len(names) > 0 {
+			lines = append(lines, []string{"takes over the release ", "adds ", "applies ", "uninstalls "}[i]+strings.Join(names, ", "))
+		}
+	}
+	stored, wanted := c.change.Record.Package, c.change.Target.Package
+	if stored == nil || c.change.Restores != nil {
+		return lines
+	}
+	if stored.Spec.Version != wanted.Spec.Version && (!wanted.IsDependency() || c.Action == install.Reconfigure) {
+		lines = append(lines, fmt.Sprintf("constraint %s → %s", cmp.Or(stored.Spec.Version, "none"), cmp.Or(wanted.Spec.Version, "none")))
+	}
+	if stored.IsDependency() != wanted.IsDependency() {
+		lines = append(lines, map[bool]string{true: "becomes a dependency", false: "is now wanted in its own right"}[wanted.IsDependency()])
+	}
+	if (stored.Hold() == nil) != (wanted.Hold() == nil) {
+		lines = append(lines, map[bool]string{true: "lifts its hold", false: "holds it at this version"}[wanted.Hold() == nil])
+	}
+	return lines
+}
+
+func declared(permissions *api.Permissions) []string {
+	if permissions == nil {
+		return nil
+	}
+	var lines []string
+	if permissions.ClusterWide {
+		lines = append(lines, "cluster-wide access")
+	}
+	for _, rule := range permissions.Rules {
+		lines = append(lines, rbac.Describe(rule))
+	}
+	return lines
+}
+
+func grants(all []rbac.Grant) []string {
+	lines := make([]string, len(all))
+	for i, grant := range all {
+		lines[i] = grant.String()
+	}
+	return lines
+}
+
+// besides lists what a plan writes that belongs to no package.
+func besides(plan *install.Plan) []string {
+	var lines []string
+	if plan.State.Schema != store.SchemaCurrent && !plan.Empty() {
+		lines = append(lines, string(plan.State.Schema)+" kubepkg's own CRDs")
+	}
+	was, now := plan.State.Settings, plan.Settings
+	labels := func(settings store.Settings) string {
+		var pairs []string
+		for _, key := range slices.Sorted(maps.Keys(settings.NamespaceLabels)) {
+			pairs = append(pairs, key+"="+settings.NamespaceLabels[key])
+		}
+		return strings.Join(pairs, ", ")
+	}
+	for _, setting := range [][3]string{
+		{"backend", was.Backend, now.Backend}, {"mirror", was.Mirror, now.Mirror},
+		{"values Secret", was.ValuesSecret, now.ValuesSecret}, {"namespace labels", labels(was), labels(now)},
+	} {
+		if setting[1] != setting[2] {
+			lines = append(lines, fmt.Sprintf("set the cluster's %s to %s", setting[0], cmp.Or(setting[2], "none")))
+		}
+	}
+	for _, repository := range plan.Others.Repositories {
+		lines = append(lines, "write the Repository "+repository.Name)
+	}
+	for _, source := range plan.Others.Sources {
+		lines = append(lines, "write the PackageSource "+source.Name)
+	}
+	for _, repository := range plan.Others.PrunedRepositories {
+		lines = append(lines, "delete the Repository "+repository.Name)
+	}
+	for _, source := range plan.Others.PrunedSources {
+		lines = append(lines, "delete the PackageSource "+source.Name)
+	}
+	return lines
+}

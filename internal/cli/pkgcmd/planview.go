@@ -1,0 +1,109 @@
+package pkgcmd
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/cli/app"
+	"github.com/kubepkg/kubepkg/internal/install"
+	"github.com/kubepkg/kubepkg/internal/install/crd"
+	"github.com/kubepkg/kubepkg/internal/install/diff"
+)
+
+// planView is the JSON of a plan. Its keys are a contract.
+type planView struct {
+	Changes  []changeView  `json:"changes"`
+	Warnings []string      `json:"warnings"`
+	Diff     *diff.Summary `json:"diffSummary,omitempty"`
+}
+
+type changeView struct {
+	Package    string         `json:"package"`
+	Action     install.Action `json:"action"`
+	From       string         `json:"from"`
+	To         string         `json:"to"`
+	Build      int32          `json:"build"`
+	Variant    string         `json:"variant"`
+	Repository string         `json:"repository"`
+	Reason     string         `json:"reason"`
+
+	Unsigned     bool             `json:"unsigned,omitempty"`
+	RollbackSafe bool             `json:"rollbackSafe,omitempty"`
+	HeldBack     string           `json:"heldBack,omitempty"`
+	Alternatives []string         `json:"alternatives,omitempty"`
+	Hooks        []string         `json:"hooks,omitempty"`
+	CRDs         []string         `json:"crds,omitempty"`
+	Permissions  *api.Permissions `json:"permissions,omitempty"`
+	Access       install.Access   `json:"access,omitzero"`
+	Diff         []diff.Object    `json:"diff,omitempty"`
+
+	change *install.Change
+}
+
+// show prints a plan and its warnings, or returns its problems.
+func show(ctx context.Context, env *app.Env, plan *install.Plan, format app.Format, withDiff bool) error {
+	view := planView{Changes: []changeView{}, Warnings: append([]string{}, plan.AllWarnings()...)}
+	if err := plan.Err(); err != nil {
+		for _, warning := range view.Warnings {
+			env.Warn(warning)
+		}
+		return err
+	}
+	var objects []diff.Object
+	for _, change := range plan.Changes {
+		entry := viewOf(change)
+		if withDiff {
+			var err error
+			if entry.Diff, err = plan.Diff(ctx, change); err != nil {
+				return err
+			}
+			objects = append(objects, entry.Diff...)
+		}
+		view.Changes = append(view.Changes, entry)
+	}
+	if withDiff {
+		view.Diff = new(diff.Summarize(objects))
+	}
+	return app.Report(env, format, view, func() {
+		planPrinter{out: env.Out, verbose: env.Verbose}.print(plan, view)
+		for _, warning := range view.Warnings {
+			env.Warn(warning)
+		}
+	})
+}
+
+func viewOf(change *install.Change) changeView {
+	view := changeView{
+		Package: change.Package, Action: change.Action, From: change.From, Variant: change.Variant(), Reason: change.Reason,
+		HeldBack: change.HeldBack, Alternatives: change.Alternatives, Access: change.Access, change: change,
+	}
+	source := change.Source()
+	if source == nil {
+		if running := change.Record.Running(); running != nil {
+			view.From, view.Repository = cmp.Or(view.From, running.Spec.VersionOrUnversioned()), running.Labels[api.LabelRepository]
+		}
+		for _, owned := range change.CRDs {
+			view.CRDs = append(view.CRDs, owned.Name)
+		}
+		return view
+	}
+	view.To, view.Build, view.Repository = source.Spec.VersionOrUnversioned(), source.Spec.Build, source.Labels[api.LabelRepository]
+	view.Unsigned = source.HandWritten() || source.Annotations[api.AnnotationUnsigned] != ""
+	view.RollbackSafe, view.Permissions = source.Spec.RollbackSafe(), source.Spec.Permissions
+	view.CRDs = slices.Clone(source.Spec.CRDs)
+	for _, step := range change.Steps {
+		if step.Rendered != nil {
+			view.CRDs = slices.Concat(view.CRDs, crd.Names(step.Rendered.CRDs), crd.Names(step.Rendered.Objects))
+		}
+	}
+	slices.Sort(view.CRDs)
+	view.CRDs = slices.Compact(view.CRDs)
+	for _, hook := range change.Hooks {
+		if !hook.Unchanged {
+			view.Hooks = append(view.Hooks, hook.Name())
+		}
+	}
+	return view
+}

@@ -1,0 +1,125 @@
+package pkgcmd
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/cli/app"
+	"github.com/kubepkg/kubepkg/internal/cli/ui"
+	"github.com/kubepkg/kubepkg/internal/install"
+)
+
+type statusView struct {
+	packageView
+	Needs      []string                  `json:"needs,omitempty"`
+	NeededBy   []string                  `json:"neededBy,omitempty"`
+	Broken     string                    `json:"broken,omitempty"`
+	Drift      string                    `json:"drift,omitempty"`
+	Retry      *api.RetryStatus          `json:"retry,omitempty"`
+	Components []install.ComponentHealth `json:"components"`
+}
+
+func newStatusCmd(env *app.Env) *cobra.Command {
+	var format app.Format
+	cmd := &cobra.Command{
+		Use:               "status NAME",
+		Short:             "Show a package's components, their health, and what is wrong",
+		Example:           "  kubepkg status shop",
+		GroupID:           app.GroupInspect,
+		Args:              onePackage,
+		ValidArgsFunction: env.CompleteInstalled,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			from, observed, err := observe(cmd.Context(), env)
+			if err != nil {
+				return err
+			}
+			record, err := observed.Find(args[0])
+			if err != nil {
+				return err
+			}
+			graph, err := install.Graph(observed)
+			if err != nil {
+				return err
+			}
+			components, err := install.Inspect(cmd.Context(), from, observed, record)
+			if err != nil {
+				return err
+			}
+			choice, _ := graph.Choice(record.Name)
+			view := statusView{
+				packageView: packageViewOf(record), Needs: choice.Needs, NeededBy: requirers(choice), Broken: choice.Broken,
+				Retry: record.Package.Status.Retry, Components: append([]install.ComponentHealth{}, components...),
+			}
+			if held := meta.FindStatusCondition(record.Package.Status.Conditions, api.ConditionHeldBack); held != nil {
+				view.HeldBack = held.Message
+			}
+			if meta.IsStatusConditionTrue(record.Package.Status.Conditions, api.ConditionDrifted) {
+				view.Drift = meta.FindStatusCondition(record.Package.Status.Conditions, api.ConditionDrifted).Message
+			}
+			return app.Report(env, format, view, func() { printStatus(env.Out, view) })
+		},
+	}
+	app.AddOutput(cmd, &format)
+	return cmd
+}
+
+func printStatus(out *ui.Stream, v statusView) {
+	status := v.status()
+	if v.Ready && slices.ContainsFunc(v.Components, func(c install.ComponentHealth) bool { return !c.Healthy }) {
+		status = ui.Cell{Text: "applied, but not healthy now", Style: ui.Red}
+	}
+	out.Printf("%s: %s\n", out.Paint(ui.Bold, strings.TrimSpace(v.Name+" "+versionText(v.Version))), out.Paint(status.Style, status.Text))
+	if v.Reason != api.ReasonSucceeded {
+		out.Printf("%s\n", ui.Indent(ui.Text(v.Message), "  "))
+	}
+	facts := &ui.Table{Indent: "  "}
+	fact := func(title, text string) {
+		if text != "" {
+			facts.Cells(ui.Cell{Text: title, Style: ui.Dim}, ui.Cell{Text: text})
+		}
+	}
+	if v.Revision > 0 {
+		fact("revision", strconv.FormatInt(v.Revision, 10))
+	}
+	fact("variant", v.Variant)
+	fact("constraint", v.Constraint)
+	fact("repository", v.Repository)
+	fact("marks", strings.Join(v.marks(), ", "))
+	fact("needs", strings.Join(v.Needs, ", "))
+	fact("needed by", strings.Join(v.NeededBy, ", "))
+	fact("broken", v.Broken)
+	fact("held back", v.HeldBack)
+	fact("drift", v.Drift)
+	if v.Retry != nil && v.Retry.NextAttempt != nil {
+		fact("next try", fmt.Sprintf("%s, after %s", v.Retry.NextAttempt.UTC().Format(time.RFC3339), ui.Count(int(v.Retry.Attempts), "failure")))
+	}
+	out.Printf("\n")
+	facts.Print(out)
+	if len(v.Components) == 0 {
+		return
+	}
+	table := ui.NewTable("COMPONENT", "RELEASE", "CHART", "STATUS", "HEALTH")
+	for _, c := range v.Components {
+		health := ui.Cell{Text: "healthy", Style: ui.Green}
+		if !c.Healthy {
+			health = ui.Cell{Text: "not healthy", Style: ui.Red}
+		}
+		table.Cells(ui.Cell{Text: c.Name}, ui.Cell{Text: c.Release.String()}, ui.Cell{Text: cmp.Or(c.Chart, "-")}, ui.Cell{Text: c.Status}, health)
+	}
+	lines := table.Lines(out)
+	out.Printf("\n%s\n", lines[0])
+	for i, c := range v.Components {
+		out.Printf("%s\n", lines[i+1])
+		for _, problem := range c.Problems {
+			out.Printf("  %s\n", ui.Line(problem))
+		}
+	}
+}
