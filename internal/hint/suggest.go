@@ -21,6 +21,9 @@ func Similar(typed string, known []string) []string {
 			continue
 		}
 		d := levenshtein.ComputeDistance(lower, strings.ToLower(word))
+		if swapped(lower, strings.ToLower(word)) {
+			d = 1
+		}
 		if d <= limit || len(typed) >= 3 && strings.HasPrefix(strings.ToLower(word), lower) {
 			distance[word] = d
 			similar = append(similar, word)
@@ -30,6 +33,16 @@ func Similar(typed string, known []string) []string {
 		return cmp.Or(cmp.Compare(distance[a], distance[b]), cmp.Compare(a, b))
 	})
 	return similar[:min(len(similar), maxSuggestions)]
+}
+
+// swapped reports whether two neighbouring letters have changed places, which is one slip and two edits.
+func swapped(a, b string) bool {
+	for i := 0; len(a) == len(b) && i+1 < len(a); i++ {
+		if a[i] != b[i] {
+			return a[i] == b[i+1] && a[i+1] == b[i] && a[i+2:] == b[i+2:]
+		}
+	}
+	return false
 }
 
 // DidYouMean phrases Similar as a question, or returns "" when nothing is close.

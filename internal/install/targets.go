@@ -97,6 +97,10 @@ func (p *planner) change(ctx context.Context, choice resolve.Choice) (*Change, e
 	if target.Package, err = p.intendedPackage(ctx, change, choice); err != nil {
 		return nil, err
 	}
+	if want != nil && want.Mode != resolve.Keep && fromElsewhere(source) && !p.Sources.AdHoc() {
+		change.HeldBack = fmt.Sprintf("it came from %s; give that as --repo or --bundle, or bind it with `kubepkg upgrade %s --repository NAME`",
+			source.Annotations[api.AnnotationOrigin], record.Name)
+	}
 	if choice.Broken != "" {
 		change.warnf("%s", choice.Broken)
 	}

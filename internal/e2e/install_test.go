@@ -1,0 +1,301 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/rig/cluster"
+	"github.com/kubepkg/kubepkg/internal/rig/fixture"
+	"github.com/kubepkg/kubepkg/internal/rig/proxy"
+	"github.com/kubepkg/kubepkg/internal/rig/world"
+)
+
+type listed struct {
+	Name, Version, Variant, Reason, Held string
+	Revision                             int
+	Ready                                bool
+}
+
+func list(w *world.World) map[string]listed {
+	w.T.Helper()
+	byName := map[string]listed{}
+	for _, entry := range world.JSON[[]listed](w.OK("list", "-o", "json")) {
+		byName[entry.Name] = entry
+	}
+	return byName
+}
+
+// runs fails the test unless exactly these packages are installed and ready, each given as "NAME VERSION".
+func runs(w *world.World, want ...string) {
+	w.T.Helper()
+	var got []string
+	for _, entry := range world.JSON[[]listed](w.OK("list", "-o", "json")) {
+		text := entry.Name + " " + entry.Version
+		if !entry.Ready {
+			text += " " + entry.Reason
+		}
+		got = append(got, text)
+	}
+	if !slices.Equal(got, want) {
+		w.T.Fatalf("the cluster runs %q, want %q", got, want)
+	}
+}
+
+// hasHistory takes "VERSION PHASE", newest first.
+func hasHistory(w *world.World, name string, want ...string) {
+	w.T.Helper()
+	var got []string
+	for _, entry := range world.JSON[[]struct{ Version, Phase string }](w.OK("history", name, "-o", "json")) {
+		got = append(got, entry.Version+" "+entry.Phase)
+	}
+	if !slices.Equal(got, want) {
+		w.T.Fatalf("the history of %s is %q, want %q", name, got, want)
+	}
+}
+
+// firstWrite is the place of the first write whose path has text in it, or -1.
+func firstWrite(p *proxy.Proxy, text string) int {
+	return slices.IndexFunc(p.Writes(), func(r proxy.Request) bool { return strings.Contains(r.Path, text) })
+}
+
+func writesNothing(w *world.World, run func()) {
+	w.T.Helper()
+	direct := w.Kubeconfig
+	p := w.Proxy()
+	run()
+	w.Kubeconfig = direct
+	if writes := p.Writes(); len(writes) > 0 {
+		w.T.Errorf("it wrote %v", writes)
+	}
+}
+
+func workload(name string, dependsOn ...string) fixture.Component {
+	return fixture.Component{Name: name, Workload: true, Install: api.Install{DependsOn: dependsOn}}
+}
+
+func failing(component fixture.Component) fixture.Component {
+	component.Values = "fail: true\n"
+	return component
+}
+
+func TestInstallListAndRemove(t *testing.T) {
+	w := world.New(t)
+	w.Offer(
+		fixture.Package{Name: "db", Version: "2.1.0", Components: []fixture.Component{workload("db")}},
+		fixture.Package{Name: "gateway", Provides: []string{"ingress"}},
+		fixture.Package{Name: "shop", Version: "1.4.2", Requires: []string{"db >=2", "cap:ingress", "?metrics"}, Components: []fixture.Component{
+			{Name: "web", Install: api.Install{DependsOn: []string{"api"}}, Files: map[string]string{"templates/cm.yaml": fixture.ConfigMap, "templates/NOTES.txt": "Open {{ .Release.Name }}."}},
+			workload("api"),
+		}},
+	)
+	writesNothing(w, func() {
+		w.OK("plan", "shop").Says("3 to install", "required by shop (>=2)", "provides ingress for shop")
+		w.Run("plan", "shop", "--exit-code").Exits(3)
+		w.Fails("install", "shop").Says("3 to install", "--yes")
+	})
+
+	w.OK("install", "shop", "--yes").Says("shop/web: ready", "Open web.", "3 installed")
+	runs(w, "db 2.1.0", "gateway 1.0.0", "shop 1.4.2")
+	hasHistory(w, "shop", "1.4.2 Applied")
+	w.Tool("helm", "list", "-n", w.ID, "--deployed", "-q").Says("api", "db", "gateway", "web")
+	shop := w.Object("Package", "shop")
+	shop.Has("~1.4", "spec", "version")
+	shop.Has(`["kubepkg.dev/cleanup"]`, "metadata", "finalizers")
+	shop.Has(`{"db":{"ready":true},"gateway":{"ready":true}}`, "status", "dependencies")
+	w.Object("Package", "db").Has("required by shop 1.4.2", "metadata", "annotations", api.AnnotationDependency)
+	w.Object("PackageSource", "db").Has("True", "status", "conditions", "Ready", "status")
+	w.Object("PackageSource", "db").Has("main", "metadata", "labels", api.LabelRepository)
+	w.Object("PackageRevision", "shop-1").Has("api", "spec", "components", "0", "name")
+
+	writesNothing(w, func() {
+		w.OK("install", "shop").Says("Nothing to do")
+		w.OK("plan", "shop", "--exit-code")
+		w.OK("why", "db").Says("shop 1.4.2 requires db >=2")
+		w.OK("graph").Says("shop 1.4.2\n├── db 2.1.0  >=2\n└── gateway 1.0.0  ingress\n")
+		w.OK("graph", "--format", "dot").Says(`"shop" -> "db"`)
+		w.OK("graph", "--format", "mermaid").Says(`p2 -->|"#gt;=2"| p0`)
+		w.OK("status", "shop").Says("shop 1.4.2: ready", "db, gateway", "healthy")
+		w.Fails("remove", "db", "--yes").Says("shop 1.4.2 requires db", "kubepkg remove shop db")
+		w.Fails("remove", "shpo", "--yes").Says("did you mean shop?")
+		w.OK("__complete", "remove", "sh").Says("shop\n")
+	})
+
+	w.Repo.Close()
+	w.OK("remove", "shop", "--autoremove", "--yes").Says("3 removed")
+	runs(w)
+	if releases := w.Releases(); len(releases) > 0 || w.ConfigMap("web").Exists() || w.Object("PackageSource", "shop").Exists() || w.Object("PackageRevision", "shop-1").Exists() {
+		t.Errorf("something is left; the releases are %v", releases)
+	}
+}
+
+func TestReadingWorksOnAClusterThatNeverSawKubepkg(t *testing.T) {
+	w := world.New(t)
+	w.Publish(fixture.Package{Name: "db"})
+	writesNothing(w, func() {
+		runs(w)
+		w.OK(w.FromRepo("plan", "db")...).Says("1 to install", "install kubepkg's own CRDs")
+		w.Fails("history", "db").Says("db is not installed")
+	})
+	w.OK(w.FromRepo("install", "db", "--yes")...)
+	runs(w, "db 1.0.0")
+}
+
+func TestATamperedChartOrIndexIsRefusedBeforeAnyWrite(t *testing.T) {
+	w := world.New(t)
+	w.Offer(fixture.Package{Name: "db"}, fixture.Package{Name: "shop", Requires: []string{"db"}, Edit: func(spec *api.PackageSourceSpec) {
+		spec.Variants[0].Components[0].Chart.Digest = api.Digest([]byte("what the maintainer signed"))
+	}})
+	writesNothing(w, func() {
+		w.Fails("install", "shop", "--yes").Says("shop", "digest")
+
+		index := []byte(w.Read("site/index.yaml"))
+		index[len(index)/2] ^= 1
+		w.Must(os.WriteFile(w.Path("site/index.yaml"), index, 0o644))
+		w.CacheDir = t.TempDir()
+		w.Fails("install", "db", "--yes").Says("sign")
+	})
+}
+
+func TestAFailureStopsItsDependentsAndLetsTheRestFinish(t *testing.T) {
+	w := world.New(t)
+	w.Offer(
+		fixture.Package{Name: "db", Components: []fixture.Component{failing(workload("db"))}},
+		fixture.Package{Name: "app", Requires: []string{"db"}},
+		fixture.Package{Name: "other"},
+		fixture.Package{Name: "platform", Meta: true, Requires: []string{"app", "other"}},
+	)
+	w.Fails("install", "platform", "--yes", "--timeout", "3s").Says("1 failed, 2 skipped", "app: skipped, since db is not ready", "Partly done: 1 installed")
+	runs(w, "app  RequirementsNotMet", "db  UpgradeFailed", "other 1.0.0", "platform  RequirementsNotMet")
+	w.OK("status", "db").Says("UpgradeFailed", "not healthy")
+	if w.ConfigMap("app").Exists() {
+		t.Error("app was started")
+	}
+
+	w.OK("install", "db", "--set", "fail=false", "--yes")
+	w.OK("install", "platform", "--yes")
+	runs(w, "app 1.0.0", "db 1.0.0", "other 1.0.0", "platform 1.0.0")
+	hasHistory(w, "other", "1.0.0 Applied")
+}
+
+func TestOverridesPlaceAndSwitchOffComponents(t *testing.T) {
+	w := world.New(t)
+	w.Offer(fixture.Package{Name: "agent", Components: []fixture.Component{
+		{Name: "node", Install: api.Install{Privileged: true, Namespace: "%ID%-node", ReleaseName: "on-node"}},
+		{Name: "ui", Install: api.Install{DependsOn: []string{"node"}}},
+		{Name: "extra"},
+	}})
+	manifest := func(components string) string {
+		return w.Write("agent.yaml", "{apiVersion: %GROUP%/v1, kind: Package, metadata: {name: agent}, spec: {components: "+components+"}}")
+	}
+	w.OK("apply", "-y", "-f", manifest("{extra: {enabled: false}, ui: {releaseName: console, namespace: %ID%-ui}, on-node: {values: {a: 1}}, nope: {}}"),
+		"--namespace-label", "team=platform").Says("spec.components.nope in its Package matches no component")
+	node := w.Object("v1 Namespace", "%ID%-node")
+	node.Has("privileged", "metadata", "labels", "pod-security.kubernetes.io/enforce")
+	node.Has("keep", "metadata", "annotations", "helm.sh/resource-policy")
+	w.Object("v1 Namespace", "%ID%-ui").Has("platform", "metadata", "labels", "team")
+	w.ConfigMap("%ID%-node/on-node").Has(`{"a":1}`, "data", "values")
+	if releases := w.Releases(); len(releases) != 2 || releases["console"].Status != "deployed" {
+		t.Fatalf("the releases are %v", releases)
+	}
+
+	w.OK("apply", "-y", "-f", manifest("{node: {enabled: false}}")).Says("adds ui, extra", "uninstalls")
+	node.Has("", "metadata", "labels", "pod-security.kubernetes.io/enforce")
+	w.Object("v1 Namespace", "%ID%").Has("platform", "metadata", "labels", "team")
+	if w.ConfigMap("%ID%-ui/console").Exists() || !w.ConfigMap("ui").Exists() {
+		t.Error("ui did not move")
+	}
+}
+
+func TestHandWrittenSourcesWinAndAreMarkedUnsigned(t *testing.T) {
+	w := world.New(t)
+	w.Offer(fixture.Package{Name: "db", Version: "9.0.0"})
+	handWritten := func(version string) {
+		source, err := w.Repo.Source(t.Context(), fixture.Package{Name: "db", Version: version})
+		w.Must(err)
+		chart := source.Spec.Variants[0].Components[0].Chart
+		w.Apply(`{apiVersion: %GROUP%/v1, kind: PackageSource, metadata: {name: db}, spec: {version: ` + version + `, variants: [{name: default, components: [
+			{name: db, install: {namespace: %ID%}, chart: {repository: "` + chart.Repository + `", name: ` + chart.Name + `, version: ` + chart.Version + `}}]}]}}`)
+	}
+	handWritten("1.0.0")
+	w.OK("install", "db", "--yes").Says("hand-written, unsigned")
+	runs(w, "db 1.0.0")
+	if digest := w.Object("PackageRevision", "db-1").Field("spec", "components", "0", "chartDigest"); !strings.HasPrefix(digest, "sha256:") {
+		t.Errorf("the revision records the digest %q", digest)
+	}
+	handWritten("1.0.1")
+	w.OK("install", "db", "--yes")
+	w.ConfigMap("db").Has("1.0.1", "data", "version")
+	w.OK("remove", "db", "--yes")
+	w.Object("PackageSource", "db").Has("1.0.1", "spec", "version")
+}
+
+func TestVariantsAndPassedValues(t *testing.T) {
+	w := world.New(t)
+	w.Offer(
+		fixture.Package{Name: "db", Edit: func(spec *api.PackageSourceSpec) {
+			ha := *spec.Variants[0].DeepCopy()
+			ha.Name = "ha"
+			spec.Variants = append(spec.Variants, ha)
+		}},
+		fixture.Package{Name: "shop", Edit: func(spec *api.PackageSourceSpec) {
+			spec.Variants[0].Requires = []api.Requirement{{Package: "db", Variant: "ha", Components: passes("db", `{"size":3,"tier":"gold"}`)}}
+		}},
+	)
+	w.OK("install", "db", "--set", "size=5", "--yes")
+	w.OK("install", "shop", "--yes").Says("default → ha")
+	w.ConfigMap("db").Has(`{"size":5,"tier":"gold"}`, "data", "values")
+	if db := list(w)["db"]; db.Variant != "ha" {
+		t.Errorf("db is %+v", db)
+	}
+	w.OK("remove", "shop", "--autoremove", "--yes").Says("the values passed to it change")
+	w.ConfigMap("db").Has(`{"size":5}`, "data", "values")
+	w.Fails("install", "db", "--variant", "hq", "--yes").Says("hq", "ha")
+}
+
+func TestASourceFromAnotherOriginStaysUntilItIsRebound(t *testing.T) {
+	w := world.New(t)
+	w.Publish(fixture.Package{Name: "db"})
+	w.OK(w.FromRepo("install", "db", "--yes")...)
+	w.Offer(fixture.Package{Name: "db", Version: "1.0.1"})
+	w.OK("upgrade", "--yes").Says("held back", "--repo")
+	runs(w, "db 1.0.0")
+	w.OK("upgrade", "db", "--repository", "main", "--yes")
+	runs(w, "db 1.0.1")
+	w.Object("PackageSource", "db").Has("", "metadata", "annotations", api.AnnotationOrigin)
+}
+
+func TestRealChartsInstallInTheOrderOfTheirAPIs(t *testing.T) {
+	crds, operator := realArchive(t, "cert-manager-crds"), realArchive(t, "kagenti-operator-chart")
+	t.Parallel()
+	w := world.On(t, cluster.New(t, cluster.Options{}))
+	w.Offer(
+		fixture.Package{Name: "cert-manager-crds", Provides: []string{"api:cert-manager.io/v1"}, Components: []fixture.Component{{Archive: crds}}},
+		fixture.Package{Name: "kagenti", Requires: []string{"api:cert-manager.io/v1"}, Components: []fixture.Component{{Archive: operator}}},
+	)
+	w.OK("install", "kagenti", "--yes").Says("provides api:cert-manager.io/v1 for kagenti")
+	runs(w, "cert-manager-crds 1.0.0", "kagenti 1.0.0")
+	w.Tool("kubectl", "get", "certificates.cert-manager.io", "-n", w.ID, "-o", "name").Says("certificate")
+}
+
+// realArchive reads the newest version of a real chart.
+func realArchive(t *testing.T, name string) []byte {
+	files, _ := filepath.Glob(filepath.Join(world.Data(t, "charts"), name+"-*[0-9].tgz"))
+	if len(files) == 0 {
+		t.Fatalf("there is no chart %s", name)
+	}
+	data, err := os.ReadFile(files[len(files)-1])
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+func passes(component, values string) map[string]api.PassedValues {
+	return map[string]api.PassedValues{component: {Values: &apiextensionsv1.JSON{Raw: []byte(values)}}}
+}
