@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubepkg/kubepkg/internal/cli/app"
+	"github.com/kubepkg/kubepkg/internal/cli/checkcmd"
 	"github.com/kubepkg/kubepkg/internal/cli/pkgcmd"
 	"github.com/kubepkg/kubepkg/internal/cli/repocmd"
 	"github.com/kubepkg/kubepkg/internal/cli/trustcmd"
@@ -42,6 +43,7 @@ what each one needs, shows the plan, and applies it in the right order.`,
 	root.AddCommand(slices.Concat(
 		[]*cobra.Command{newVersionCmd(env), newCRDsCmd(env)},
 		pkgcmd.Commands(env),
+		checkcmd.Commands(env),
 		repocmd.Commands(env),
 		trustcmd.Commands(env),
 	)...)

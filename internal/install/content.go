@@ -57,7 +57,6 @@ func (p *preparation) fill(ctx context.Context, change *Change, step *Step) erro
 	if step.Unchanged, err = p.unchanged(ctx, change, step); err != nil || step.Unchanged {
 		return err
 	}
-	step.Spec.PlainHTTP = p.Sources.PlainHTTP(ctx, source)
 	return p.fetch(ctx, change, step)
 }
 
@@ -82,7 +81,7 @@ func (p *preparation) fetch(ctx context.Context, change *Change, step *Step) err
 	}
 	fetched, err := sources.Chart(ctx, fetcher, &source.Spec, source.Spec.Variant(change.Target.Variant), &step.Spec.Component)
 	if err == nil {
-		step.Spec.Chart, step.chartDigest = fetched, fetched.Digest
+		step.Spec.Chart, step.Spec.Fetcher, step.chartDigest = fetched, fetcher, fetched.Digest
 	}
 	return err
 }

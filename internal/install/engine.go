@@ -13,6 +13,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/backend"
 	"github.com/kubepkg/kubepkg/internal/install/crd"
+	"github.com/kubepkg/kubepkg/internal/install/flux"
 	"github.com/kubepkg/kubepkg/internal/install/helm"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/install/store"
@@ -26,7 +27,6 @@ type Sources interface {
 	Source(ctx context.Context, candidate resolve.Candidate) (*api.PackageSource, error)
 	// Fetcher reaches a source's charts. It needs no index.
 	Fetcher(ctx context.Context, source *api.PackageSource) (*artifact.Client, error)
-	PlainHTTP(ctx context.Context, source *api.PackageSource) []string
 	// AdHoc reports whether the sources were named for this run, in place of the cluster's Repositories.
 	AdHoc() bool
 	// Remember stores in the cluster what was accepted, so that nothing older is taken later.
@@ -45,6 +45,8 @@ func Backend(from *store.Store, settings store.Settings) (backend.Backend, error
 	switch name := backendName(settings); name {
 	case backend.Helm:
 		return helm.New(from.Cluster, from.Group), nil
+	case backend.Flux:
+		return flux.New(from.Cluster, from.Group), nil
 	default:
 		return nil, hint.With(fmt.Errorf("kubepkg has no backend %q", name), "use --backend helm or --backend flux")
 	}

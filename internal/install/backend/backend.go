@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/artifact"
@@ -81,8 +82,6 @@ type Spec struct {
 	Chart *chart.Chart
 	// Fetcher is what fetched Chart, for a backend that has another program fetch it again.
 	Fetcher *artifact.Client
-	// PlainHTTP lists the registries that are reached without TLS.
-	PlainHTTP []string
 	// Values are all layers above the chart's own, merged, with nulls kept and numbers as json.Number.
 	Values map[string]any
 	// Sensitive says that some of Values came from Secrets.
@@ -144,6 +143,9 @@ type RenderOptions struct {
 	Current *Summary
 	// PlannedCRDs will be served by then.
 	PlannedCRDs []*unstructured.Unstructured
+	// KubeVersion, if set, is a later Kubernetes to render for, without the APIs that it removes.
+	// The chart's own kubeVersion is then left for the caller to judge.
+	KubeVersion *version.Version
 }
 
 // Rendered is what a release would consist of.

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/backend"
 	"github.com/kubepkg/kubepkg/internal/install/conceal"
 	"github.com/kubepkg/kubepkg/internal/install/crd"
@@ -23,10 +24,9 @@ import (
 
 // Object is one object that is not as it was applied.
 type Object struct {
-	Key     kube.Key `json:"-"`
-	Name    string   `json:"object"`
-	Missing bool     `json:"missing,omitempty"`
-	Fields  []Field  `json:"fields,omitempty"`
+	Name    string  `json:"object"`
+	Missing bool    `json:"missing,omitempty"`
+	Fields  []Field `json:"fields,omitempty"`
 
 	// desired is the manifest without the fields that are left to others.
 	desired *unstructured.Unstructured
@@ -53,6 +53,11 @@ func (o Object) String() string {
 	return o.Name + " was changed: " + strings.Join(parts, ", ")
 }
 
+// LostRelease stands for a release whose record is gone, so that nothing says what its objects were.
+func LostRelease(ref backend.Ref) Object {
+	return Object{Name: "release " + ref.String(), Missing: true}
+}
+
 // Find lists a release's objects that have drifted, in the order in which they are applied. Only
 // the fields that the release sets count. The redactor, which may be nil, knows its secret values.
 func Find(ctx context.Context, cluster *kube.Cluster, release *backend.Release, redactor *values.Redactor) ([]Object, error) {
@@ -74,7 +79,7 @@ type finder struct {
 
 func (f *finder) compare(ctx context.Context, applied *unstructured.Unstructured) (Object, error) {
 	key := kube.KeyOf(applied)
-	result := Object{Key: key, Name: key.String(), desired: applied}
+	result := Object{Name: key.String(), desired: applied}
 	if key.Name == "" {
 		return result, nil
 	}
@@ -187,6 +192,10 @@ func dropFields(node any, drop func(name string, value any) bool) {
 func Fix(ctx context.Context, cluster *kube.Cluster, objects []Object) error {
 	var errs []error
 	for _, o := range objects {
+		if o.desired == nil {
+			errs = append(errs, hint.With(errors.New(o.String()), "`kubepkg install` with the package's name makes it again"))
+			continue
+		}
 		live, err := cluster.Get(ctx, o.desired)
 		if err == nil {
 			live, err = merge.Apply(ctx, cluster, merge.Change{Desired: o.desired, Live: live})

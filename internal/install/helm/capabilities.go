@@ -3,6 +3,7 @@ package helm
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -15,13 +16,14 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/install/crd"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
+	"github.com/kubepkg/kubepkg/internal/install/kubeversion"
 )
 
 // capabilitiesWord is in every template that asks about the cluster's APIs.
 const capabilitiesWord = "Capabilities"
 
 // capabilities describes the cluster as if it served crds too.
-func (h *helm) capabilities(ctx context.Context, withAPIs bool, crds []*unstructured.Unstructured) (*chartutil.Capabilities, error) {
+func (h *helm) capabilities(ctx context.Context, r *rendering, crds []*unstructured.Unstructured) (*chartutil.Capabilities, error) {
 	version, err := h.cluster.Version(ctx)
 	if err != nil {
 		return nil, err
@@ -30,7 +32,10 @@ func (h *helm) capabilities(ctx context.Context, withAPIs bool, crds []*unstruct
 		KubeVersion: chartutil.KubeVersion{Version: version.GitVersion, Major: version.Major, Minor: version.Minor},
 		HelmVersion: chartutil.DefaultCapabilities.HelmVersion,
 	}
-	if !withAPIs {
+	if r.future != nil {
+		capabilities.KubeVersion = chartutil.KubeVersion{Version: "v" + r.future.String(), Major: "1", Minor: fmt.Sprint(r.future.Minor())}
+	}
+	if !r.readsAPIs {
 		return capabilities, nil
 	}
 	apis, err := h.cluster.APIs(ctx)
@@ -42,6 +47,9 @@ func (h *helm) capabilities(ctx context.Context, withAPIs bool, crds []*unstruct
 		kinds = append(kinds, crd.Kinds(definition)...)
 	}
 	names := apis.GroupVersions()
+	if r.future != nil {
+		names, kinds = nil, slices.DeleteFunc(kinds, func(kind schema.GroupVersionKind) bool { return kubeversion.Removes(r.future, kind) })
+	}
 	for _, kind := range kinds {
 		names = append(names, kind.GroupVersion().String(), kind.GroupVersion().String()+"/"+kind.Kind)
 	}

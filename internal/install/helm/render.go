@@ -15,6 +15,7 @@ import (
 	"helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/releaseutil"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/backend"
@@ -31,6 +32,8 @@ type rendering struct {
 	crds     []*unstructured.Unstructured
 	// readsAPIs means that the chart may ask which APIs the cluster serves.
 	readsAPIs bool
+	// future is the Kubernetes version that stands in for the cluster's, or nil.
+	future *version.Version
 
 	capabilities *chartutil.Capabilities
 	lookedUp     bool
@@ -48,6 +51,7 @@ func (h *helm) Render(ctx context.Context, spec *backend.Spec, options backend.R
 	if err != nil {
 		return nil, err
 	}
+	r.future = options.KubeVersion
 	crds := slices.Concat(options.PlannedCRDs, r.crds)
 	if err := h.render(ctx, r, crds); err != nil {
 		return nil, err
@@ -111,10 +115,10 @@ func checkInstallable(chart *helmchart.Chart) error {
 
 // render runs the templates as if crds were served.
 func (h *helm) render(ctx context.Context, r *rendering, crds []*unstructured.Unstructured) (err error) {
-	if r.capabilities, err = h.capabilities(ctx, r.readsAPIs, crds); err != nil {
+	if r.capabilities, err = h.capabilities(ctx, r, crds); err != nil {
 		return err
 	}
-	if want, have := r.chart.Metadata.KubeVersion, r.capabilities.KubeVersion.Version; want != "" && !chartutil.IsCompatibleRange(want, have) {
+	if want, have := r.chart.Metadata.KubeVersion, r.capabilities.KubeVersion.Version; want != "" && r.future == nil && !chartutil.IsCompatibleRange(want, have) {
 		return hint.With(fmt.Errorf("chart %s %s needs Kubernetes %s (its kubeVersion), and the cluster runs %s", r.chart.Name(), r.chart.Metadata.Version, want, have),
 			"choose another version of the package")
 	}
@@ -184,7 +188,7 @@ func (h *helm) refresh(ctx context.Context, r *rendering) error {
 		h.cluster.Invalidate()
 	}
 	if r.release != nil && !r.lookedUp {
-		now, err := h.capabilities(ctx, r.readsAPIs, nil)
+		now, err := h.capabilities(ctx, r, nil)
 		if err != nil {
 			return err
 		}

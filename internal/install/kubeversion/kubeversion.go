@@ -51,13 +51,20 @@ func Check(target *version.Version, chart, constraint string, objects []*unstruc
 		broken = append(broken, Breakage{Chart: chart, KubeVersion: constraint})
 	}
 	for _, obj := range objects {
-		if r := removalOf(obj.GroupVersionKind()); r.minor > 0 && uint(r.minor) <= target.Minor() {
+		if Removes(target, obj.GroupVersionKind()) {
+			r := removalOf(obj.GroupVersionKind())
 			broken = append(broken, Breakage{
 				Object: kube.KeyOf(obj).String(), APIVersion: obj.GetAPIVersion(), RemovedIn: fmt.Sprintf("1.%d", r.minor), Replacement: r.replacement,
 			})
 		}
 	}
 	return broken
+}
+
+// Removes reports whether a kind is gone from its API version by target.
+func Removes(target *version.Version, gvk schema.GroupVersionKind) bool {
+	minor := removalOf(gvk).minor
+	return minor > 0 && uint(minor) <= target.Minor()
 }
 
 type removal struct {
