@@ -25,7 +25,7 @@ lint: ## Run golangci-lint
 	linter=$$($(RIG)/tool golangci-lint) && "$$linter" run
 
 generate: ## Write the generated code, CRDs and references again
-	go generate ./...
+	generator=$$($(RIG)/tool controller-gen) && PATH="$$(dirname "$$generator"):$$PATH" go generate ./...
 
 cluster: ## Run a throwaway cluster until Ctrl-C
 	$(RIG)/cluster

@@ -1,6 +1,20 @@
 package api
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// AnnotationApproved gives a PackageSet the approval that its status.pendingApproval asks for.
+const AnnotationApproved = "kubepkg.dev/approved"
+
+// Reasons of a PackageSet's RolloutPaused condition, besides ReasonClusterFailed and ReasonRolling.
+const (
+	ReasonNoCanary          = "NoCanary"
+	ReasonCanaryUnreachable = "CanaryUnreachable"
+	ReasonGateClosed        = "GateClosed"
+	ReasonAwaitingApproval  = "AwaitingApproval"
+)
 
 // PackageSet puts the same Repositories and Packages on many Clusters.
 //
@@ -64,8 +78,55 @@ type Rollout struct {
 	// The most clusters that work on the change at one time. 0 sets no limit.
 	// +kubebuilder:validation:Minimum=0
 	MaxInProgress int32 `json:"maxInProgress,omitempty"`
-	// Start no further cluster after one has failed, until the set changes again. True by default.
+	// Start no further cluster after one has failed, until it recovers or the set changes. True by default.
 	PauseOnFailure *bool `json:"pauseOnFailure,omitempty"`
+	// What must open, in order, before the clusters after the canaries get a change.
+	// +kubebuilder:validation:MaxItems=16
+	Gates []Gate `json:"gates,omitempty"`
+	// How long a cluster must stay healthy before it counts as done.
+	// +kubebuilder:validation:Pattern=`^([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+$`
+	// +kubebuilder:validation:Type=string
+	Soak *metav1.Duration `json:"soak,omitempty"`
+}
+
+// Gate holds a change back. It opens for one change only.
+//
+// +kubebuilder:validation:XValidation:rule="[has(self.approval), has(self.window), has(self.job)].exists_one(x, x)",message="set one of approval, window and job"
+type Gate struct {
+	// What statuses call it. Its kind and place in the list by default.
+	Name string `json:"name,omitempty"`
+	// Wait for `kubepkg set approve`.
+	Approval *ApprovalGate `json:"approval,omitempty"`
+	// Start clusters only at certain times of the week.
+	Window *WindowGate `json:"window,omitempty"`
+	// Run a Job on the hub, which must succeed.
+	Job *JobGate `json:"job,omitempty"`
+}
+
+// ApprovalGate has no settings.
+type ApprovalGate struct{}
+
+// WindowGate is a span of time that comes back every week.
+type WindowGate struct {
+	// The days on which it opens. Every day by default.
+	// +kubebuilder:validation:items:Enum=Mon;Tue;Wed;Thu;Fri;Sat;Sun
+	Days []string `json:"days,omitempty"`
+	// When it opens, as HH:MM.
+	// +kubebuilder:validation:Pattern=`^([01][0-9]|2[0-3]):[0-5][0-9]$`
+	Start string `json:"start"`
+	// When it closes, as HH:MM. A time that is not after start is on the next day.
+	// +kubebuilder:validation:Pattern=`^([01][0-9]|2[0-3]):[0-5][0-9]$`
+	End string `json:"end"`
+	// An IANA zone such as Europe/Berlin. UTC by default.
+	TimeZone string `json:"timeZone,omitempty"`
+}
+
+// JobGate is a Job that is run once for each change.
+type JobGate struct {
+	// The Job's namespace on the hub.
+	Namespace string `json:"namespace"`
+	// The spec of a batch/v1 Job. Its containers get KUBEPKG_SET and KUBEPKG_CHANGE in their environment.
+	Spec apiextensionsv1.JSON `json:"spec"`
 }
 
 // PackageSetStatus is how far the current change has come.
@@ -80,9 +141,43 @@ type PackageSetStatus struct {
 	ReadyClusters int32 `json:"readyClusters,omitempty"`
 	// How many clusters were given the change.
 	UpdatedClusters int32 `json:"updatedClusters,omitempty"`
-	// Each selected cluster.
+	// Each selected cluster, and each that is leaving.
 	Clusters []SetClusterStatus `json:"clusters,omitempty"`
+	// The generation of the set that brought the change. It tells a change from the same one made again.
+	ChangeGeneration int64 `json:"changeGeneration,omitempty"`
+	// The gates that the change has come to.
+	Gates []GateStatus `json:"gates,omitempty"`
+	// Set while the set waits for a person, who copies it to the kubepkg.dev/approved annotation.
+	PendingApproval string `json:"pendingApproval,omitempty"`
+	// A person has agreed that every cluster leaves the set.
+	DropApproved bool `json:"dropApproved,omitempty"`
 }
+
+// GateStatus is how a gate stands for the current change.
+type GateStatus struct {
+	// The gate's name.
+	Name string `json:"name"`
+	// The change may pass.
+	Open bool `json:"open"`
+	// What it waits for.
+	Message string `json:"message,omitempty"`
+}
+
+// ClusterPhase is where a cluster stands in a rollout.
+type ClusterPhase string
+
+// The phases of a cluster in a set.
+const (
+	ClusterWaiting     ClusterPhase = "Waiting"     // its turn has not come
+	ClusterUpdating    ClusterPhase = "Updating"    // it has the change, and is not ready
+	ClusterSoaking     ClusterPhase = "Soaking"     // it is ready, but not yet for long enough
+	ClusterDone        ClusterPhase = "Done"        // it is ready with the change
+	ClusterFailed      ClusterPhase = "Failed"      // the change failed or was rolled back there
+	ClusterBlocked     ClusterPhase = "Blocked"     // an object that is not the set's is in the way
+	ClusterUnreachable ClusterPhase = "Unreachable" // the hub cannot see it
+	ClusterHeld        ClusterPhase = "Held"        // it would leave, but that needs approval
+	ClusterLeaving     ClusterPhase = "Leaving"     // it is losing what the set wrote
+)
 
 // SetClusterStatus is a set's state on one cluster.
 type SetClusterStatus struct {
@@ -98,4 +193,14 @@ type SetClusterStatus struct {
 	Versions map[string]string `json:"versions,omitempty"`
 	// What is wrong, or what the cluster waits for.
 	Message string `json:"message,omitempty"`
+	// Waiting, Updating, Soaking, Done, Failed, Blocked, Unreachable, Held or Leaving.
+	Phase ClusterPhase `json:"phase,omitempty"`
+	// The change that the cluster was given last.
+	Change string `json:"change,omitempty"`
+	// That change failed there, and the cluster has not been seen to recover.
+	Failed bool `json:"failed,omitempty"`
+	// Since when the cluster has been ready with that change, if the set soaks.
+	HealthySince *metav1.Time `json:"healthySince,omitempty"`
+	// The set's packages that are not ready there.
+	NotReady []string `json:"notReady,omitempty"`
 }

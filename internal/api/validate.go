@@ -13,6 +13,7 @@ import (
 
 var (
 	chartRepositoryPattern = regexp.MustCompile(`^(https?|oci)://`)
+	registryPattern        = regexp.MustCompile(`^(\[[0-9a-fA-F:]+\]|[A-Za-z0-9.-]+)(:[0-9]+)?$`)
 	digestPattern          = regexp.MustCompile(`^sha256:[a-f0-9]{64}$`)
 )
 
@@ -95,6 +96,29 @@ func (s *PackageSpec) Validate() error {
 		}
 	}
 	slices.SortFunc(f, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
+	return errors.Join(f...)
+}
+
+// Validate reports everything that would keep a Repository with this spec from being stored.
+func (s *RepositorySpec) Validate() error {
+	var f faults
+	if s.URL == "" {
+		f.add("spec.url", "must be set")
+	}
+	for _, host := range s.PlainHTTPRegistries {
+		if !registryPattern.MatchString(host) {
+			f.add("spec.plainHTTPRegistries", "%q is not a host or host:port", host)
+		}
+	}
+	if s.Trust != nil {
+		f.oneOf("spec.trust.format", s.Trust.Format, TrustFormatTUF)
+		if len(s.Trust.RootKeys) == 0 {
+			f.add("spec.trust.rootKeys", "needs at least one key")
+		}
+		if s.Trust.RootThreshold < 0 {
+			f.add("spec.trust.rootThreshold", "must be at least 1")
+		}
+	}
 	return errors.Join(f...)
 }
 

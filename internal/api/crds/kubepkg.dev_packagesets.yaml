@@ -386,6 +386,76 @@ spec:
                         type: object
                     type: object
                     x-kubernetes-map-type: atomic
+                  gates:
+                    description: What must open, in order, before the clusters after
+                      the canaries get a change.
+                    items:
+                      description: Gate holds a change back. It opens for one change
+                        only.
+                      properties:
+                        approval:
+                          description: Wait for `kubepkg set approve`.
+                          type: object
+                        job:
+                          description: Run a Job on the hub, which must succeed.
+                          properties:
+                            namespace:
+                              description: The Job's namespace on the hub.
+                              type: string
+                            spec:
+                              description: The spec of a batch/v1 Job. Its containers
+                                get KUBEPKG_SET and KUBEPKG_CHANGE in their environment.
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - namespace
+                          - spec
+                          type: object
+                        name:
+                          description: What statuses call it. Its kind and place in
+                            the list by default.
+                          type: string
+                        window:
+                          description: Start clusters only at certain times of the
+                            week.
+                          properties:
+                            days:
+                              description: The days on which it opens. Every day by
+                                default.
+                              items:
+                                enum:
+                                - Mon
+                                - Tue
+                                - Wed
+                                - Thu
+                                - Fri
+                                - Sat
+                                - Sun
+                                type: string
+                              type: array
+                            end:
+                              description: When it closes, as HH:MM. A time that is
+                                not after start is on the next day.
+                              pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
+                              type: string
+                            start:
+                              description: When it opens, as HH:MM.
+                              pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
+                              type: string
+                            timeZone:
+                              description: An IANA zone such as Europe/Berlin. UTC
+                                by default.
+                              type: string
+                          required:
+                          - end
+                          - start
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set one of approval, window and job
+                        rule: '[has(self.approval), has(self.window), has(self.job)].exists_one(x,
+                          x)'
+                    maxItems: 16
+                    type: array
                   maxInProgress:
                     description: The most clusters that work on the change at one
                       time. 0 sets no limit.
@@ -394,8 +464,13 @@ spec:
                     type: integer
                   pauseOnFailure:
                     description: Start no further cluster after one has failed, until
-                      the set changes again. True by default.
+                      it recovers or the set changes. True by default.
                     type: boolean
+                  soak:
+                    description: How long a cluster must stay healthy before it counts
+                      as done.
+                    pattern: ^([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+$
+                    type: string
                 type: object
             type: object
           status:
@@ -404,16 +479,42 @@ spec:
               change:
                 description: A hash of the set's repositories and packages.
                 type: string
+              changeGeneration:
+                description: The generation of the set that brought the change. It
+                  tells a change from the same one made again.
+                format: int64
+                type: integer
               clusters:
-                description: Each selected cluster.
+                description: Each selected cluster, and each that is leaving.
                 items:
                   description: SetClusterStatus is a set's state on one cluster.
                   properties:
+                    change:
+                      description: The change that the cluster was given last.
+                      type: string
+                    failed:
+                      description: That change failed there, and the cluster has not
+                        been seen to recover.
+                      type: boolean
+                    healthySince:
+                      description: Since when the cluster has been ready with that
+                        change, if the set soaks.
+                      format: date-time
+                      type: string
                     message:
                       description: What is wrong, or what the cluster waits for.
                       type: string
                     name:
                       description: The Cluster's name.
+                      type: string
+                    notReady:
+                      description: The set's packages that are not ready there.
+                      items:
+                        type: string
+                      type: array
+                    phase:
+                      description: Waiting, Updating, Soaking, Done, Failed, Blocked,
+                        Unreachable, Held or Leaving.
                       type: string
                     ready:
                       description: How many of the set's packages are ready there.
@@ -497,6 +598,32 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              dropApproved:
+                description: A person has agreed that every cluster leaves the set.
+                type: boolean
+              gates:
+                description: The gates that the change has come to.
+                items:
+                  description: GateStatus is how a gate stands for the current change.
+                  properties:
+                    message:
+                      description: What it waits for.
+                      type: string
+                    name:
+                      description: The gate's name.
+                      type: string
+                    open:
+                      description: The change may pass.
+                      type: boolean
+                  required:
+                  - name
+                  - open
+                  type: object
+                type: array
+              pendingApproval:
+                description: Set while the set waits for a person, who copies it to
+                  the kubepkg.dev/approved annotation.
+                type: string
               readyClusters:
                 description: How many clusters have all their packages ready.
                 format: int32

@@ -158,10 +158,7 @@ func (l *loader) object(d yamlfile.Document, meta metav1.TypeMeta) error {
 	}
 	return add(l, d, &l.set.Repositories, func(r *api.Repository) error {
 		r.TypeMeta = meta
-		if r.Spec.URL == "" {
-			return errors.New("spec.url: must be set")
-		}
-		return nil
+		return r.Spec.Validate()
 	})
 }
 

@@ -38,6 +38,7 @@ var programs = map[string]program{
 	"kubectl":                 {"kubernetes-client=1.34", "kubernetes", "k8s.io/kubernetes/cmd/kubectl"},
 	"helm":                    {"kubernetes-helm=3.19", "kubernetes", "helm.sh/helm/v3/cmd/helm"},
 	"kwok":                    {"", "kwok", "sigs.k8s.io/kwok/cmd/kwok"},
+	"controller-gen":          {"", "generator", "sigs.k8s.io/controller-tools/cmd/controller-gen"},
 	"helmfile":                {conda: "helmfile"},
 	"crane":                   {conda: "crane"},
 	"flux":                    {conda: "flux"},
