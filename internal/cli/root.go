@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/cli/checkcmd"
+	"github.com/kubepkg/kubepkg/internal/cli/fleetcmd"
 	"github.com/kubepkg/kubepkg/internal/cli/pkgcmd"
 	"github.com/kubepkg/kubepkg/internal/cli/repocmd"
 	"github.com/kubepkg/kubepkg/internal/cli/trustcmd"
@@ -45,6 +46,7 @@ what each one needs, shows the plan, and applies it in the right order.`,
 		pkgcmd.Commands(env),
 		checkcmd.Commands(env),
 		repocmd.Commands(env),
+		fleetcmd.Commands(env),
 		trustcmd.Commands(env),
 	)...)
 	root.InitDefaultCompletionCmd()
