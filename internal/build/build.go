@@ -1,0 +1,162 @@
+// Package build turns a recipe into charts in a registry and a PackageSource that pins them.
+package build
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/artifact"
+	"github.com/kubepkg/kubepkg/internal/build/inspect"
+	"github.com/kubepkg/kubepkg/internal/build/recipe"
+	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/chart"
+	"github.com/kubepkg/kubepkg/internal/install/health"
+)
+
+// Builder holds what every recipe needs.
+type Builder struct {
+	Client *artifact.Client
+	Warn   func(string)
+	// Log takes what plugins print.
+	Log io.Writer
+}
+
+// Package is a recipe's charts, made and not yet published.
+type Package struct {
+	Recipe *recipe.Recipe
+	Charts map[string]artifact.Archive
+	// Objects are what all variants render with their default values.
+	Objects inspect.Objects
+}
+
+// Make fetches a recipe's sources, checks their digests and provenance, and makes and renders its charts.
+func (b *Builder) Make(ctx context.Context, r *recipe.Recipe) (*Package, error) {
+	pkg, err := b.assembleAll(ctx, r)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", r.File, err)
+	}
+	return pkg, nil
+}
+
+func (b *Builder) assembleAll(ctx context.Context, r *recipe.Recipe) (*Package, error) {
+	sources, err := b.fetchAll(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	pkg := &Package{Recipe: r, Charts: map[string]artifact.Archive{}}
+	for _, name := range slices.Sorted(maps.Keys(r.Spec.Charts)) {
+		files, err := b.assemble(ctx, r, name, sources)
+		if err == nil {
+			pkg.Charts[name], err = artifact.Pack(files, name)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("chart %s: %w", name, err)
+		}
+	}
+	unused := maps.Clone(pkg.Charts)
+	for _, variant := range r.Spec.Package.Variants {
+		for i := range variant.Components {
+			component := &variant.Components[i]
+			delete(unused, component.Path)
+			if err := b.render(ctx, pkg, component); err != nil {
+				return nil, fmt.Errorf("component %s: %w", component.Name, err)
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(unused)) {
+		b.Warn(fmt.Sprintf("%s: no component has the path %s, so that chart is not published", r.File, name))
+		delete(pkg.Charts, name)
+	}
+	return pkg, nil
+}
+
+func (b *Builder) render(ctx context.Context, pkg *Package, component *api.Component) (err error) {
+	tgz := pkg.Charts[component.Path].Data
+	if component.Chart != nil {
+		if tgz, component.Chart.Digest, err = b.Client.Chart(ctx, artifact.ChartRef(*component.Chart)); err != nil {
+			return err
+		}
+	}
+	loaded, err := chart.FromArchive(tgz)
+	if err != nil {
+		return err
+	}
+	if err := checkDependencies(loaded); err != nil || component.Install == nil {
+		return err
+	}
+	if _, err := health.Compile(component.Install); err != nil {
+		return err
+	}
+	objects, err := inspect.Render(loaded, component, nil)
+	pkg.Objects = append(pkg.Objects, objects...)
+	if _, ok := errors.AsType[*inspect.ValuesError](err); ok {
+		b.Warn(fmt.Sprintf("%s: component %s does not render with its default values, so its images and needs are unknown: %v", pkg.Recipe.File, component.Name, err))
+		return nil
+	}
+	return err
+}
+
+// Check warns of what the charts have and the recipe does not declare, and verifies the images' signatures.
+func (b *Builder) Check(ctx context.Context, pkg *Package) error {
+	r, spec := pkg.Recipe, &pkg.Recipe.Spec.Package
+	for _, image := range spec.Images {
+		if !strings.Contains(image, "@") {
+			return hint.With(fmt.Errorf("%s: the image %s is not pinned by a digest", r.File, image), "`kubepkg images --write` pins it")
+		}
+	}
+	missing := func(found []string, declared func(string) bool, format string) {
+		if found = slices.DeleteFunc(found, declared); len(found) > 0 {
+			b.Warn(r.File + ": " + fmt.Sprintf(format, strings.Join(found, ", ")))
+		}
+	}
+	missing(pkg.Objects.CRDs(), func(name string) bool { return slices.Contains(spec.CRDs, name) }, "package.crds does not list %s")
+	missing(pkg.Objects.Images(), func(image string) bool { return inspect.Pins(spec.Images, image) }, "package.images does not pin %s; `kubepkg images --write` does")
+	if err := b.verifyImages(ctx, r); err != nil {
+		return fmt.Errorf("%s: %w", r.File, err)
+	}
+	return nil
+}
+
+// Pushed is one chart in the registry.
+type Pushed struct {
+	Chart api.Chart
+	// Reused says that the registry had it already.
+	Reused bool
+}
+
+// Publish pushes the charts below an oci:// path, and returns the PackageSource that pins them.
+func (b *Builder) Publish(ctx context.Context, pkg *Package, registry, group string) (*api.PackageSource, []Pushed, error) {
+	r := pkg.Recipe
+	var pushed []Pushed
+	for _, name := range slices.Sorted(maps.Keys(pkg.Charts)) {
+		ref := artifact.ChartRef{Repository: strings.TrimRight(registry, "/") + "/" + r.Metadata.Name, Name: name, Version: r.ChartVersion()}
+		published, err := b.Client.PushChart(ctx, ref, pkg.Charts[name], artifact.Origin{Source: r.Metadata.Annotations[api.AnnotationHome], Revision: r.ChartVersion()})
+		if err != nil {
+			return nil, nil, err
+		}
+		ref.Digest = published.LayerDigest
+		pushed = append(pushed, Pushed{Chart: api.Chart(ref), Reused: published.Reused})
+	}
+	source := &api.PackageSource{
+		TypeMeta:   metav1.TypeMeta{APIVersion: api.GroupVersion(group).String(), Kind: "PackageSource"},
+		ObjectMeta: metav1.ObjectMeta{Name: r.Metadata.Name, Labels: r.Metadata.Labels, Annotations: r.Metadata.Annotations},
+		Spec:       *r.Spec.Package.DeepCopy(),
+	}
+	source.Spec.Version, source.Spec.Build = r.Spec.Version, r.Spec.Build
+	for _, variant := range source.Spec.Variants {
+		for i, component := range variant.Components {
+			if at := slices.IndexFunc(pushed, func(p Pushed) bool { return p.Chart.Name == component.Path }); at >= 0 {
+				variant.Components[i].Path, variant.Components[i].Chart = "", &pushed[at].Chart
+			}
+		}
+	}
+	return source, pushed, source.Spec.Validate()
+}
