@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubepkg/kubepkg/internal/cli/app"
+	"github.com/kubepkg/kubepkg/internal/cli/buildcmd"
 	"github.com/kubepkg/kubepkg/internal/cli/checkcmd"
 	"github.com/kubepkg/kubepkg/internal/cli/fleetcmd"
 	"github.com/kubepkg/kubepkg/internal/cli/pkgcmd"
@@ -48,6 +49,7 @@ what each one needs, shows the plan, and applies it in the right order.`,
 		repocmd.Commands(env),
 		fleetcmd.Commands(env),
 		trustcmd.Commands(env),
+		buildcmd.Commands(env),
 	)...)
 	root.InitDefaultCompletionCmd()
 	walk(root, func(cmd *cobra.Command) {

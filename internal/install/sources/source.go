@@ -67,33 +67,25 @@ func (s *Set) Source(ctx context.Context, candidate resolve.Candidate) (*api.Pac
 
 // Fetcher returns the client that reaches a source's charts and tree. It loads no index.
 func (s *Set) Fetcher(ctx context.Context, source *api.PackageSource) (*artifact.Client, error) {
-	client := s.options.Artifacts
-	if origin := source.Annotations[api.AnnotationOrigin]; origin != "" {
-		if i := slices.IndexFunc(s.adHoc, func(m member) bool { return m.origin == origin }); i >= 0 {
-			client = s.adHoc[i].request.Client
-		}
-	} else if !source.HandWritten() {
-		repositories, err := s.Repositories(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if i := slices.IndexFunc(repositories, func(r api.Repository) bool { return r.Name == source.Labels[api.LabelRepository] }); i >= 0 {
+	repositories, err := s.Repositories(ctx)
+	if err != nil {
+		return nil, err
+	}
+	client, origin := s.options.Artifacts, source.Annotations[api.AnnotationOrigin]
+	if i := slices.IndexFunc(s.adHoc, func(m member) bool { return m.origin == origin }); i >= 0 {
+		client = s.adHoc[i].request.Client
+	}
+	// A registry that any Repository reaches without TLS is reached so for every package.
+	hosts := strings.FieldsFunc(source.Annotations[api.AnnotationPlainHTTP], func(r rune) bool { return r == ',' })
+	for i, r := range repositories {
+		if hosts = append(hosts, r.Spec.PlainHTTPRegistries...); origin == "" && r.Name == source.Labels[api.LabelRepository] {
 			if client, err = s.clientOf(ctx, &repositories[i]); err != nil {
-				return nil, fmt.Errorf("repository %s: %w", repositories[i].Name, err)
+				return nil, fmt.Errorf("repository %s: %w", r.Name, err)
 			}
 		}
 	}
-	if hosts := source.Annotations[api.AnnotationPlainHTTP]; hosts != "" {
-		client = client.With(artifact.Access{PlainHTTP: strings.Split(hosts, ",")})
+	if len(hosts) > 0 {
+		client = client.With(artifact.Access{PlainHTTP: hosts})
 	}
 	return client, nil
-}
-
-// PlainHTTP lists the registries that a source's charts are fetched from without TLS.
-func (s *Set) PlainHTTP(ctx context.Context, source *api.PackageSource) []string {
-	client, err := s.Fetcher(ctx, source)
-	if err != nil {
-		return s.options.Artifacts.PlainHTTP()
-	}
-	return client.PlainHTTP()
 }

@@ -97,7 +97,7 @@ func TestAnAdHocSourceRecordsItsOriginWithoutCredentials(t *testing.T) {
 		t.Errorf("got %v %v", got.Labels, got.Annotations)
 	}
 	later := open(t, Options{Artifacts: must(artifact.New(artifact.Options{CacheDir: t.TempDir()}))})
-	if hosts := later.PlainHTTP(t.Context(), got); len(hosts) != 1 {
+	if hosts := must(later.Fetcher(t.Context(), got)).PlainHTTP(); len(hosts) != 1 {
 		t.Errorf("a later run reaches %v without TLS", hosts)
 	}
 	p.publish(1e9, &api.Chart{Repository: p.URL, Name: "app", Version: "1.0.0"})
