@@ -11,6 +11,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/cli/checkcmd"
 	"github.com/kubepkg/kubepkg/internal/cli/fleetcmd"
 	"github.com/kubepkg/kubepkg/internal/cli/pkgcmd"
+	"github.com/kubepkg/kubepkg/internal/cli/rendercmd"
 	"github.com/kubepkg/kubepkg/internal/cli/repocmd"
 	"github.com/kubepkg/kubepkg/internal/cli/trustcmd"
 	"github.com/kubepkg/kubepkg/internal/hint"
@@ -46,6 +47,7 @@ what each one needs, shows the plan, and applies it in the right order.`,
 		[]*cobra.Command{newVersionCmd(env), newCRDsCmd(env)},
 		pkgcmd.Commands(env),
 		checkcmd.Commands(env),
+		rendercmd.Commands(env),
 		repocmd.Commands(env),
 		fleetcmd.Commands(env),
 		trustcmd.Commands(env),

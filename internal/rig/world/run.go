@@ -12,6 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
 	"github.com/kubepkg/kubepkg/internal/rig/child"
 	"github.com/kubepkg/kubepkg/internal/rig/tools"
 )
@@ -24,6 +27,7 @@ func Main(m *testing.M, program func() int) {
 	if os.Getenv(asProgramEnv) != "" {
 		os.Exit(program())
 	}
+	ctrllog.SetLogger(logr.Discard())
 	os.Exit(m.Run())
 }
 

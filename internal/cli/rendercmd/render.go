@@ -1,0 +1,123 @@
+// Package rendercmd has the command that writes a solution for another tool.
+package rendercmd
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubepkg/kubepkg/internal/artifact"
+	"github.com/kubepkg/kubepkg/internal/atomicfile"
+	"github.com/kubepkg/kubepkg/internal/cli/app"
+	"github.com/kubepkg/kubepkg/internal/install"
+	"github.com/kubepkg/kubepkg/internal/install/sources"
+	"github.com/kubepkg/kubepkg/internal/render"
+)
+
+var formats = []string{string(render.Flux), string(render.Argo), string(render.Helmfile)}
+
+type options struct {
+	render.Options
+	sources         app.SourceFlags
+	variant, output string
+	pin             bool
+}
+
+// Commands returns `render`.
+func Commands(env *app.Env) []*cobra.Command {
+	var o options
+	cmd := &cobra.Command{
+		Use:   "render NAME[@CONSTRAINT]... --format flux|argo|helmfile",
+		Short: "Write a solution, in order, for Flux, Argo CD or helmfile",
+		Long: `Render solves the request for an empty cluster, and writes its releases with their order
+and passed values. It fetches no chart, and warns of what the other tool cannot express.
+
+Sync waves order Argo CD's Applications only under a parent Application, and only if
+Argo CD has a health check for Applications.`,
+		Example: `  kubepkg render shop --format flux --pin -o clusters/prod/shop.yaml
+  kubepkg render shop --format helmfile --repo ./sources --allow-unsigned`,
+		GroupID:           app.GroupInspect,
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: env.CompletePackages(&o.sources),
+		RunE: func(cmd *cobra.Command, requests []string) error {
+			switch {
+			case !slices.Contains(formats, string(o.Format)):
+				return app.Usagef("--format must be flux, argo or helmfile")
+			case o.pin && o.Format != render.Flux:
+				return app.Usagef("--pin needs --format flux")
+			case o.Format != render.Argo && (cmd.Flags().Changed("argo-namespace") || cmd.Flags().Changed("argo-project")):
+				return app.Usagef("--argo-namespace and --argo-project need --format argo")
+			}
+			return o.run(cmd.Context(), env, requests)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar((*string)(&o.Format), "format", "", "the `tool` to write for: flux, argo or helmfile")
+	flags.StringVar(&o.variant, "variant", "", "use this `variant` of the named packages")
+	flags.StringVarP(&o.output, "output", "o", "", "the `file` to write (default standard output)")
+	flags.BoolVar(&o.pin, "pin", false, "ask registries for each chart's manifest, check it against the index, and have Flux fetch it by digest")
+	flags.StringVar(&o.ArgoNamespace, "argo-namespace", "argocd", "the `namespace` of the Applications")
+	flags.StringVar(&o.ArgoProject, "argo-project", "default", "the `project` of the Applications")
+	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
+	o.sources.Add(cmd)
+	return []*cobra.Command{cmd}
+}
+
+func (o *options) run(ctx context.Context, env *app.Env, requests []string) error {
+	var request install.Request
+	for _, text := range requests {
+		name, constraint, err := app.ParseRequest(text)
+		if err != nil {
+			return err
+		}
+		request.Wants = append(request.Wants, install.Want{Name: name, Constraint: constraint, Variant: o.variant})
+	}
+	set, err := env.Sources(ctx, &o.sources, false)
+	if err != nil {
+		return err
+	}
+	defer set.Close()
+	plan, err := (&install.Engine{Sources: set}).Plan(ctx, request)
+	if err == nil {
+		err = plan.Err()
+	}
+	if err != nil {
+		return err
+	}
+	packages := make([]render.Package, len(plan.Changes))
+	for i, change := range plan.Changes {
+		if packages[i], err = o.packageOf(ctx, set, change); err != nil {
+			return err
+		}
+	}
+	o.Mirror = set.Artifacts().Mirror()
+	text, warnings, err := render.Render(packages, o.Options)
+	if err != nil {
+		return err
+	}
+	for _, warning := range append(plan.AllWarnings(), warnings...) {
+		env.Warn(warning)
+	}
+	if o.output != "" && o.output != "-" {
+		return atomicfile.Write(o.output, text, 0o644)
+	}
+	_, err = env.Out.Write(text)
+	return err
+}
+
+func (o *options) packageOf(ctx context.Context, set *sources.Set, change *install.Change) (render.Package, error) {
+	target := change.Target
+	p := render.Package{Name: change.Package, Source: &target.Source.Spec, Variant: target.Variant, After: change.After, Passed: map[string][]byte{}}
+	for component, passed := range target.Passed {
+		p.Passed[component] = passed.Raw
+	}
+	client, err := set.Fetcher(ctx, target.Source)
+	if err != nil {
+		return p, err
+	}
+	if p.PlainHTTP = client.PlainHTTP(); o.pin {
+		p.Pin = func(chart artifact.ChartRef) (*artifact.Pin, error) { return client.PinChart(ctx, chart) }
+	}
+	return p, nil
+}

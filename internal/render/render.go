@@ -1,0 +1,236 @@
+// Package render writes a solution for another tool to install: Flux, Argo CD or helmfile.
+package render
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/artifact"
+	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/values"
+)
+
+// Format names a tool.
+type Format string
+
+// The formats.
+const (
+	Flux     Format = "flux"
+	Argo     Format = "argo"
+	Helmfile Format = "helmfile"
+)
+
+// Package is one package of a solution.
+type Package struct {
+	Name    string
+	Source  *api.PackageSourceSpec
+	Variant string
+	// After names the packages that must be ready first.
+	After []string
+	// Passed holds the JSON that requirers pass, by component.
+	Passed map[string][]byte
+	// PlainHTTP lists the registries that are reached without TLS.
+	PlainHTTP []string
+	// Pin, if it is set, returns the manifest of a chart in a registry, having checked the chart's digest.
+	Pin func(artifact.ChartRef) (*artifact.Pin, error)
+}
+
+// Options say what to write.
+type Options struct {
+	Format Format
+	// Mirror is the oci:// prefix that all charts are taken from, or "".
+	Mirror                     string
+	ArgoNamespace, ArgoProject string
+}
+
+// release is one component, with its place in the order.
+type release struct {
+	*api.Component
+	pkg             *Package
+	name, namespace string
+	// chart is the zero value for a component with a path.
+	chart  artifact.ChartRef
+	values map[string]any
+	needs  []*release
+	// wave is one more than the highest among needs.
+	wave int
+}
+
+func (r *release) String() string { return r.pkg.Name + "/" + r.Name }
+
+func (r *release) inRegistry() bool { return strings.HasPrefix(r.chart.Repository, "oci://") }
+
+func (r *release) plainHTTP() bool {
+	host, _, _ := strings.Cut(strings.TrimPrefix(r.chart.Repository, "oci://"), "/")
+	name := (&url.URL{Host: host}).Hostname()
+	return r.inRegistry() && slices.ContainsFunc(r.pkg.PlainHTTP, func(listed string) bool {
+		return listed == "*" || strings.EqualFold(listed, host) || strings.EqualFold(strings.Trim(listed, "[]"), name)
+	})
+}
+
+func (r *release) chartURL() string {
+	return strings.TrimSuffix(r.chart.Repository, "/") + "/" + r.chart.Name
+}
+
+// fields is a part of a document in the making.
+type fields = map[string]any
+
+type renderer struct {
+	Options
+	releases  []*release
+	documents []fields
+	// lost lists the components for which the tool has no equal of a setting, by setting.
+	lost     map[string][]string
+	warnings []string
+}
+
+// Render takes packages in an order that can be applied. Its warnings name what the tool cannot express.
+func Render(packages []Package, options Options) (text []byte, warnings []string, err error) {
+	r := &renderer{Options: options, lost: map[string][]string{}}
+	if err := r.arrange(packages); err != nil {
+		return nil, nil, err
+	}
+	switch options.Format {
+	case Flux:
+		err = r.flux()
+	case Argo:
+		err = r.argo()
+	case Helmfile:
+		r.helmfile()
+	default:
+		err = fmt.Errorf("%q is not flux, argo or helmfile", options.Format)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	encoded := make([][]byte, len(r.documents))
+	for i, document := range r.documents {
+		if encoded[i], err = yaml.Marshal(document); err != nil {
+			return nil, nil, err
+		}
+	}
+	for _, setting := range slices.Sorted(maps.Keys(r.lost)) {
+		const few = 4
+		components := r.lost[setting]
+		if len(components) > few {
+			components = append(components[:few:few], fmt.Sprintf("and %d more", len(components)-few))
+		}
+		r.warnings = append(r.warnings, fmt.Sprintf("the %s output leaves out %s: %s", r.Format, setting, strings.Join(components, ", ")))
+	}
+	return bytes.Join(encoded, []byte("---\n")), r.warnings, nil
+}
+
+func (r *renderer) loses(component *release, setting string, has bool) {
+	if has {
+		r.lost[setting] = append(r.lost[setting], component.String())
+	}
+}
+
+// arrange turns the order of packages and of their components into that of releases.
+func (r *renderer) arrange(packages []Package) error {
+	// last gives the releases that a package is ready after. For a meta package they are those of others.
+	last := map[string][]*release{}
+	claimed := map[string]*release{}
+	for i := range packages {
+		p := &packages[i]
+		var earlier []*release
+		for _, name := range p.After {
+			earlier = union(earlier, last[name])
+		}
+		own, err := r.releasesOf(p, earlier)
+		if err != nil {
+			return fmt.Errorf("%s: %w", p.Name, err)
+		}
+		for _, rel := range own {
+			key := rel.namespace + "/" + rel.name
+			if other := claimed[key]; other != nil {
+				return fmt.Errorf("%s and %s both claim the release %s", other, rel, key)
+			}
+			claimed[key] = rel
+		}
+		r.releases = append(r.releases, own...)
+		if last[p.Name] = earlier; len(own) > 0 {
+			last[p.Name] = slices.DeleteFunc(slices.Clone(own), func(rel *release) bool {
+				return slices.ContainsFunc(own, func(other *release) bool { return slices.Contains(other.needs, rel) })
+			})
+		}
+	}
+	return nil
+}
+
+func union(a, b []*release) []*release {
+	for _, rel := range b {
+		if !slices.Contains(a, rel) {
+			a = append(a, rel)
+		}
+	}
+	return a
+}
+
+func (r *renderer) releasesOf(p *Package, earlier []*release) (own []*release, err error) {
+	components, err := p.Source.Variant(p.Variant).OrderedComponents()
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range components {
+		rel := &release{Component: c, pkg: p, name: c.ReleaseName(), namespace: c.Install.Namespace}
+		if r.loses(rel, "PreUpgrade hooks", c.IsHook()); c.IsHook() {
+			continue
+		}
+		if err := r.locate(rel); err != nil {
+			return nil, err
+		}
+		if rel.values, err = values.Decode(p.Passed[c.Name]); err != nil {
+			return nil, err
+		}
+		rel.needs = slices.DeleteFunc(slices.Clone(own), func(other *release) bool { return !slices.Contains(c.Install.DependsOn, other.Name) })
+		if len(rel.needs) == 0 {
+			rel.needs = earlier
+		}
+		for _, other := range rel.needs {
+			rel.wave = max(rel.wave, other.wave+1)
+		}
+		r.loses(rel, "readyWhen", len(c.Install.ReadyWhen) > 0)
+		r.loses(rel, "healthCheckExprs", len(c.Install.HealthCheckExprs) > 0 && r.Format != Flux)
+		own = append(own, rel)
+	}
+	return own, nil
+}
+
+func (r *renderer) locate(rel *release) error {
+	if rel.Chart == nil {
+		if r.Format == Flux && rel.pkg.Source.SourceRef.Kind == api.SourceGitRepository && len(rel.Libraries) == 0 {
+			return nil
+		}
+		return hint.With(fmt.Errorf("component %s is a directory in a package tree, which the %s output cannot name", rel.Name, r.Format),
+			"publish it as a chart with `kubepkg build`, or install the package with kubepkg")
+	}
+	if rel.chart = artifact.ChartRef(*rel.Chart); r.Mirror != "" {
+		rel.chart = rel.chart.InMirror(r.Mirror)
+	}
+	if address, err := url.Parse(rel.chart.Repository); err != nil || address.User != nil {
+		return hint.With(fmt.Errorf("the repository of component %s has credentials in its URL, and they would be written out", rel.Name), "use --mirror")
+	}
+	r.loses(rel, "the check of chart digests", rel.chart.Digest != "" && (rel.pkg.Pin == nil || !rel.inRegistry()))
+	return nil
+}
+
+// hasNull reports whether values have a null, which applying them inside an object would drop.
+func hasNull(table map[string]any) bool {
+	_, pointers := values.SplitNulls(table)
+	return len(pointers) > 0
+}
+
+var privileged = fields{"pod-security.kubernetes.io/enforce": "privileged"}
+
+// needsPrivilege reports whether any release in the namespace does.
+func (r *renderer) needsPrivilege(namespace string) bool {
+	return slices.ContainsFunc(r.releases, func(rel *release) bool { return rel.namespace == namespace && rel.Install.Privileged })
+}
