@@ -117,7 +117,7 @@ func TestManifestsComeFromAPipeAndSuspendAPackage(t *testing.T) {
 func TestIgnoredDependenciesAndARestrictedRepository(t *testing.T) {
 	w := world.New(t)
 	w.Offer(fixture.Package{Name: "shop", Requires: []string{"db", "cap:ingress"}})
-	w.Fails("install", "shop", "--yes").Says("db")
+	w.Fails("install", "shop", "--yes").Says("shop 1.0.0 requires")
 	w.Fails("apply", "-y", "-f", w.Write("a.yaml", packageManifest("shop", "repository: other, ignoreDependencies: [db, ingress]"))).Says("other")
 	w.OK("apply", "-y", "-f", w.Write("a.yaml", packageManifest("shop", "repository: main, ignoreDependencies: [db, ingress]")))
 	runs(w, "shop 1.0.0")
@@ -136,7 +136,7 @@ func TestPermissionsAreShownBesideWhatIsGranted(t *testing.T) {
 			}}
 	}
 	w.Offer(granting("1.0.0", "pods"), granting("2.0.0", "pods, secrets"))
-	w.OK("install", "agent@1", "--strict-permissions", "--yes").Says("declares  get on pods", "grants    get on pods in %ID%")
+	w.OK("install", "agent@1", "--strict-permissions", "--yes").Says("declares", "get on pods\n", "grants", "get on pods in %ID%")
 	w.OK("plan", "agent@2").Says("adds access  get on secrets in %ID%", "undeclared")
 	w.Fails("install", "agent@2", "--strict-permissions", "--yes").Says("grants more than it declares", "get on secrets")
 }

@@ -47,7 +47,7 @@ func holder(w *world.World) string {
 
 func TestInterruptFreesTheLockAtOnce(t *testing.T) {
 	w := world.New(t)
-	w.Offer(fixture.Package{Name: "db", Components: []fixture.Component{failing(workload("db"))}})
+	w.Offer(fixture.Package{Name: "db", Components: []fixture.Component{stuck("db")}})
 	run := w.Start("install", "db", "--yes")
 	w.Eventually("the Deployment exists", w.Object("apps/v1 Deployment", "db").Exists)
 	run.Signal(os.Interrupt)

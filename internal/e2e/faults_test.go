@@ -68,12 +68,7 @@ func killWhen(w *world.World, p *proxy.Proxy, matches func(proxy.Request) bool, 
 	}
 }
 
-const (
-	widgets = "widgets.%ID%.example.test"
-	// failingJob fails at once, where a Deployment would take the whole timeout.
-	failingJob = `{apiVersion: batch/v1, kind: Job, metadata: {name: check}, spec: {backoffLimit: 0, template: {
-  metadata: {annotations: {sim.test/fail: "true"}}, spec: {restartPolicy: Never, containers: [{name: check, image: example.test/check}]}}}}`
-)
+const widgets = "widgets.%ID%.example.test"
 
 // sweptPackages has a dependency, a CRD with an object, a hook, and components that come and go. Version 3 fails.
 func sweptPackages() []fixture.Package {
@@ -83,12 +78,10 @@ func sweptPackages() []fixture.Package {
 	after := func(name string) fixture.Component {
 		return fixture.Component{Name: name, Install: api.Install{DependsOn: []string{"operator"}}}
 	}
-	broken := after("web")
-	broken.Files = map[string]string{"templates/cm.yaml": fixture.ConfigMap, "templates/job.yaml": failingJob}
 	packages := []fixture.Package{
 		withMigration("1.0.0", operator, after("web"), after("old")),
 		withMigration("2.0.0", operator, after("web"), after("new")),
-		withMigration("3.0.0", operator, broken, after("newer")),
+		withMigration("3.0.0", operator, failing("web", "operator"), after("newer")),
 	}
 	for i := range packages {
 		packages[i].Name, packages[i].Requires = "shop", []string{"base"}

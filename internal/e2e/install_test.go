@@ -79,9 +79,18 @@ func workload(name string, dependsOn ...string) fixture.Component {
 	return fixture.Component{Name: name, Workload: true, Install: api.Install{DependsOn: dependsOn}}
 }
 
-func failing(component fixture.Component) fixture.Component {
-	component.Values = "fail: true\n"
-	return component
+// stuck is a component whose pod never turns ready.
+func stuck(name string) fixture.Component {
+	return fixture.Component{Name: name, Workload: true, Values: "fail: true\n"}
+}
+
+// failing is a component that fails at once, unless its value fail is false.
+func failing(name string, dependsOn ...string) fixture.Component {
+	return fixture.Component{Name: name, Values: "fail: true\n", Install: api.Install{DependsOn: dependsOn}, Files: map[string]string{
+		"templates/cm.yaml": fixture.ConfigMap,
+		"templates/job.yaml": `{{ if .Values.fail }}{apiVersion: batch/v1, kind: Job, metadata: {name: {{ .Release.Name }}-check}, spec: {backoffLimit: 0, template: {
+  metadata: {annotations: {sim.test/fail: "true"}}, spec: {restartPolicy: Never, containers: [{name: check, image: example.test/check}]}}}}{{ end }}`,
+	}}
 }
 
 func TestInstallListAndRemove(t *testing.T) {
@@ -165,12 +174,12 @@ func TestATamperedChartOrIndexIsRefusedBeforeAnyWrite(t *testing.T) {
 func TestAFailureStopsItsDependentsAndLetsTheRestFinish(t *testing.T) {
 	w := world.New(t)
 	w.Offer(
-		fixture.Package{Name: "db", Components: []fixture.Component{failing(workload("db"))}},
+		fixture.Package{Name: "db", Components: []fixture.Component{failing("db")}},
 		fixture.Package{Name: "app", Requires: []string{"db"}},
 		fixture.Package{Name: "other"},
 		fixture.Package{Name: "platform", Meta: true, Requires: []string{"app", "other"}},
 	)
-	w.Fails("install", "platform", "--yes", "--timeout", "3s").Says("1 failed, 2 skipped", "app: skipped, since db is not ready", "Partly done: 1 installed")
+	w.Fails("install", "platform", "--yes").Says("1 failed, 2 skipped", "app: skipped, since db is not ready", "Partly done: 1 installed")
 	runs(w, "app  RequirementsNotMet", "db  UpgradeFailed", "other 1.0.0", "platform  RequirementsNotMet")
 	w.OK("status", "db").Says("UpgradeFailed", "not healthy")
 	if w.ConfigMap("app").Exists() {

@@ -45,10 +45,10 @@ func TestUpgradeOrder(t *testing.T) {
 	)
 	w.OK("install", "app", "--yes")
 	w.Publish(
-		fixture.Package{Name: "db", Version: "2.0.0", RollbackSafe: true, Components: []fixture.Component{failing(workload("db"))}},
+		fixture.Package{Name: "db", Version: "2.0.0", RollbackSafe: true, Components: []fixture.Component{failing("db")}},
 		fixture.Package{Name: "app", Version: "2.0.0", Requires: []string{"db >=2"}},
 	)
-	w.Fails("install", "app@2", "--yes", "--timeout", "4s").Says("rolled back to 1.0.0", "app: skipped")
+	w.Fails("install", "app@2", "--yes").Says("rolled back to 1.0.0", "app: skipped")
 	w.ConfigMap("app").Has("1.0.0", "data", "version")
 	hasHistory(w, "app", "1.0.0 Applied")
 
@@ -88,10 +88,10 @@ func hasShape(w *world.World, version string) {
 
 func TestAFailedUpgradeIsRolledBackInReverse(t *testing.T) {
 	w := world.New(t)
-	w.Offer(reshaped(true, failing(workload("web", "base")))...)
+	w.Offer(reshaped(true, failing("web", "base"))...)
 	w.OK("install", "shop@1", "--yes")
 	p := w.Proxy()
-	w.Fails("install", "shop@2", "--yes", "--timeout", "4s").Says("component web", "timed out", "Pod", "rolled back to 1.0.0")
+	w.Fails("install", "shop@2", "--yes").Says("component web", "Job %ID%/web-check", "rolled back to 1.0.0")
 	hasShape(w, "1.0.0")
 	hasHistory(w, "shop", "1.0.0 Applied", "2.0.0 Failed", "1.0.0 Superseded")
 	runs(w, "shop 1.0.0 UpgradeRolledBack")
@@ -113,16 +113,16 @@ func TestAFailedUpgradeIsRolledBackInReverse(t *testing.T) {
 
 func TestAnUnsafeOrNonAtomicFailureStays(t *testing.T) {
 	w := world.New(t)
-	w.Offer(reshaped(false, failing(workload("web", "base")))...)
+	w.Offer(reshaped(false, failing("web", "base"))...)
 	w.OK("install", "shop@1", "--yes")
-	w.Fails("install", "shop@2", "--yes", "--timeout", "3s").Says("not rolled back: 2.0.0 does not say rollback.safe", "kubepkg rollback shop --force")
+	w.Fails("install", "shop@2", "--yes").Says("not rolled back: 2.0.0 does not say rollback.safe", "kubepkg rollback shop --force")
 	runs(w, "shop 1.0.0 UpgradeFailed")
 	w.ConfigMap("base").Has("2.0.0", "data", "version")
 	w.Fails("rollback", "shop").Says("not rollback-safe", "--force")
 	w.OK("rollback", "shop", "--force")
 	hasShape(w, "1.0.0")
 
-	w.Publish(fixture.Package{Name: "shop", Version: "3.0.0", RollbackSafe: true, Components: []fixture.Component{failing(workload("web"))}})
+	w.Publish(fixture.Package{Name: "shop", Version: "3.0.0", RollbackSafe: true, Components: []fixture.Component{stuck("web")}})
 	manifest := w.Write("shop.yaml", `{apiVersion: %GROUP%/v1, kind: Package, metadata: {name: shop}, spec: {version: "3", upgrade: {atomic: false, timeout: 2s}}}`)
 	w.Fails("apply", "-y", "-f", manifest).Says("timed out after 2s", "upgrade.atomic to false")
 }
@@ -167,10 +167,12 @@ func TestRollbackDoesNotBreakADependent(t *testing.T) {
 
 func TestHistoryIsPrunedButKeepsTheLastGoodRevision(t *testing.T) {
 	w := world.New(t)
-	w.Offer(fixture.Package{Name: "db", Components: []fixture.Component{workload("db")}})
+	db := failing("db")
+	db.Values = ""
+	w.Offer(fixture.Package{Name: "db", Components: []fixture.Component{db}})
 	apply := func(values string) world.Result {
 		return w.Run("apply", "-y", "-f", w.Write("db.yaml", `{apiVersion: %GROUP%/v1, kind: Package, metadata: {name: db},
-  spec: {revisionHistoryLimit: 1, components: {db: {values: {`+values+`}}}}}`), "--timeout", map[bool]string{true: "1s", false: "1m"}[strings.Contains(values, "fail")])
+  spec: {revisionHistoryLimit: 1, components: {db: {values: {`+values+`}}}}}`))
 	}
 	apply("a: 1").Exits(0)
 	apply("a: 2").Exits(0)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -100,21 +99,13 @@ func (x *execution) timeout() time.Duration {
 	return cmp.Or(x.change.timeout, x.record.Package.Spec.Timeout())
 }
 
-func (x *execution) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, x.timeout(), &timeoutError{x.timeout()})
-}
-
-type timeoutError struct{ after time.Duration }
-
-func (e *timeoutError) Error() string        { return fmt.Sprintf("timed out after %s", e.after) }
-func (e *timeoutError) Is(target error) bool { return target == context.DeadlineExceeded }
 
 func (x *execution) apply(ctx context.Context) (Result, error) {
 	revision, err := x.begin(ctx, x.draft())
 	if err != nil {
 		return Failed, err
 	}
-	limited, cancel := x.withTimeout(ctx)
+	limited, cancel := withTimeout(ctx, x.timeout())
 	failure := x.converge(limited, revision)
 	cancel()
 	if failure == nil {
@@ -152,7 +143,7 @@ func (x *execution) converge(ctx context.Context, revision *api.PackageRevision)
 	if err := crd.Own(ctx, x.store.Cluster, x.change.Package, x.change.owns); err != nil {
 		return err
 	}
-	if err := x.drop(ctx, x.change.Drops, true); err != nil {
+	if err := x.drop(ctx, x.change.Drops); err != nil {
 		return err
 	}
 	return kube.Each(x.change.Hooks, func(_ int, hook *Step) error {
@@ -214,11 +205,12 @@ func (x *execution) reach(component string, result backend.Result) {
 	}
 }
 
-// drop uninstalls releases, each after those that depend on it.
-func (x *execution) drop(ctx context.Context, drops []Drop, keepHistory bool) error {
+// drop uninstalls releases, each after those that depend on it. One that a rollback could bring back keeps its history.
+func (x *execution) drop(ctx context.Context, drops []Drop) error {
 	return alongGraph(dependentsFirst(drops), func(drop, earlier Drop) bool { return slices.Contains(earlier.DependsOn, drop.Component) },
 		func(drop Drop) error {
 			s := &supervisor{ref: drop.Ref, component: drop.Component, doing: "removing", done: "removed"}
+			keepHistory := x.change.move != moveRemove && len(x.restorable(drop.Ref)) > 0
 			s.quiet = x.plan.State.Releases[drop.Ref].Status == backend.Uninstalled && x.change.move == moveRemove
 			return x.supervise(ctx, s, func(s *supervisor) error { return x.plan.backend.Uninstall(ctx, drop.Ref, keepHistory, s) })
 		})
@@ -248,7 +240,7 @@ func dependentsFirst(drops []Drop) []Drop {
 
 // remove takes away all of a package. The finalizer goes last, so that a crash leaves it to be found.
 func (x *execution) remove(ctx context.Context) (Result, error) {
-	limited, cancel := x.withTimeout(ctx)
+	limited, cancel := withTimeout(ctx, x.timeout())
 	defer cancel()
 	err := x.uninstall(limited)
 	if err == nil {
@@ -283,7 +275,7 @@ func (x *execution) uninstall(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := x.drop(ctx, x.change.Drops, false); err != nil {
+	if err := x.drop(ctx, x.change.Drops); err != nil {
 		return err
 	}
 	if err := crd.Retain(ctx, x.store.Cluster, x.change.Package, names[false]); err != nil {

@@ -73,7 +73,11 @@ func (x *execution) restore(ctx context.Context, target *api.PackageRevision, re
 	if _, err := x.begin(ctx, draft); err != nil {
 		return err
 	}
-	limited, cancel := x.withTimeout(ctx)
+	timeout := x.timeout()
+	if !requested {
+		timeout = max(timeout, leastUndoTime)
+	}
+	limited, cancel := withTimeout(ctx, timeout)
 	defer cancel()
 	clear(x.reached)
 	clear(x.notes)
@@ -148,7 +152,7 @@ func (x *execution) restoreReleases(ctx context.Context, target *api.PackageRevi
 	if err := alongGraph(changed, func(c, earlier api.RevisionComponent) bool { return reaches(target, earlier, c.Name) }, bringBack); err != nil {
 		return err
 	}
-	return x.drop(ctx, dropsOf(x.record.Revisions, added), true)
+	return x.drop(ctx, dropsOf(x.record.Revisions, added))
 }
 
 // reaches reports whether a component depends on another, directly or not.

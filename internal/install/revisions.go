@@ -203,33 +203,25 @@ func (x *execution) pruneRevisions(ctx context.Context) error {
 	return nil
 }
 
-// pruneReleases trims the histories that need it, sparing what a kept revision could be rolled back to.
-func (x *execution) pruneReleases(ctx context.Context) error {
-	releases := map[backend.Ref]backend.Summary{}
+// restorable lists the revisions of a release that the package could be rolled back to.
+func (x *execution) restorable(ref backend.Ref) []int {
+	var revisions []int
 	for _, revision := range x.record.Revisions {
-		if !revision.Good() {
-			for _, component := range revision.Spec.Components {
-				releases[state.RefOf(component)] = backend.Summary{}
-			}
+		if component := componentAt(revision, ref); component != nil && revision.Good() {
+			revisions = append(revisions, revision.BackendRevision(component.Name))
 		}
 	}
-	if x.change.move == moveSettle || x.change.move == moveLeave {
-		clear(releases)
-	}
-	for _, release := range x.record.Releases {
-		releases[release.Ref] = release
-	}
-	return kube.Each(slices.Collect(maps.Keys(releases)), func(_ int, ref backend.Ref) error {
-		var keep []int
-		for _, revision := range x.record.Revisions {
-			if component := componentAt(revision, ref); component != nil && revision.Good() {
-				keep = append(keep, revision.BackendRevision(component.Name))
-			}
-		}
-		if taker, taken := x.plan.claims.releases[ref]; taken && taker.change != x.change || len(keep) > 0 && len(releases[ref].History) < backend.MaxHistory {
+	return revisions
+}
+
+// pruneReleases trims the histories that need it.
+func (x *execution) pruneReleases(ctx context.Context) error {
+	return kube.Each(x.record.Releases, func(_ int, release backend.Summary) error {
+		keep := x.restorable(release.Ref)
+		if taker, taken := x.plan.claims.releases[release.Ref]; taken && taker.change != x.change || len(keep) > 0 && len(release.History) < backend.MaxHistory {
 			return nil
 		}
-		return x.plan.backend.Prune(ctx, ref, keep)
+		return x.plan.backend.Prune(ctx, release.Ref, keep)
 	})
 }
 

@@ -48,7 +48,7 @@ func (x *execution) supervise(ctx context.Context, s *supervisor, do func(*super
 	err := do(s)
 	var timeout *timeoutError
 	if err != nil && errors.As(context.Cause(ctx), &timeout) && errors.Is(err, context.DeadlineExceeded) && !errors.As(err, &timeout) {
-		err = fmt.Errorf("%w: %w", timeout, err)
+		err = &timeoutError{after: timeout.after, during: err}
 	}
 	switch {
 	case err == nil && s.shown:
