@@ -1,0 +1,216 @@
+package e2e
+
+import (
+	"bytes"
+	"compress/gzip"
+	"crypto/rand"
+	"encoding/base64"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubepkg/kubepkg/internal/rig/fixture"
+	"github.com/kubepkg/kubepkg/internal/rig/kubetest"
+	"github.com/kubepkg/kubepkg/internal/rig/world"
+)
+
+func TestScenarioBigRelease(t *testing.T) {
+	w := world.New(t)
+	big := func(version string, count int) fixture.Package {
+		files := map[string]string{}
+		for i := range count {
+			noise := make([]byte, 450<<10)
+			_, _ = rand.Read(noise)
+			files[fmt.Sprintf("templates/%d.yaml", i)] = kubetest.ConfigMap(fmt.Sprint("big-", i), "noise: x"+base64.RawURLEncoding.EncodeToString(noise))
+		}
+		return charted("big", version, files)
+	}
+	w.Offer(big("1.0.0", 1), big("2.0.0", 3), fixture.Package{Name: "small"})
+	w.OK("install", "big@1", "small", "--yes")
+	first := w.ConfigMap("big-0").Field("data", "noise")
+	w.OK("install", "big@2", "--yes")
+	w.OK("drift", "--exit-code")
+	w.OK("rollback", "big")
+	if w.ConfigMap("big-0").Field("data", "noise") != first || w.ConfigMap("big-2").Exists() {
+		t.Error("the rollback did not bring back the first version")
+	}
+	w.Tool("helm", "list", "-n", "%ID%").Says("big-1.0.0", "small-1.0.0")
+	w.Tool("helm", "get", "manifest", "small", "-n", "%ID%").Says("kind: ConfigMap")
+	w.OK("remove", "big", "--yes")
+	w.Tool("kubectl", "get", "secrets,configmaps", "-n", "%ID%").Omits("big")
+}
+
+// editRecord changes the JSON in a Helm release's Secret.
+func editRecord(w *world.World, name string, edit func(string) string) {
+	secrets := w.Kube.Typed.CoreV1().Secrets(w.ID)
+	secret, err := secrets.Get(w.T.Context(), "sh.helm.release.v1."+name, metav1.GetOptions{})
+	w.Must(err)
+	unpacked, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(secret.Data["release"])))
+	w.Must(err)
+	text, err := io.ReadAll(unpacked)
+	w.Must(err)
+	secret.Data["release"] = base64.StdEncoding.AppendEncode(nil, []byte(edit(string(text))))
+	_, err = secrets.Update(w.T.Context(), secret, metav1.UpdateOptions{})
+	w.Must(err)
+}
+
+func TestScenarioRemovedAPI(t *testing.T) {
+	w := world.New(t)
+	budgeted := func(version string, unavailable int) fixture.Package {
+		return charted("app", version, map[string]string{
+			"templates/budget.yaml": fmt.Sprintf("{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: app}, spec: {maxUnavailable: %d}}", unavailable),
+		})
+	}
+	age := strings.NewReplacer("policy/v1,", "policy/v1beta1,",
+		`"manifest":"`, `"manifest":"---\n{apiVersion: policy/v1beta1, kind: PodSecurityPolicy, metadata: {name: old}}\n`).Replace
+	w.Offer(budgeted("1.0.0", 1), budgeted("2.0.0", 2))
+	w.OK("install", "app@1", "--yes")
+	budget := w.Object("policy/v1 PodDisruptionBudget", "app")
+	kept := uidsKept(budget)
+	editRecord(w, "app.v1", age)
+	w.OK("check", "--kube-version", "1.24", "--exit-code")
+	w.Run("check", "--kube-version", "1.25", "--exit-code").Exits(3).
+		Says("PodDisruptionBudget %ID%/app uses policy/v1beta1, which 1.25 removes in favour of policy/v1", "PodSecurityPolicy", "kubepkg install app@2.0.0")
+
+	w.OK("install", "app@2", "--yes")
+	kept()
+	budget.Has("2", "spec", "maxUnavailable")
+	editRecord(w, "app.v2", age)
+	w.OK("remove", "app", "--yes")
+	budget.Has("", "metadata", "uid")
+}
+
+func TestCheckNamesTheNearestUpgradeThatMends(t *testing.T) {
+	w := world.New(t)
+	bounded := func(name, version, kubeVersion string) fixture.Package {
+		return charted(name, version, map[string]string{"Chart.yaml": fmt.Sprintf("{apiVersion: v2, name: %s, version: %s, kubeVersion: %q}", name, version, kubeVersion)})
+	}
+	w.Offer(bounded("app", "1.0.0", "<1.90"), bounded("app", "1.1.0", "<1.95"), bounded("app", "2.0.0", "<2"), bounded("app", "2.0.1", "<2"), bounded("app", "3.0.0", "<2"),
+		bounded("stuck", "1.0.0", "<1.90"), bounded("old", "1.0.0", "<1.20"))
+	w.Fails("plan", "old").Says("needs Kubernetes <1.20")
+	w.OK("install", "app@1.0.0", "stuck", "--yes")
+	w.OK("check", "--kube-version", "v1.89").Says("Nothing")
+
+	report := world.JSON[struct {
+		Problems []struct{ Package, KubeVersion, MendedBy string }
+	}](w.OK("check", "--kube-version", "1.99", "-o", "json"))
+	kubetest.Is(t, report.Problems, "[{app <1.90 2.0.1} {stuck <1.90 }]")
+	w.OK("check", "--kube-version", "1.91").Says("mended by 1.1.0", "no upgrade on offer")
+	w.Run("check").Exits(2)
+	w.Run("check", "--kube-version", "soon").Exits(2).Says("not a Kubernetes version")
+}
+
+func TestScenarioRandomPassword(t *testing.T) {
+	w := world.New(t)
+	files := map[string]string{
+		"templates/secret.yaml": `{{ $old := (lookup "v1" "Secret" .Release.Namespace "login").data | default dict }}
+{apiVersion: v1, kind: Secret, metadata: {name: login}, data: {password: {{ $old.password | default (randAlphaNum 16 | b64enc) | quote }} }}`,
+		"templates/salt.yaml": kubetest.ConfigMap("salt", "salt: x{{ randAlphaNum 16 }}, note: '{{ .Values.note }}'"),
+		"templates/web.yaml":  kubetest.Web("", ""),
+	}
+	w.Offer(charted("app", "1.0.0", files))
+	w.Write("chart/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}")
+	for name, text := range files {
+		w.Write("chart/"+name, text)
+	}
+	w.Tool("helm", "install", "app", "./chart", "-n", "%ID%", "--create-namespace", "--set", "note=mine")
+	login, web := w.Object("v1 Secret", "login"), w.Object("apps/v1 Deployment", "web")
+	password, kept := login.Field("data", "password"), uidsKept(login, web, w.ConfigMap("salt"))
+
+	w.Fails("install", "app", "--yes").Says("kubepkg adopt app")
+	w.OK("adopt", "app", "--yes")
+	kept()
+	login.Has(password, "data", "password")
+	w.ConfigMap("salt").Has("mine", "data", "note")
+	web.Has("1", "metadata", "generation")
+
+	p := w.Proxy()
+	w.OK("install", "app", "--yes")
+	kubetest.Is(t, p.Writes(), "[]")
+	w.OK("plan", "app", "--set", "note=other", "--diff").Says("differs at every render", "note: other").Omits(password, "Secret %ID%/login")
+}
+
+func TestHelmCanChangeOurReleasesAndWeNotice(t *testing.T) {
+	w := world.New(t)
+	w.Offer(fixture.Package{Name: "app"}, fixture.Package{Name: "app", Version: "2.0.0"})
+	w.OK("install", "app@1", "--yes", "--set", "note=mine")
+	w.OK("install", "app@2", "--yes")
+	w.Tool("helm", "history", "app", "-n", "%ID%").Says("superseded", "deployed", "Upgrade complete")
+	w.Tool("helm", "get", "values", "app", "-n", "%ID%").Says("note: mine")
+
+	w.Tool("helm", "rollback", "app", "1", "-n", "%ID%")
+	w.Run("drift", "--exit-code").Exits(3).Says("another tool has changed the release", "data.version")
+	w.Run("plan", "app", "--exit-code").Exits(3)
+	w.OK("install", "app", "--yes")
+	w.ConfigMap("app").Has("2.0.0", "data", "version")
+	w.OK("drift", "--exit-code")
+
+	w.Tool("helm", "uninstall", "app", "-n", "%ID%")
+	w.Run("drift", "--exit-code").Exits(3).Says("missing release %ID%/app")
+	w.OK("install", "app", "--yes")
+	w.ConfigMap("app").Has("2.0.0", "data", "version")
+}
+
+func TestAHelm4ReleaseIsAdopted(t *testing.T) {
+	w := world.New(t)
+	w.Offer(fixture.Package{Name: "app"})
+	// Helm 4 applies on the server, and its record has further fields and fewer times.
+	w.Apply(`
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: app, labels: {app.kubernetes.io/managed-by: Helm}, annotations: {meta.helm.sh/release-name: app, meta.helm.sh/release-namespace: "%ID%"}}
+data: {version: 1.0.0, dropped: x}
+---
+apiVersion: v1
+kind: Secret
+type: helm.sh/release.v1
+metadata: {name: sh.helm.release.v1.app.v1, labels: {name: app, owner: helm, status: deployed, version: "1"}}
+stringData: {release: ` + base64.StdEncoding.EncodeToString([]byte(`{"name": "app", "version": 1, "apply_method": "ssa", "config": {"size": 3},
+ "info": {"first_deployed": "2026-01-02T03:04:05.678+01:00", "status": "deployed"},
+ "chart": {"metadata": {"name": "app", "version": "1.0.0"}, "modtime": "2026-01-02T03:04:05Z", "templates": [{"name": "t", "modtime": "2026-01-02T03:04:05Z", "data": ""}]},
+ "manifest": "{apiVersion: v1, kind: ConfigMap, metadata: {name: app}, data: {version: 1.0.0, dropped: x}}"}`)) + "}")
+	kept := uidsKept(w.ConfigMap("app"))
+	w.OK("adopt", "app", "--yes")
+	kept()
+	w.ConfigMap("app").Has(`{"values":"{\"size\":3}","version":"1.0.0"}`, "data")
+}
+
+func TestScenarioDrift(t *testing.T) {
+	w := world.New(t)
+	w.Offer(charted("app", "1.0.0", map[string]string{
+		"templates/web.yaml":     kubetest.Web("", "resources: {limits: {cpu: 1000m}}, env: [{name: TOKEN, value: '{{ .Values.token }}'}]"),
+		"templates/service.yaml": "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: 80}]}}",
+		"templates/hook.yaml":    "{apiVersion: v1, kind: ConfigMap, metadata: {name: hook, annotations: {helm.sh/hook: 'pre-install,pre-upgrade,pre-rollback'}}}",
+	}), fixture.Package{Name: "other"})
+	w.Apply("{apiVersion: v1, kind: Secret, metadata: {name: platform}, stringData: {values.yaml: 'token: CANARY123'}}")
+	w.OK("install", "app", "other", "--yes", "--values-secret", "%ID%/platform")
+	w.OK("drift", "--exit-code").Says("No drift")
+	web, service, hookKept := w.Object("apps/v1 Deployment", "web"), w.Object("v1 Service", "web"), uidsKept(w.ConfigMap("hook"))
+
+	service.Delete()
+	w.Tool("kubectl", "set", "image", "-n", "%ID%", "deployment/web", "app=example.test/edited:2")
+	w.Tool("kubectl", "set", "env", "-n", "%ID%", "deployment/web", "TOKEN=by-hand")
+	web.Patch(`{"spec": {"replicas": 3}}`, "scale")
+	w.Apply("{apiVersion: v1, kind: Secret, metadata: {name: platform}, stringData: {values.yaml: 'token: ROTATED456'}}")
+	w.OK("drift").Says("missing Service %ID%/web", `containers[app].image: "example.test/app:1" → "example.test/edited:2"  by kubectl-set`, "env[TOKEN].value").
+		Omits("replicas", "cpu", "CANARY123")
+	w.OK("drift", "other", "--exit-code")
+	w.Fails("drift", "ap").Says("did you mean app")
+	found := world.JSON[[]struct {
+		Package string
+		Objects []struct{ Missing bool }
+	}](w.Run("drift", "--exit-code", "-o", "json").Exits(3).Omits("CANARY123"))
+	kubetest.Is(t, found, "[{app [{true} {false}]}]")
+
+	w.Fails("drift", "--fix").Says("--yes")
+	service.Has("", "metadata", "uid")
+	w.OK("drift", "--fix", "--yes")
+	w.OK("drift", "--exit-code")
+	web.Has("example.test/app:1", "spec", "template", "spec", "containers", "0", "image")
+	web.Has("3", "spec", "replicas")
+	hookKept()
+	kubetest.Is(t, w.Releases()["app"], "{1 deployed}")
+}
