@@ -144,7 +144,7 @@ func TestInstallListAndRemove(t *testing.T) {
 }
 
 func TestReadingWorksOnAClusterThatNeverSawKubepkg(t *testing.T) {
-	w := world.New(t)
+	w := world.Pristine(t)
 	w.Publish(fixture.Package{Name: "db"})
 	writesNothing(w, func() {
 		runs(w)

@@ -90,6 +90,9 @@ func Attach(kubeconfig string) (*Cluster, error) {
 // RESTConfig returns a fresh, unthrottled client configuration.
 func (c *Cluster) RESTConfig() *rest.Config { return rest.CopyConfig(c.config) }
 
+// Attached reports whether someone else started the cluster, so that it outlives this process.
+func (c *Cluster) Attached() bool { return c.plane == nil }
+
 // Stop kills the cluster and removes its files. It leaves an attached cluster running.
 func (c *Cluster) Stop() {
 	if c.plane != nil {

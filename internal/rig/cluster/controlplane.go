@@ -116,7 +116,7 @@ func (p *controlPlane) startControllers(ctx context.Context) error {
 		return err
 	}
 	common := []string{"--kubeconfig", p.path("kubeconfig"), "--leader-elect=false", "--secure-port", "0", "--kube-api-qps", "500", "--kube-api-burst", "1000"}
-	p.start("kube-controller-manager", append(common, "--controllers", "*,-node-lifecycle-controller",
+	p.start("kube-controller-manager", append(common, "--controllers", "*,-node-lifecycle-controller,-resourcequota-controller",
 		"--service-account-private-key-file", p.path("tls.key"), "--root-ca-file", p.path("tls.crt"))...)
 	p.start("kube-scheduler", common...)
 	p.start("kwok", "--kubeconfig", p.path("kubeconfig"), "--manage-all-nodes",
@@ -168,7 +168,7 @@ func (p *controlPlane) start(name string, args ...string) {
 	defer func() { _ = log.Close() }()
 	cmd := exec.Command(p.programs[name], args...)
 	// No variable or dotfile of the user's reaches the cluster. Memory buys processor time.
-	cmd.Env = []string{"HOME=" + p.dir, "GOGC=200"}
+	cmd.Env = []string{"HOME=" + p.dir, "GOGC=400", "GOMEMLIMIT=1500MiB"}
 	cmd.Dir, cmd.Stdout, cmd.Stderr = p.dir, log, log
 	if err := p.group.Start(cmd); err != nil {
 		p.abort(err)

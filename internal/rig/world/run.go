@@ -28,7 +28,9 @@ func Main(m *testing.M, program func() int) {
 		os.Exit(program())
 	}
 	ctrllog.SetLogger(logr.Discard())
-	os.Exit(m.Run())
+	status := m.Run()
+	groups.close()
+	os.Exit(status)
 }
 
 // children keeps a test binary that dies from leaving processes behind.

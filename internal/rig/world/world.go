@@ -2,8 +2,9 @@
 // directory, a signed repository, and an API group and a namespace of its own on a real cluster.
 //
 // In every text that a World is given, %ID%, %GROUP%, %REGISTRY% and %SITE% stand for its unique
-// name, its API group, its registry's host and its site's URL. Namespaces, CRDs and other
-// cluster-wide objects with %ID% in their names are deleted when the test ends.
+// name, its API group, its registry's host and its site's URL. CRDs, webhooks and cluster
+// roles with %ID% in their names are deleted when the test ends. Namespaces stay: deleting one
+// takes a hundred requests.
 package world
 
 import (
@@ -43,25 +44,49 @@ type World struct {
 	subscribed bool
 }
 
-// New makes a World on the shared cluster, and marks the test as parallel.
+// New makes a World on the shared cluster, and marks the test as parallel. Its API group is
+// empty but has its CRDs, in v1 only: making those anew would cost more than most tests do.
 func New(t *testing.T) *World {
+	t.Helper()
+	t.Parallel()
+	c, w := cluster.Shared(t), Offline(t)
+	w.Group = groups.take()
+	w.Repo.Group = w.Group
+	w.connect(c)
+	w.Must(groups.prepare(t.Context(), w))
+	t.Cleanup(func() {
+		if w.sweep(w.ID, w.Group) && w.emptyGroup() {
+			groups.giveBack(w.Group)
+		}
+	})
+	return w
+}
+
+// Pristine is New for a test that needs an API group which the cluster has never seen.
+func Pristine(t *testing.T) *World {
 	t.Helper()
 	t.Parallel()
 	return On(t, cluster.Shared(t))
 }
 
-// On makes a World on the given cluster.
+// On makes a World with a new API group on the given cluster.
 func On(t testing.TB, c *cluster.Cluster) *World {
 	t.Helper()
 	w := Offline(t)
+	if w.connect(c); c.Attached() {
+		t.Cleanup(func() { w.sweep(w.ID) })
+	}
+	return w
+}
+
+func (w *World) connect(c *cluster.Cluster) {
+	w.T.Helper()
 	w.Cluster, w.Kubeconfig = c, c.Kubeconfig
 	var err error
 	w.Kube, err = kube.Connect(c.RESTConfig())
 	w.Must(err)
 	w.Store, err = store.New(w.Kube, w.Group)
 	w.Must(err)
-	t.Cleanup(w.sweep)
-	return w
 }
 
 // Offline makes a World without a cluster.
