@@ -64,7 +64,7 @@ func parseReference(host, path string) (Reference, bool) {
 	path, tag, tagged := strings.Cut(path, ":")
 	ref.Path, ref.Tag, ref.Digest = path, tag, digest
 	check := registry.Reference{Registry: host, Repository: path, Reference: tag}
-	return ref, hostPattern.MatchString(host) && check.ValidateRepository() == nil &&
+	return ref, hostPattern.MatchString(host) && !strings.HasPrefix(host, ".") && check.ValidateRepository() == nil &&
 		(!tagged || check.ValidateReferenceAsTag() == nil) && (!pinned || IsDigest(digest))
 }
 

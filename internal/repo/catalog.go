@@ -34,6 +34,8 @@ var (
 type Catalog struct {
 	data     io.ReaderAt
 	contents contents
+	// only is nil unless the catalog is restricted.
+	only map[string][]string
 }
 
 type contents struct {
@@ -163,6 +165,9 @@ func (c *Catalog) Candidates(name, repository string) ([]resolve.Candidate, erro
 	candidates := decodeList(d, d.candidate)
 	if d.failed {
 		return nil, errDamaged
+	}
+	if c.only != nil {
+		candidates = slices.DeleteFunc(candidates, func(v resolve.Candidate) bool { return !slices.Contains(c.only[name], v.Digest) })
 	}
 	for i := range candidates {
 		candidates[i].Name, candidates[i].Repository = name, repository

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/artifact"
+	"github.com/kubepkg/kubepkg/internal/bundle"
 	"github.com/kubepkg/kubepkg/internal/install/sources"
 )
 
@@ -57,21 +58,24 @@ func (e *Env) Artifacts(flags *RegistryFlags, mirror string) (*artifact.Client, 
 // SourceFlags say where packages are looked up.
 type SourceFlags struct {
 	RegistryFlags
-	Trust TrustFlags
-	Repos []string
+	Trust  TrustFlags
+	Repos  []string
+	Bundle string
 }
 
 // Add declares --repo, the trust flags and the registry flags.
 func (f *SourceFlags) Add(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.Repos, "repo", nil,
 		"use this index or directory of PackageSources, by `URL or path`, not the cluster's repositories (repeatable, highest priority first)")
+	cmd.Flags().StringVar(&f.Bundle, "bundle", "", "take the index and the charts from this bundle `file`, not from the cluster's repositories")
+	cmd.MarkFlagsMutuallyExclusive("repo", "bundle")
 	f.Trust.Add(cmd)
 	f.RegistryFlags.Add(cmd)
 	f.AddMirror(cmd, "fetch all charts from this `oci://` prefix")
 }
 
 // AdHoc reports whether the flags name repositories of their own.
-func (f *SourceFlags) AdHoc() bool { return len(f.Repos) > 0 }
+func (f *SourceFlags) AdHoc() bool { return len(f.Repos) > 0 || f.Bundle != "" }
 
 // Sources opens the repositories that the flags name, or else the cluster's. Without withCluster,
 // the cluster is not touched if the flags name any. Each of amend may change the options first.
@@ -107,13 +111,21 @@ func (e *Env) Sources(ctx context.Context, flags *SourceFlags, withCluster bool,
 func (f *SourceFlags) adHoc() ([]sources.AdHoc, error) {
 	if !f.AdHoc() {
 		if f.Trust.Given() {
-			return nil, Usagef("the trust flags are for --repo; a cluster's repository is trusted as `kubepkg repo add` set it up")
+			return nil, Usagef("the trust flags are for --repo and --bundle; a cluster's repository is trusted as `kubepkg repo add` set it up")
 		}
 		return nil, nil
 	}
 	policy, err := f.Trust.Policy()
 	if err != nil {
 		return nil, err
+	}
+	if f.Bundle != "" {
+		// The file stays open for as long as the program runs.
+		opened, err := bundle.Open(f.Bundle)
+		if err != nil {
+			return nil, err
+		}
+		return opened.Sources(policy), nil
 	}
 	var all []sources.AdHoc
 	for _, location := range f.Repos {

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/Masterminds/semver/v3"
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
@@ -66,9 +65,9 @@ func newShowCmd(env *app.Env) *cobra.Command {
 }
 
 func (o *showOptions) run(ctx context.Context, env *app.Env, request string) error {
-	name, constraint, _ := strings.Cut(request, "@")
-	if _, err := semver.NewConstraint(constraint); err != nil && constraint != "" {
-		return app.Usagef("%q is not a version constraint such as ~1.2 or \">=1.2 <2\"", constraint)
+	name, constraint, err := app.ParseRequest(request)
+	if err != nil {
+		return err
 	}
 	set, stack, err := openStack(ctx, env, &o.flags)
 	if err != nil {

@@ -2,6 +2,7 @@ package sources
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net/url"
 	"path"
@@ -20,17 +21,20 @@ type AdHoc struct {
 	Location string
 	Policy   trust.Policy
 
-	// The rest is for a repository inside a bundle, whose Location is where it was published.
+	// The rest is for a repository inside a bundle, whose Location only identifies it.
 	Name   string
 	Origin string
 	Site   artifact.Site
 	Index  string
 	Blobs  artifact.Blobs
+	// Only has, by package, the spec digests whose content the bundle holds.
+	Only map[string][]string
 }
 
 type member struct {
 	name, origin string
 	request      repo.Request
+	only         map[string][]string
 }
 
 func (s *Set) addAdHoc(given AdHoc) {
@@ -51,9 +55,17 @@ func (s *Set) addAdHoc(given AdHoc) {
 	for base, n := name, 2; slices.ContainsFunc(s.adHoc, func(m member) bool { return m.name == name }); n++ {
 		name = fmt.Sprintf("%s-%d", base, n)
 	}
-	s.adHoc = append(s.adHoc, member{name: name, origin: origin, request: repo.Request{
+	s.adHoc = append(s.adHoc, member{name: name, origin: origin, only: given.Only, request: repo.Request{
 		Location: location, Policy: given.Policy, Site: given.Site, Index: given.Index, Client: s.options.Artifacts.With(access),
 	}})
+}
+
+func (s *Set) loadAdHoc(ctx context.Context, m member) repo.Layer {
+	layer := s.load(ctx, m.name, m.request)
+	if layer.Err == nil && m.only != nil {
+		layer.Err = layer.Restrict(m.only)
+	}
+	return layer
 }
 
 // nameFor makes a label value of the most telling part of a location: the last, unless that is "index".
@@ -68,11 +80,6 @@ func nameFor(origin string) string {
 		name = segments[len(segments)-2]
 	}
 	return cmp.Or(strings.Trim(strings.ReplaceAll(name[:min(len(name), maxLength)], "_", "-"), ".-"), "repo")
-}
-
-// HasOrigin reports whether a source's AnnotationOrigin names one of this run's repositories.
-func (s *Set) HasOrigin(origin string) bool {
-	return slices.ContainsFunc(s.adHoc, func(m member) bool { return m.origin == origin })
 }
 
 // Location is where one of the catalog's repositories is published, without credentials.

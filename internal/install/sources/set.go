@@ -146,7 +146,7 @@ func (s *Set) Stack(ctx context.Context) (*repo.Stack, error) {
 	return s.stack.get(func() (*repo.Stack, error) {
 		var loads []func() repo.Layer
 		for _, m := range s.adHoc {
-			loads = append(loads, func() repo.Layer { return s.load(ctx, m.name, m.request) })
+			loads = append(loads, func() repo.Layer { return s.loadAdHoc(ctx, m) })
 		}
 		if !s.AdHoc() {
 			repositories, err := s.Repositories(ctx)

@@ -1,0 +1,286 @@
+package bundle
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/artifact"
+	"github.com/kubepkg/kubepkg/internal/build/inspect"
+	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/sources"
+	"github.com/kubepkg/kubepkg/internal/repo"
+	"github.com/kubepkg/kubepkg/internal/sbom"
+)
+
+// CreateOptions say what goes into a bundle.
+type CreateOptions struct {
+	Sources  *sources.Set
+	Packages []sbom.Package
+	// Name titles the SBOM.
+	Name string
+	// Images are carried besides the packages' own, as unpinned.
+	Images []string
+	// PinnedOnly leaves out the images that charts render and no package pins.
+	PinnedOnly bool
+	// Since, if set, is a bundle that is imported already. What it has is left out.
+	Since *Bundle
+	Now   time.Time
+	Meter Meter
+	Warn  func(string)
+}
+
+// creation is a bundle being planned. Everything but charts and layers is in memory before a byte is written.
+type creation struct {
+	CreateOptions
+	manifest Manifest
+	// files are the tar's content, by name.
+	files  map[string]content
+	wanted []*wanted
+	since  *since
+	// earlier names a repository for each blob that Since covers.
+	earlier map[string]string
+}
+
+// Create writes a bundle to path. Unless it succeeds, path is left as it was.
+func Create(ctx context.Context, path string, options CreateOptions) error {
+	c := &creation{CreateOptions: options, files: map[string]content{}, earlier: map[string]string{}}
+	c.manifest = Manifest{APIVersion: manifestAPIVersion, Kind: manifestKind, Created: options.Now.UTC()}
+	c.Packages = slices.SortedFunc(slices.Values(c.Packages), func(a, b sbom.Package) int { return strings.Compare(a.Source.Name, b.Source.Name) })
+	for _, step := range []func(context.Context) error{c.readSince, c.addPackages, c.addRepositories, c.addImages, c.addLists} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return writeTar(ctx, path, c.files, c.manifest.Created, c.Meter)
+}
+
+func (c *creation) readSince(context.Context) error {
+	if c.Since == nil {
+		return nil
+	}
+	c.since = &since{Version: sinceVersion, Created: c.Since.Created, Blobs: map[string]string{}}
+	items, err := c.Since.listed()
+	if err != nil {
+		return fmt.Errorf("bundle %s: %w", c.Since.Path, err)
+	}
+	for _, it := range items {
+		for _, blob := range it.blobs {
+			if c.earlier[blob.Digest.String()] == "" {
+				c.earlier[blob.Digest.String()] = it.ref.Name()
+			}
+		}
+	}
+	return nil
+}
+
+// fetched is what one package's charts turned out to be.
+type fetched struct {
+	client   *artifact.Client
+	charts   map[api.Chart]int64
+	hasTree  bool
+	rendered []string
+	warnings []string
+}
+
+func (c *creation) addPackages(ctx context.Context) error {
+	results := make([]fetched, len(c.Packages))
+	group, fetching := errgroup.WithContext(ctx)
+	group.SetLimit(concurrentBlobs)
+	for i, p := range c.Packages {
+		group.Go(func() (err error) {
+			if results[i], err = c.fetchPackage(fetching, p); err != nil {
+				return fmt.Errorf("package %s: %w", p.Source.Name, err)
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	var pinned []string
+	for _, p := range c.Packages {
+		pinned = append(pinned, p.Source.Spec.Images...)
+	}
+	for i, p := range c.Packages {
+		result, name := results[i], p.Source.Name
+		for _, warning := range result.warnings {
+			c.Warn(warning)
+		}
+		for chart, size := range result.charts {
+			c.addChart(ctx, result.client, chart, size)
+		}
+		if result.hasTree {
+			c.want(wanted{name: p.Source.Spec.SourceRef.URL, tree: true, client: result.client}, name)
+		}
+		for _, image := range p.Source.Spec.Images {
+			if !strings.Contains(image, "@") {
+				c.Warn(fmt.Sprintf("%s lists the image %s without a digest, so it travels as unpinned", name, image))
+			}
+			c.want(wanted{name: image, pinned: strings.Contains(image, "@"), client: result.client}, name)
+		}
+		for _, image := range result.rendered {
+			if inspect.Pins(pinned, image) {
+				continue
+			}
+			if c.Warn(fmt.Sprintf("%s renders the image %s, which no package pins", name, image)); !c.PinnedOnly {
+				c.want(wanted{name: image, optional: true, client: result.client}, name)
+			}
+		}
+	}
+	for _, image := range c.Images {
+		c.want(wanted{name: image, client: c.Sources.Artifacts()}, "")
+	}
+	return nil
+}
+
+func (c *creation) fetchPackage(ctx context.Context, p sbom.Package) (result fetched, err error) {
+	spec := &p.Source.Spec
+	if result.client, err = c.Sources.Fetcher(ctx, p.Source); err != nil {
+		return result, err
+	}
+	result.charts = map[api.Chart]int64{}
+	variant := spec.Variant(p.Variant)
+	if variant == nil {
+		return result, fmt.Errorf("it has no variant %q", p.Variant)
+	}
+	for i := range variant.Components {
+		component := &variant.Components[i]
+		if component.Install == nil {
+			continue
+		}
+		if component.Chart != nil {
+			tgz, digest, err := result.client.Chart(ctx, artifact.ChartRef(*component.Chart))
+			if err != nil {
+				return result, err
+			}
+			component.Chart.Digest = digest // A directory's sources may lack it.
+			result.charts[*component.Chart] = int64(len(tgz))
+		}
+		result.hasTree = result.hasTree || component.Chart == nil
+		loaded, err := sources.Chart(ctx, result.client, spec, variant, component)
+		if err != nil {
+			return result, err
+		}
+		objects, err := inspect.Render(loaded, component, c.passedTo(p.Source.Name, component.Name))
+		if err != nil {
+			result.warnings = append(result.warnings, fmt.Sprintf("component %s of %s does not render with its default values, so images that it does not pin go unnoticed: %v", component.Name, p.Source.Name, err))
+		}
+		result.rendered = append(result.rendered, objects.Images()...)
+	}
+	if result.hasTree && !strings.Contains(spec.SourceRef.URL, "@sha256:") {
+		return result, hint.With(errors.New("its sourceRef.url has no digest"), "`kubepkg push` prints the url with one")
+	}
+	return result, nil
+}
+
+func (c *creation) passedTo(name, component string) json.RawMessage {
+	i := slices.IndexFunc(c.Packages, func(p sbom.Package) bool { return p.Source.Name == name })
+	return c.Packages[i].Passed[component]
+}
+
+func (c *creation) addChart(ctx context.Context, client *artifact.Client, chart api.Chart, size int64) {
+	if slices.Contains(c.manifest.Charts, chart) {
+		return
+	}
+	c.manifest.Charts = append(c.manifest.Charts, chart)
+	if c.Since != nil && slices.Contains(c.Since.Charts, chart) {
+		c.since.Charts = append(c.since.Charts, chart)
+		return
+	}
+	c.files[chartPath(chart.Digest)] = lateContent(size, func() ([]byte, error) {
+		tgz, _, err := client.Chart(ctx, artifact.ChartRef(chart))
+		return tgz, err
+	})
+}
+
+func (c *creation) addRepositories(ctx context.Context) error {
+	stack, err := c.Sources.Stack(ctx)
+	if err != nil {
+		return err
+	}
+	for _, layer := range stack.Layers {
+		packages := slices.DeleteFunc(slices.Clone(c.Packages), func(p sbom.Package) bool { return p.Source.Labels[api.LabelRepository] != layer.Name })
+		if len(packages) == 0 {
+			continue
+		}
+		r := Repository{Name: layer.Name}
+		r.URL, r.Priority = c.Sources.Location(layer.Name)
+		files := map[string]content{}
+		for name, file := range layer.Trust.Files {
+			files[name] = lateContent(file.Size, file.Read)
+		}
+		if layer.Index == "" {
+			c.Warn(fmt.Sprintf("%s is a directory, so the bundle gets an unsigned index of it", r.URL))
+			if files[artifact.IndexName], err = indexOf(packages); err != nil {
+				return err
+			}
+		}
+		for _, expiry := range layer.Trust.Expiries {
+			if warning := expiry.Warning(time.Now()); warning != "" {
+				c.Warn(fmt.Sprintf("repository %s: %s; after that, the bundle needs --allow-expired", layer.Name, warning))
+			}
+		}
+		r.Files = slices.Sorted(maps.Keys(files))
+		for name, file := range files {
+			c.files[repositoryPath(r.Name)+"/"+name] = file
+		}
+		c.manifest.Repositories = append(c.manifest.Repositories, r)
+		for _, p := range packages {
+			spec := &p.Source.Spec
+			c.manifest.Packages = append(c.manifest.Packages, Package{
+				Name: p.Source.Name, Version: spec.Version, Build: spec.Build, Repository: r.Name, Digest: p.Source.Annotations[api.AnnotationSpecDigest],
+			})
+		}
+	}
+	return nil
+}
+
+// indexOf makes the index that a directory lacks, and gives its sources the digests that they have in it.
+func indexOf(packages []sbom.Package) (content, error) {
+	index := &repo.Index{Packages: map[string]*repo.Package{}}
+	for _, p := range packages {
+		source := p.Source
+		if source.Spec.Version == "" {
+			return content{}, fmt.Errorf("%s has no spec.version, which a bundle needs", source.Name)
+		}
+		entry, err := repo.NewEntry(&source.Spec)
+		if err != nil {
+			return content{}, err
+		}
+		source.Annotations[api.AnnotationSpecDigest] = entry.Digest
+		index.Packages[source.Name] = &repo.Package{Description: source.Annotations[api.AnnotationDescription], Versions: []repo.Entry{entry}}
+	}
+	text, err := index.Marshal()
+	return contentOf(text), err
+}
+
+func (c *creation) addLists(context.Context) error {
+	byPlace := func(a, b api.Chart) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) }
+	slices.SortFunc(c.manifest.Charts, byPlace)
+	manifest, err := yaml.Marshal(c.manifest)
+	if err != nil {
+		return err
+	}
+	bill, err := sbom.Marshal(c.Name, c.Packages, c.Now)
+	if err != nil {
+		return err
+	}
+	c.files[manifestFile], c.files[sbomFile] = contentOf(manifest), contentOf(bill)
+	if c.since == nil {
+		return nil
+	}
+	slices.SortFunc(c.since.Charts, byPlace)
+	text, err := yaml.Marshal(c.since)
+	c.files[sinceFile] = contentOf(text)
+	return err
+}

@@ -1,0 +1,82 @@
+package bundle
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+)
+
+// Inventory is the bundle's own word on its contents, with their sizes. Nothing in it is verified.
+type Inventory struct {
+	Created time.Time `json:"created"`
+	// Since is the date of the bundle that this one adds to.
+	Since        time.Time         `json:"since,omitzero"`
+	Size         int64             `json:"size"`
+	Repositories []SizedRepository `json:"repositories"`
+	Packages     []Package         `json:"packages"`
+	Charts       []SizedChart      `json:"charts"`
+	Trees        []SizedTree       `json:"trees"`
+	Images       []SizedImage      `json:"images"`
+	Referrers    int               `json:"referrers"`
+}
+
+// A size counts the bytes in this bundle. A layer that images share counts for each.
+type (
+	SizedRepository struct {
+		Repository
+		Size int64 `json:"size"`
+	}
+	SizedChart struct {
+		api.Chart
+		Size int64 `json:"size"`
+	}
+	SizedTree struct {
+		Tree
+		Size int64 `json:"size"`
+	}
+	SizedImage struct {
+		Image
+		Size int64 `json:"size"`
+	}
+)
+
+// Inspect lists the contents.
+func (b *Bundle) Inspect() (*Inventory, error) {
+	items, err := b.listed()
+	if err != nil {
+		return nil, fmt.Errorf("bundle %s: %w", b.Path, err)
+	}
+	inventory := &Inventory{
+		Created: b.Created, Size: b.Size, Packages: b.Packages, Referrers: len(items) - len(b.Images) - len(b.Trees),
+		Charts: []SizedChart{}, Trees: []SizedTree{}, Images: []SizedImage{},
+	}
+	if b.since != nil {
+		inventory.Since = b.since.Created
+	}
+	for _, r := range b.Repositories {
+		sized := SizedRepository{Repository: r}
+		for name, entry := range b.entries {
+			if strings.HasPrefix(name, repositoryPath(r.Name)+"/") {
+				sized.Size += entry.size
+			}
+		}
+		inventory.Repositories = append(inventory.Repositories, sized)
+	}
+	for _, chart := range b.Charts {
+		inventory.Charts = append(inventory.Charts, SizedChart{chart, b.entries[chartPath(chart.Digest)].size})
+	}
+	for i, it := range items[:len(b.Images)+len(b.Trees)] {
+		size := b.sizeOf((&contents{items: []*item{it}}).blobs())
+		for _, manifest := range it.manifests {
+			size += manifest.Size
+		}
+		if i < len(b.Images) {
+			inventory.Images = append(inventory.Images, SizedImage{b.Images[i], size})
+		} else {
+			inventory.Trees = append(inventory.Trees, SizedTree{b.Trees[i-len(b.Images)], size})
+		}
+	}
+	return inventory, nil
+}

@@ -1,0 +1,134 @@
+// Package bundlecmd has the commands for air gaps, and sbom.
+package bundlecmd
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubepkg/kubepkg/internal/artifact"
+	"github.com/kubepkg/kubepkg/internal/bundle"
+	"github.com/kubepkg/kubepkg/internal/cli/app"
+	"github.com/kubepkg/kubepkg/internal/cli/ui"
+	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/sources"
+	"github.com/kubepkg/kubepkg/internal/resolve"
+	"github.com/kubepkg/kubepkg/internal/sbom"
+)
+
+// Commands returns bundle and sbom.
+func Commands(env *app.Env) []*cobra.Command {
+	cmd := &cobra.Command{Use: "bundle", Short: "Carry packages, charts and images across an air gap in one file", GroupID: app.GroupClusters}
+	cmd.AddCommand(newCreateCmd(env), newInspectCmd(env), newVerifyCmd(env), newImportCmd(env))
+	return []*cobra.Command{cmd, newSBOMCmd(env)}
+}
+
+// requestFlags turn requests into the packages of an empty cluster.
+type requestFlags struct {
+	sources app.SourceFlags
+	variant string
+	apis    []string
+}
+
+func (f *requestFlags) add(cmd *cobra.Command, env *app.Env) {
+	f.sources.Add(cmd)
+	cmd.Flags().StringVar(&f.variant, "variant", "", "the `name` of the requested packages' variant")
+	cmd.Flags().StringSliceVar(&f.apis, "assume-api", nil, "take it that the cluster serves this `GROUP/VERSION`, so that no package need provide it (repeatable)")
+	cmd.ValidArgsFunction = env.CompletePackages(&f.sources)
+}
+
+// solve returns a Set for the caller to close.
+func (f *requestFlags) solve(ctx context.Context, env *app.Env, requests []string) (*sources.Set, []sbom.Package, error) {
+	problem := resolve.Problem{ServedAPIs: map[string]bool{}}
+	for _, served := range append(f.apis, install.BuiltInAPIs()...) {
+		problem.ServedAPIs[strings.TrimPrefix(served, "api:")] = true
+	}
+	for _, request := range requests {
+		name, constraint, err := app.ParseRequest(request)
+		if err != nil {
+			return nil, nil, err
+		}
+		problem.Wants = append(problem.Wants, resolve.Want{Name: name, Constraint: constraint, Variant: f.variant})
+	}
+	set, err := env.Sources(ctx, &f.sources, false, func(o *sources.Options) { o.Fresh = true })
+	if err != nil {
+		return nil, nil, err
+	}
+	packages, warnings, err := sbom.Solve(ctx, set, problem)
+	if err != nil {
+		set.Close()
+		return nil, nil, err
+	}
+	for _, warning := range warnings {
+		env.Warn(warning)
+	}
+	return set, packages, nil
+}
+
+func newCreateCmd(env *app.Env) *cobra.Command {
+	var flags requestFlags
+	var output, since string
+	var o bundle.CreateOptions
+	cmd := &cobra.Command{
+		Use:   "create REQUEST... -o FILE",
+		Short: "Put packages, with all that they need, into one tar",
+		Long: `Create solves the request for an empty cluster. The tar holds the repositories' signed files,
+the charts, the images with all their platforms and referrers, and an SBOM.
+With SOURCE_DATE_EPOCH set, the same input gives the same bytes.`,
+		Example: "  kubepkg bundle create platform -o platform.tar\n  kubepkg bundle create platform -o update.tar --since platform.tar",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, requests []string) (err error) {
+			switch {
+			case output == "" || output == "-":
+				return app.Usagef("-o must name the bundle's file")
+			case flags.sources.Bundle != "":
+				return app.Usagef("a bundle is made from repositories; to leave out what an earlier one has, use --since")
+			}
+			for _, image := range o.Images {
+				if _, err := artifact.ParseImage(image); err != nil {
+					return app.Usagef("--image: %w", err)
+				}
+			}
+			if o.Now, _, err = app.Now(); err != nil {
+				return err
+			}
+			if since != "" {
+				if o.Since, err = bundle.Open(since); err != nil {
+					return hint.With(err, "--since names the bundle that was imported last")
+				}
+				defer o.Since.Close()
+			}
+			if o.Sources, o.Packages, err = flags.solve(cmd.Context(), env, requests); err != nil {
+				return err
+			}
+			defer o.Sources.Close()
+			o.Name, o.Warn = strings.Join(requests, " "), env.Warn
+			return create(cmd.Context(), env, output, o)
+		},
+	}
+	flags.add(cmd, env)
+	_ = cmd.Flags().MarkHidden("bundle")
+	cmd.Flags().StringVarP(&output, "output", "o", "", "the `file` to write")
+	cmd.Flags().StringVar(&since, "since", "", "leave out what this earlier `bundle` has")
+	cmd.Flags().StringArrayVar(&o.Images, "image", nil, "carry this `image` too, such as the operator's, as an unpinned one (repeatable)")
+	cmd.Flags().BoolVar(&o.PinnedOnly, "pinned-only", false, "leave out the images that charts render and no package pins")
+	return cmd
+}
+
+func create(ctx context.Context, env *app.Env, output string, o bundle.CreateOptions) error {
+	meter := newMeter(env.Err, "writing")
+	o.Meter = meter
+	err := bundle.Create(ctx, output, o)
+	if meter.Close(); err != nil {
+		return err
+	}
+	made, err := bundle.Open(output)
+	if err != nil {
+		return err
+	}
+	defer made.Close()
+	env.Out.Printf("Wrote %s (%s): %s, %s, %s\n", ui.Line(output), size(made.Size),
+		ui.Count(len(made.Packages), "package"), ui.Count(len(made.Charts)+len(made.Trees), "chart"), ui.Count(len(made.Images), "image"))
+	return nil
+}

@@ -1,0 +1,94 @@
+package bundlecmd
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubepkg/kubepkg/internal/atomicfile"
+	"github.com/kubepkg/kubepkg/internal/cli/app"
+	"github.com/kubepkg/kubepkg/internal/cli/ui"
+	"github.com/kubepkg/kubepkg/internal/install/state"
+	"github.com/kubepkg/kubepkg/internal/sbom"
+)
+
+func newSBOMCmd(env *app.Env) *cobra.Command {
+	var flags requestFlags
+	var cluster bool
+	var output, timestamp string
+	cmd := &cobra.Command{
+		Use:     "sbom (REQUEST... | --cluster)",
+		Short:   "Write a CycloneDX bill of the packages, charts and images of a request or a cluster",
+		GroupID: app.GroupInspect,
+		Example: "  kubepkg sbom platform -o platform.cdx.json\n  kubepkg sbom --cluster",
+		RunE: func(cmd *cobra.Command, requests []string) error {
+			if cluster == (len(requests) > 0) || cluster && (flags.sources.AdHoc() || flags.variant != "") {
+				return app.Usagef("give either packages to describe, or --cluster alone")
+			}
+			date, err := parseTimestamp(timestamp)
+			if err != nil {
+				return err
+			}
+			name, packages, err := flags.describe(cmd.Context(), env, requests)
+			if err != nil {
+				return err
+			}
+			text, err := sbom.Marshal(name, packages, date)
+			if err != nil {
+				return err
+			}
+			if output == "" || output == "-" {
+				_, err := env.Out.Write(text)
+				return err
+			}
+			if err := atomicfile.Write(output, text, 0o644); err != nil {
+				return err
+			}
+			env.Out.Printf("Wrote %s: %s\n", ui.Line(output), ui.Count(len(packages), "package"))
+			return nil
+		},
+	}
+	flags.add(cmd, env)
+	cmd.Flags().BoolVar(&cluster, "cluster", false, "describe what is installed")
+	cmd.Flags().StringVarP(&output, "output", "o", "", "the `file` to write (default standard output)")
+	cmd.Flags().StringVar(&timestamp, "timestamp", "", "the document's `time`, in RFC 3339 or seconds since 1970 (default SOURCE_DATE_EPOCH, then now)")
+	return cmd
+}
+
+func parseTimestamp(text string) (time.Time, error) {
+	if text == "" {
+		now, _, err := app.Now()
+		return now, err
+	}
+	if seconds, err := strconv.ParseUint(text, 10, 37); err == nil {
+		return time.Unix(int64(seconds), 0), nil
+	}
+	date, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return date, app.Usagef("--timestamp %q is not a time such as 2026-01-31T12:00:00Z", text)
+	}
+	return date, nil
+}
+
+// describe gives the packages of the requests or, if there are none, of the cluster.
+func (f *requestFlags) describe(ctx context.Context, env *app.Env, requests []string) (name string, packages []sbom.Package, err error) {
+	if len(requests) > 0 {
+		set, packages, err := f.solve(ctx, env, requests)
+		if err == nil {
+			set.Close()
+		}
+		return strings.Join(requests, " "), packages, err
+	}
+	from, err := env.Store()
+	if err != nil {
+		return "", nil, err
+	}
+	var objects state.Objects
+	if err := objects.List(ctx, from); err != nil {
+		return "", nil, err
+	}
+	return "cluster", sbom.Installed(state.New(objects)), nil
+}
