@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/cli/buildcmd"
+	"github.com/kubepkg/kubepkg/internal/cli/bundlecmd"
 	"github.com/kubepkg/kubepkg/internal/cli/checkcmd"
 	"github.com/kubepkg/kubepkg/internal/cli/fleetcmd"
 	"github.com/kubepkg/kubepkg/internal/cli/pkgcmd"
@@ -52,6 +53,7 @@ what each one needs, shows the plan, and applies it in the right order.`,
 		fleetcmd.Commands(env),
 		trustcmd.Commands(env),
 		buildcmd.Commands(env),
+		bundlecmd.Commands(env),
 	)...)
 	root.InitDefaultCompletionCmd()
 	walk(root, func(cmd *cobra.Command) {

@@ -150,3 +150,6 @@ func mappings(value any) []map[string]any {
 	}
 	return found
 }
+
+// BuiltInAPIs lists what every new cluster serves, as "group/version" and "group/version/Kind".
+func BuiltInAPIs() []string { return slices.Clone(capabilities().APIVersions) }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubepkg/kubepkg/internal/artifact"
+	"github.com/kubepkg/kubepkg/internal/build/inspect"
 	"github.com/kubepkg/kubepkg/internal/bundle"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
@@ -41,7 +42,7 @@ func (f *requestFlags) add(cmd *cobra.Command, env *app.Env) {
 // solve returns a Set for the caller to close.
 func (f *requestFlags) solve(ctx context.Context, env *app.Env, requests []string) (*sources.Set, []sbom.Package, error) {
 	problem := resolve.Problem{ServedAPIs: map[string]bool{}}
-	for _, served := range append(f.apis, install.BuiltInAPIs()...) {
+	for _, served := range append(inspect.BuiltInAPIs(), f.apis...) {
 		problem.ServedAPIs[strings.TrimPrefix(served, "api:")] = true
 	}
 	for _, request := range requests {
