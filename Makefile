@@ -6,8 +6,9 @@ RIG := go run ./internal/rig/cmd
 # Cluster tests mostly wait, so more of them run at once than there are processors.
 TEST := go test -count=1 -p 3 -parallel 6 -timeout 30m
 PACKAGES ?= ./...
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
-.PHONY: build test test-short vet lint generate cluster clean help
+.PHONY: build test test-short test-containers image dist vet lint generate cluster clean help
 
 build: ## Build bin/kubepkg
 	go build -ldflags '-s -w' -o bin/ ./cmd/kubepkg
@@ -17,6 +18,19 @@ test: ## Run all tests, on one throwaway cluster (PACKAGES=./internal/e2e RUN=Ro
 
 test-short: ## Run the tests that need no cluster
 	$(TEST) -short $(PACKAGES)
+
+test-containers: ## Run the operator and the air gap on real containers (needs root and cgroup v1)
+	$(RIG)/release -version test -platforms linux/$$(go env GOARCH) -out bin/containers image
+	go build -o bin/containers/ ./internal/rig/cmd/cluster
+	go test -c -o bin/containers/suite ./internal/e2e/containers
+	KUBEPKG_TEST_IMAGE=$(CURDIR)/bin/containers/image.tar internal/rig/containers/run bin/containers/cluster \
+		bin/containers/suite -test.v -test.timeout 15m $(if $(RUN),-test.run '$(RUN)')
+
+image: ## Build the operator's image as dist/image.tar, or push it with PUSH=REGISTRY/NAME:TAG
+	$(RIG)/release -version '$(VERSION)' -push '$(PUSH)' -platforms '$(or $(PLATFORMS),linux/$(shell go env GOARCH))' image
+
+dist: ## Build archives for all PLATFORMS in dist/, with the operator's chart and checksums
+	$(RIG)/release -version '$(VERSION)' -platforms '$(or $(PLATFORMS),$(foreach os,linux darwin windows,$(os)/amd64 $(os)/arm64))' archives
 
 vet:
 	go vet ./...

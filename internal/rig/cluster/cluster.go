@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -34,6 +35,11 @@ type Options struct {
 	// APIServerOnly starts etcd and the API server alone. No pod is made, no
 	// garbage is collected, and a deleted namespace stays Terminating.
 	APIServerOnly bool
+	// Address and Services are for a cluster whose node, a real one, the caller brings: the address at
+	// which pods reach the API server, and the range of Services. The server then listens on every
+	// interface, so this is only for a network namespace with no way out.
+	Address  string
+	Services netip.Prefix
 }
 
 // Cluster is a running cluster, with an administrator's access to it.

@@ -32,6 +32,7 @@ var errPortTaken = errors.New("a port was taken")
 
 // controlPlane is the processes and files of one cluster.
 type controlPlane struct {
+	Options
 	dir      string
 	programs map[string]string
 	group    *child.Group
@@ -44,9 +45,12 @@ type controlPlane struct {
 func startControlPlane(ctx context.Context, opts Options) (_ *controlPlane, err error) {
 	names := []string{"etcd", "kube-apiserver"}
 	if !opts.APIServerOnly {
-		names = append(names, "kube-controller-manager", "kube-scheduler", "kwok")
+		names = append(names, "kube-controller-manager", "kube-scheduler")
 	}
-	p := &controlPlane{programs: map[string]string{}}
+	if !opts.APIServerOnly && opts.Address == "" {
+		names = append(names, "kwok")
+	}
+	p := &controlPlane{Options: opts, programs: map[string]string{}}
 	for _, name := range names {
 		if p.programs[name], err = tools.Path(ctx, name); err != nil {
 			return nil, err
@@ -99,6 +103,9 @@ func (p *controlPlane) startAPIServer(ctx context.Context) error {
 		"--service-account-issuer", "https://kubernetes.default.svc",
 		"--service-account-key-file", p.path("tls.key"), "--service-account-signing-key-file", p.path("tls.key"),
 	}
+	if p.Address != "" {
+		args = append(args, "--bind-address", "0.0.0.0", "--advertise-address", p.Address, "--service-cluster-ip-range", p.Services.String(), "--endpoint-reconciler-type", "lease")
+	}
 	if strings.Contains(version, `"etcdserver":"3.4.`) {
 		// This etcd cannot serve streaming lists, and informers hang on them instead of falling back.
 		args = append(args, "--feature-gates", "WatchList=false")
@@ -119,6 +126,9 @@ func (p *controlPlane) startControllers(ctx context.Context) error {
 	p.start("kube-controller-manager", append(common, "--controllers", "*,-node-lifecycle-controller,-resourcequota-controller",
 		"--service-account-private-key-file", p.path("tls.key"), "--root-ca-file", p.path("tls.crt"))...)
 	p.start("kube-scheduler", common...)
+	if p.Address != "" {
+		return nil
+	}
 	p.start("kwok", "--kubeconfig", p.path("kubeconfig"), "--manage-all-nodes",
 		"--cidr", "127.244.0.1/16", "--node-ip", "127.0.0.1", "--config", p.path("stages.yaml"))
 
@@ -140,7 +150,7 @@ func (p *controlPlane) startControllers(ctx context.Context) error {
 }
 
 func (p *controlPlane) writeCredentials(host string) error {
-	cert, key, err := selfSigned()
+	cert, key, err := selfSigned(p.Services)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"net"
+	"net/netip"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -27,8 +28,8 @@ func KubeconfigFor(config *rest.Config) ([]byte, error) {
 	})
 }
 
-// selfSigned returns a serving certificate for loopback and its key, as PEM.
-func selfSigned() (cert, key []byte, err error) {
+// selfSigned returns a serving certificate for loopback and the first of the services, and its key, as PEM.
+func selfSigned(services netip.Prefix) (cert, key []byte, err error) {
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, nil, err
@@ -42,6 +43,9 @@ func selfSigned() (cert, key []byte, err error) {
 		IsCA:                  true,
 		BasicConstraintsValid: true,
 		IPAddresses:           []net.IP{net.IPv4(127, 0, 0, 1)},
+	}
+	if services.IsValid() {
+		template.IPAddresses = append(template.IPAddresses, services.Addr().Next().AsSlice())
 	}
 	certDER, err := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
 	if err != nil {

@@ -39,6 +39,8 @@ var programs = map[string]program{
 	"helm":                    {"kubernetes-helm=3.19", "kubernetes", "helm.sh/helm/v3/cmd/helm"},
 	"kwok":                    {"", "kwok", "sigs.k8s.io/kwok/cmd/kwok"},
 	"controller-gen":          {"", "generator", "sigs.k8s.io/controller-tools/cmd/controller-gen"},
+	"kubelet":                 {conda: "kubernetes-node=1.34"},
+	"kube-proxy":              {conda: "kubernetes-node=1.34"},
 	"helmfile":                {conda: "helmfile"},
 	"crane":                   {conda: "crane"},
 	"flux":                    {conda: "flux"},

@@ -3,8 +3,10 @@ package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"log"
+	"net/netip"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -16,15 +18,19 @@ import (
 
 func main() {
 	log.SetFlags(0)
-	if err := run(os.Args[1:]); err != nil {
+	var options cluster.Options
+	flag.StringVar(&options.Address, "address", "", "for a real node: the address at which pods reach the API server")
+	flag.TextVar(&options.Services, "services", netip.Prefix{}, "for a real node: the range of Services")
+	flag.Parse()
+	if err := run(options, flag.Args()); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(command []string) error {
+func run(options cluster.Options, command []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	c, err := cluster.StartOrAttach(ctx, cluster.Options{})
+	c, err := cluster.StartOrAttach(ctx, options)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,174 @@
+package operatorcmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/atomicfile"
+	"github.com/kubepkg/kubepkg/internal/cli/app"
+	"github.com/kubepkg/kubepkg/internal/cli/ui"
+	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/values"
+	"github.com/kubepkg/kubepkg/internal/operator/deploy"
+	"github.com/kubepkg/kubepkg/internal/version"
+)
+
+// deployFlags are those of install and uninstall.
+type deployFlags struct{ timeout time.Duration }
+
+func (f *deployFlags) add(cmd *cobra.Command) {
+	cmd.Flags().DurationVar(&f.timeout, "timeout", 5*time.Minute, "how long to wait")
+	// Scripts pass it to every command that changes a cluster.
+	cmd.Flags().BoolP("yes", "y", false, "not needed, as this command does not ask")
+	_ = cmd.Flags().MarkHidden("yes")
+}
+
+// run calls do with a Deployer that shows what it waits for.
+func (f *deployFlags) run(ctx context.Context, env *app.Env, do func(context.Context, *deploy.Deployer) (string, error)) error {
+	s, err := env.Store()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, f.timeout)
+	defer cancel()
+	progress := ui.NewProgress(env.Err)
+	result, err := do(ctx, &deploy.Deployer{Store: s, OnWait: func(what string) { progress.Update("operator", what) }})
+	progress.Drop("operator")
+	progress.Close()
+	if err == nil {
+		env.Out.Printf("%s\n", result)
+	} else if errors.Is(err, context.DeadlineExceeded) {
+		err = hint.With(err, "look at `kubectl -n %s describe pods`, then run the command again", api.SystemNamespace)
+	}
+	return err
+}
+
+func newInstallCmd(env *app.Env) *cobra.Command {
+	var deployment deployFlags
+	var image string
+	edit := values.Edit{Stdin: os.Stdin}
+	cmd := &cobra.Command{
+		Use:   "install",
+		Short: "Install or upgrade the operator in the cluster",
+		Long: `Install kubepkg's CRDs and the operator's chart, and wait until it is ready. Installed
+packages are taken over as they are. The chart's values are kept from one run to the next;
+"kubepkg operator chart" writes the chart out, with all its values.`,
+		Example: `  kubepkg operator install --image registry.example.org/kubepkg:v1.0.0
+  kubepkg operator install --set metrics.serviceMonitor.enabled=true`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return deployment.run(cmd.Context(), env, func(ctx context.Context, d *deploy.Deployer) (string, error) {
+				supplied, err := operatorValues(ctx, env, d, &edit, image)
+				if err != nil {
+					return "", err
+				}
+				if changed, err := d.Install(ctx, supplied); !changed {
+					return "The operator is already installed like this.", err
+				} else if err != nil {
+					return "", fmt.Errorf("install the operator: %w", err)
+				}
+				return fmt.Sprintf("The operator is ready, as the Helm release %s.", d.Ref()), nil
+			})
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&image, "image", "", "the operator's image `reference`; \"make image\" builds one")
+	flags.StringArrayVar(&edit.Set, "set", nil, "set a value of the chart: `PATH=VALUE` (repeatable)")
+	flags.StringArrayVar(&edit.SetString, "set-string", nil, "set a value to text: `PATH=VALUE` (repeatable)")
+	flags.StringArrayVarP(&edit.Files, "values", "f", nil, "set the values in a `file` (repeatable)")
+	flags.StringArrayVar(&edit.Unset, "unset", nil, "forget the value at a `path` (repeatable)")
+	deployment.add(cmd)
+	return cmd
+}
+
+// operatorValues applies the flags to the values of the release that is there.
+func operatorValues(ctx context.Context, env *app.Env, d *deploy.Deployer, edit *values.Edit, image string) (map[string]any, error) {
+	current, err := d.Current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var kept []byte
+	if current != nil {
+		if kept, err = values.Encode(current.Values); err != nil {
+			return nil, err
+		}
+	}
+	spec := &api.PackageSpec{Components: map[string]api.ComponentOverride{"operator": {Values: &apiextensionsv1.JSON{Raw: kept}}}}
+	warnings, err := edit.Apply(spec, &api.Variant{Components: []api.Component{{Name: "operator", Install: &api.Install{}}}})
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range warnings {
+		env.Warn(warning)
+	}
+	supplied, err := values.Inline(spec.Components["operator"])
+	if err != nil {
+		return nil, err
+	}
+	if group, set := supplied["apiGroup"]; set && group != env.Group {
+		return nil, app.Usagef("the value apiGroup is %v, so pass --api-group %[1]v too", group)
+	}
+	if image != "" {
+		named, err := deploy.ImageValues(image)
+		if err != nil {
+			return nil, app.Usagef("--image: %w", err)
+		}
+		supplied = values.Merge(supplied, named)
+	} else if supplied["image"] == nil {
+		env.Warn("no --image was given, so the nodes must already have the image that `make image` builds")
+	}
+	return values.ApplyNullPaths(supplied, spec.Components["operator"].NullPaths), nil
+}
+
+func newUninstallCmd(env *app.Env) *cobra.Command {
+	var deployment deployFlags
+	cmd := &cobra.Command{
+		Use:     "uninstall",
+		Short:   "Remove the operator; the packages keep running, and the CLI takes over",
+		Example: "  kubepkg operator uninstall",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return deployment.run(cmd.Context(), env, func(ctx context.Context, d *deploy.Deployer) (string, error) {
+				if found, err := d.Uninstall(ctx); !found {
+					return fmt.Sprintf("There is no release %s to remove.", d.Ref()), err
+				} else if err != nil {
+					return "", fmt.Errorf("uninstall the operator: %w", err)
+				}
+				return "The operator is gone. The packages keep running.", nil
+			})
+		},
+	}
+	deployment.add(cmd)
+	return cmd
+}
+
+func newChartCmd(env *app.Env) *cobra.Command {
+	var output string
+	cmd := &cobra.Command{
+		Use:   "chart",
+		Short: "Write the operator's chart, for helm or a GitOps tool",
+		Example: `  kubepkg operator chart
+  helm show values kubepkg-operator.tgz
+  helm install kubepkg-operator kubepkg-operator.tgz -n kubepkg-system --create-namespace`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			tgz, err := deploy.Archive(version.String())
+			if err == nil {
+				err = atomicfile.Write(output, tgz, 0o644)
+			}
+			if err == nil {
+				env.Out.Printf("Wrote %s\n", ui.Line(output))
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVarP(&output, "output", "o", deploy.ChartName+".tgz", "the `file` to write")
+	return cmd
+}

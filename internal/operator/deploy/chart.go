@@ -1,0 +1,46 @@
+// Package deploy puts the operator into a cluster, and takes it out, as an ordinary Helm release.
+package deploy
+
+import (
+	"embed"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/artifact"
+)
+
+// ChartName is also the name of the release, in the default API group.
+const ChartName = "kubepkg-operator"
+
+//go:embed all:chart
+var embedded embed.FS
+
+// Archive packs the chart for a version of kubepkg, which becomes its default image tag.
+func Archive(version string) ([]byte, error) {
+	tree, err := fs.Sub(embedded, "chart")
+	if err != nil {
+		return nil, err
+	}
+	files, err := artifact.ReadFiles(tree)
+	if err != nil {
+		return nil, err
+	}
+	metadata := strings.Replace(string(files["Chart.yaml"]), "appVersion: devel", fmt.Sprintf("appVersion: %q", version), 1)
+	if parsed, err := api.ParseVersion(version); err == nil {
+		metadata = strings.Replace(metadata, "version: 0.0.0-devel", fmt.Sprintf("version: %q", parsed), 1)
+	}
+	files["Chart.yaml"] = []byte(metadata)
+	archive, err := artifact.Pack(files, ChartName)
+	return archive.Data, err
+}
+
+// ImageValues gives the chart's values for an image reference.
+func ImageValues(image string) (map[string]any, error) {
+	ref, err := artifact.ParseImage(image)
+	if err != nil {
+		return nil, err
+	}
+	return map[string]any{"image": map[string]any{"repository": ref.Name(), "tag": ref.Tag, "digest": ref.Digest}}, nil
+}

@@ -1,0 +1,59 @@
+image:
+  # The name that `make image` gives it. Push it to a registry that the cluster reaches, and name that here.
+  repository: kubepkg
+  # The chart's appVersion by default.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One leads, and the others stand by.
+replicas: 2
+resources:
+  requests: {cpu: 50m, memory: 128Mi}
+nodeSelector: {}
+tolerations: []
+# By default the replicas prefer different nodes.
+affinity: {}
+# More variables for the container, such as HTTPS_PROXY.
+env: []
+
+# Packages can hold any object. Without this, grant the ServiceAccount what yours need.
+clusterAdmin: true
+apiGroup: kubepkg.dev
+
+# These four change the cluster's settings, which the CLI shares. Empty leaves them as they are.
+backend: ""
+valuesSecret: ""
+namespaceLabels: {}
+mirror: ""
+
+# Secrets with registry logins, each as NAMESPACE/NAME.
+registrySecrets: []
+plainHTTPRegistries: []
+# Reach every registry without TLS. Deprecated: list them instead.
+plainHTTP: false
+# The operator's own default if it is 0.
+packageWorkers: 0
+retry:
+  backoff: 30s
+  maxBackoff: 10m
+# Let the kubeconfigs of a fleet's members run programs and read files.
+allowUnsafeKubeconfigs: false
+
+# Repository objects, each as a name and the fields of its spec. They outlive the release.
+# With plain helm, apply `kubepkg crds` first.
+repositories: []
+
+metrics:
+  service: true
+  serviceMonitor: {enabled: false, interval: 30s, labels: {}}
+  prometheusRule:
+    enabled: false
+    labels: {}
+    # Alert on an index that was made longer ago than this, in s, m, h or d.
+    indexMaxAge: 30d
+  # A ConfigMap for Grafana's sidecar.
+  dashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}

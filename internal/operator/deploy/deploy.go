@@ -1,0 +1,151 @@
+package deploy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/backend"
+	"github.com/kubepkg/kubepkg/internal/install/chart"
+	"github.com/kubepkg/kubepkg/internal/install/health"
+	"github.com/kubepkg/kubepkg/internal/install/helm"
+	"github.com/kubepkg/kubepkg/internal/install/lease"
+	"github.com/kubepkg/kubepkg/internal/install/store"
+	"github.com/kubepkg/kubepkg/internal/install/values"
+	"github.com/kubepkg/kubepkg/internal/version"
+)
+
+// Deployer acts on the operator of one API group.
+type Deployer struct {
+	Store *store.Store
+	// OnWait hears what is being waited for.
+	OnWait func(string)
+}
+
+// Ref is the operator's release.
+func (d *Deployer) Ref() backend.Ref {
+	const longestPrefix = 26
+	ref := backend.Ref{Namespace: store.Namespace, Name: ChartName}
+	if group := d.Store.Group; group != api.DefaultGroup {
+		first, _, _ := strings.Cut(group, ".")
+		ref.Name += "-" + first[:min(len(first), longestPrefix)] + "-" + api.Digest([]byte(group))[len("sha256:"):][:6]
+	}
+	return ref
+}
+
+func (d *Deployer) backend() backend.Backend { return helm.New(d.Store.Cluster, d.Store.Group) }
+
+// Current returns the operator's release, or nil. It refuses one of that name that is something else.
+func (d *Deployer) Current(ctx context.Context) (*backend.Release, error) {
+	release, err := d.backend().Get(ctx, d.Ref(), 0)
+	switch {
+	case err != nil || release == nil || release.Status == backend.Uninstalled:
+		return nil, err
+	case release.Package != "":
+		return nil, hint.With(fmt.Errorf("the release %s belongs to the package %s", d.Ref(), release.Package), "change it as that package")
+	case release.ChartName != ChartName:
+		return nil, hint.With(fmt.Errorf("the release %s is of the chart %s, not of this operator", d.Ref(), release.ChartName), "remove it with `helm uninstall` first")
+	}
+	return release, nil
+}
+
+// Install installs or upgrades the operator and waits until it is ready. It reports whether anything changed.
+func (d *Deployer) Install(ctx context.Context, supplied map[string]any) (changed bool, err error) {
+	spec, err := d.spec(supplied)
+	if err != nil {
+		return false, err
+	}
+	current, err := d.Current(ctx)
+	if err != nil {
+		return false, err
+	}
+	if err := lease.RefuseLegacyOperator(ctx, d.Store.Cluster, d.Store.Group); err != nil {
+		return false, err
+	}
+	if err := d.Store.EnsureCRDs(ctx); err != nil {
+		return false, err
+	}
+	s := &supervisor{health.NewWatcher(d.Store.Cluster), d}
+	defer s.watcher.Close()
+	if current != nil && current.Status == backend.Deployed && current.Digest == spec.Digest {
+		if findings, err := health.Check(ctx, d.Store.Cluster, current.Objects, nil); err != nil || len(findings) == 0 {
+			return false, err
+		}
+		spec.Digest = ""
+	}
+	err = store.InNamespace(ctx, d.Store.Cluster, func() error {
+		_, err := d.backend().Apply(ctx, spec, s)
+		return err
+	})
+	if err != nil {
+		return true, err
+	}
+	return true, d.backend().Prune(ctx, spec.Ref, nil)
+}
+
+func (d *Deployer) spec(supplied map[string]any) (*backend.Spec, error) {
+	tgz, err := Archive(version.String())
+	if err != nil {
+		return nil, err
+	}
+	spec := &backend.Spec{Ref: d.Ref(), Values: values.Merge(supplied, map[string]any{"apiGroup": d.Store.Group})}
+	spec.Component = api.Component{Name: ChartName, Install: &api.Install{Namespace: spec.Namespace}}
+	if spec.Chart, err = chart.FromArchive(tgz); err != nil {
+		return nil, err
+	}
+	digest, err := api.DigestJSON([]any{spec.Chart.Digest, spec.Values})
+	if err != nil {
+		return nil, err
+	}
+	spec.Digest = digest[len("sha256:"):][:32]
+	return spec, nil
+}
+
+// Uninstall removes the operator and waits until the CLI can take its place. Packages and their
+// releases, Repositories and kubepkg's CRDs stay. It reports whether there was anything to remove.
+func (d *Deployer) Uninstall(ctx context.Context) (found bool, err error) {
+	if current, err := d.Current(ctx); err != nil || current == nil {
+		return false, err
+	}
+	s := &supervisor{health.NewWatcher(d.Store.Cluster), d}
+	defer s.watcher.Close()
+	if err := d.backend().Uninstall(ctx, d.Ref(), false, s); err != nil {
+		return true, err
+	}
+	d.OnWait("the operator to let go of its Lease")
+	return true, lease.AwaitHolder(ctx, d.Store.Cluster, lease.ApplyName(d.Store.Group), func(holder *lease.Holder) bool {
+		return holder == nil || holder.Kind != lease.Operator
+	})
+}
+
+// supervisor serves a chart that has neither CRDs nor conditions to wait for.
+type supervisor struct {
+	watcher *health.Watcher
+	*Deployer
+}
+
+func (*supervisor) ApplyCRDs(context.Context, []*unstructured.Unstructured, bool) error { return nil }
+func (*supervisor) AwaitConditions(context.Context) error                               { return nil }
+
+func (s *supervisor) AwaitReady(ctx context.Context, objects []*unstructured.Unstructured) error {
+	// A repository that is down is no fault of the operator's.
+	objects = slices.DeleteFunc(slices.Clone(objects), func(obj *unstructured.Unstructured) bool { return obj.GetKind() == "Repository" })
+	return s.watcher.AwaitReady(ctx, objects, nil, s.OnWait)
+}
+
+func (s *supervisor) AwaitHook(ctx context.Context, hook *unstructured.Unstructured) error {
+	return s.watcher.AwaitHook(ctx, hook, s.OnWait)
+}
+
+func (s *supervisor) AwaitGone(ctx context.Context, objects []*unstructured.Unstructured) error {
+	return s.watcher.AwaitGone(ctx, objects, s.OnWait)
+}
+
+func (s *supervisor) MayDelete(_ context.Context, live *unstructured.Unstructured) (bool, error) {
+	return backend.HolderOf(live) == s.Ref(), nil
+}
