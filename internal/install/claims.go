@@ -65,6 +65,16 @@ func (c *claims) crdOwners(ctx context.Context) (map[string]string, error) {
 
 // gather notes what the plan's changes claim, and fails the later of two that claim the same.
 func (c *claims) gather() {
+	for _, change := range c.plan.underWay {
+		for _, step := range change.allSteps() {
+			c.releases[step.Spec.Ref] = claim{change, step}
+			if step.Rendered != nil {
+				for _, obj := range step.Rendered.Objects {
+					c.objects[kube.KeyOf(obj)] = claim{change, step}
+				}
+			}
+		}
+	}
 	for _, change := range c.plan.Changes {
 		for _, drop := range change.Drops {
 			c.dropped[drop.Ref] = true

@@ -40,7 +40,7 @@ type execution struct {
 
 func newExecution(runner *Runner, plan *Plan, change *Change) *execution {
 	x := &execution{Runner: runner, plan: plan, change: change, record: *change.Record, reached: map[string]int{}, notes: map[string]string{}}
-	x.record.Package = cmp.Or(change.stored, change.Record.Package)
+	x.record.Package = change.Stored()
 	x.record.Revisions = slices.Clone(x.record.Revisions)
 	if request := x.record.Package.OpenRequest(); request != nil {
 		x.request = request.ID
@@ -59,6 +59,13 @@ func (x *execution) run(ctx context.Context, awaited []*Job) Outcome {
 func (x *execution) dispatch(ctx context.Context, awaited []*Job) (Result, error) {
 	if x.change.move == moveLeave {
 		return x.leave(ctx)
+	}
+	if len(x.change.Problems) > 0 {
+		err := x.plan.Redactor.Error(errors.Join(x.change.Problems...))
+		return Refused, errors.Join(err, x.report(ctx, blockedBy(err, x.change.move == moveRemove)))
+	}
+	if err := x.announceWait(ctx, awaited); err != nil {
+		return Failed, err
 	}
 	switch err := await(ctx, awaited); {
 	case errors.As(err, &x.notReady) && x.change.move == moveSettle:
@@ -87,7 +94,7 @@ func (x *execution) dispatch(ctx context.Context, awaited []*Job) (Result, error
 func (x *execution) leave(ctx context.Context) (Result, error) {
 	if latest := x.record.Latest(); latest == nil || !latest.Good() {
 		err := hint.With(errors.New("it is suspended and not ready"), "unset spec.suspend in the Package %s", x.change.Package)
-		return Skipped, errors.Join(err, x.report(ctx, condition(false, api.ReasonProgressing, "suspended before it was ready")))
+		return Skipped, errors.Join(err, x.report(ctx, suspendedEarly))
 	}
 	if err := x.settle(ctx); err != nil {
 		return Failed, err
@@ -98,7 +105,6 @@ func (x *execution) leave(ctx context.Context) (Result, error) {
 func (x *execution) timeout() time.Duration {
 	return cmp.Or(x.change.timeout, x.record.Package.Spec.Timeout())
 }
-
 
 func (x *execution) apply(ctx context.Context) (Result, error) {
 	revision, err := x.begin(ctx, x.draft())

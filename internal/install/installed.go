@@ -1,9 +1,11 @@
 package install
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/repo"
 	"github.com/kubepkg/kubepkg/internal/resolve"
@@ -65,4 +67,14 @@ func Graph(observed *state.State) (*resolve.Solution, error) {
 // fromElsewhere reports whether a source came from a --repo or a --bundle.
 func fromElsewhere(source *api.PackageSource) bool {
 	return source != nil && source.Annotations[api.AnnotationOrigin] != ""
+}
+
+// shadowing describes a hand-written source. An invalid one still hides the repositories, with nothing that can be chosen.
+func shadowing(source *api.PackageSource) (resolve.Candidate, error) {
+	candidate, err := candidateOf(source)
+	if err = cmp.Or(source.Spec.Validate(), err); err != nil {
+		return resolve.Candidate{Name: source.Name, Version: source.Spec.Version},
+			hint.With(fmt.Errorf("the PackageSource %s is invalid: %w", source.Name, err), "mend it with `kubectl edit packagesource %s`", source.Name)
+	}
+	return candidate, nil
 }

@@ -23,7 +23,7 @@ type passedOver struct {
 func (e *Engine) newestOffered(ctx context.Context, pkg *api.Package) (resolve.Candidate, bool, error) {
 	offer, err := e.Sources.Versions(ctx, pkg.Name, pkg.Spec.Repository)
 	for _, candidate := range offer.Candidates {
-		if pkg.IsDependency() || resolve.Admits(pkg.Spec.Version, candidate.Version) {
+		if resolve.Admits(pkg.Spec.Version, candidate.Version) {
 			return candidate, true, nil
 		}
 	}

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/backend"
@@ -34,6 +36,8 @@ type Plan struct {
 
 	backend backend.Backend
 	claims  *claims
+	// underWay are the changes of earlier plans that are still being applied.
+	underWay []*Change
 }
 
 // Action is what a plan does to a package.
@@ -95,12 +99,18 @@ type Change struct {
 
 	Record *state.Record
 	move   move
+	// brings are the CRDs that arrive with the change, or before it.
+	brings []*unstructured.Unstructured
 	// owns are the CRDs that the package marks as its own.
 	owns []string
 	// stored is the Package once the intent is written.
 	stored *api.Package
 	// awaits are the jobs that ran when the change was planned, among those that it waits for.
 	awaits map[string]*Job
+	// unready are those in After that are not ready, though the change need not wait for them.
+	unready []string
+	// independent says that the change waits for nothing.
+	independent bool
 	// timeout replaces the Package's.
 	timeout time.Duration
 	// request is set if the operator is asked to make the change.
@@ -188,6 +198,9 @@ func (c *Change) Variant() string {
 	}
 	return c.Target.Variant
 }
+
+// Stored is the Package as the cluster has it, once the change's intent is written.
+func (c *Change) Stored() *api.Package { return cmp.Or(c.stored, c.Record.Package) }
 
 func (c *Change) fail(err error) { c.Problems = append(c.Problems, err) }
 

@@ -3,7 +3,6 @@ package install
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -166,15 +165,9 @@ func (p *planner) solve(ctx context.Context) (*resolve.Solution, error) {
 func (p *planner) problem(leftOut map[string]bool) (resolve.Problem, error) {
 	problem := resolve.Problem{ServedAPIs: p.state.ServedAPIs, HandWritten: map[string]resolve.Candidate{}}
 	for _, name := range slices.Sorted(maps.Keys(p.handWritten)) {
-		source := p.handWritten[name]
-		candidate, err := candidateOf(source)
-		if err = errors.Join(source.Spec.Validate(), err); err == nil {
-			problem.HandWritten[name] = candidate
-		} else if p.wants[name] != nil {
-			return problem, hint.With(fmt.Errorf("the PackageSource %s is invalid: %w", name, err), "mend it with `kubectl edit packagesource %s`", name)
-		} else {
-			// It still shadows the repositories, with nothing that can be chosen.
-			problem.HandWritten[name] = resolve.Candidate{Name: name, Version: source.Spec.Version}
+		var err error
+		if problem.HandWritten[name], err = shadowing(p.handWritten[name]); err != nil && p.wants[name] != nil {
+			return problem, err
 		}
 	}
 	names := slices.Concat(p.state.Names(), slices.Collect(maps.Keys(p.wants)))

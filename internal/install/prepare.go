@@ -44,9 +44,8 @@ func (e *Engine) newPreparation(plan *Plan) (*preparation, error) {
 	if plan.backend, err = Backend(e.Store, plan.Settings); err != nil {
 		return nil, err
 	}
-	if was := backendName(plan.State.Settings); was != backendName(plan.Settings) && len(plan.State.Releases) > 0 {
-		return nil, hint.With(fmt.Errorf("this cluster's packages were installed by the %s backend, which no other may touch", was),
-			"leave out --backend, or remove those packages first")
+	if err := keepsBackend(plan.State, plan.Settings); err != nil {
+		return nil, err
 	}
 	plan.claims = newClaims(plan, e.Store.Cluster)
 	return &preparation{
@@ -168,6 +167,9 @@ func (p *preparation) renderAll(ctx context.Context) {
 		own := all[change.Package]
 		defer close(own.done)
 		for _, name := range change.After {
+			if job := change.awaits[name]; job != nil {
+				own.crds = crd.Distinct(slices.Concat(own.crds, job.Change.brings))
+			}
 			if earlier := all[name]; earlier != nil && position[name] < position[change.Package] {
 				<-earlier.done
 				own.crds = crd.Distinct(slices.Concat(own.crds, earlier.crds))
@@ -176,6 +178,7 @@ func (p *preparation) renderAll(ctx context.Context) {
 		if len(change.Problems) == 0 {
 			p.work(func() { own.crds = p.render(ctx, change, own.crds) })
 		}
+		change.brings = own.crds
 	})
 }
 

@@ -122,7 +122,9 @@ func (p *planner) withRemovals(changes []*Change) ([]*Change, error) {
 	}
 	late := map[string]bool{}
 	for _, change := range changes {
-		late[change.Package] = p.solves()
+		// One that keeps its version keeps its needs, and another package meets them from now on.
+		was := change.Record.Running()
+		late[change.Package] = was != nil && (!sameJSON(&was.Spec, &change.Target.Source.Spec) || change.Record.RunningVariant() != change.Target.Variant)
 	}
 	var first, last []*Change
 	for _, name := range p.removed {
@@ -144,10 +146,18 @@ func (p *planner) withRemovals(changes []*Change) ([]*Change, error) {
 	for _, change := range changes {
 		change.After = slices.Clone(change.After)
 		for _, removal := range first {
-			change.After = append(change.After, removal.Package)
+			if gone := removal.Record.Running(); gone != nil && (excludes(gone, change.Target.Source) || excludes(change.Target.Source, gone)) {
+				change.After = append(change.After, removal.Package)
+			}
 		}
 	}
 	return slices.Concat(first, changes, last), nil
+}
+
+// excludes reports whether one package cannot share a cluster with another.
+func excludes(one, other *api.PackageSource) bool {
+	return slices.ContainsFunc(one.Spec.Conflicts, func(name string) bool { return name == other.Name || slices.Contains(other.Spec.Provides, name) }) ||
+		slices.ContainsFunc(one.Spec.CRDs, func(name string) bool { return slices.Contains(other.Spec.CRDs, name) })
 }
 
 func (p *planner) removalReason(name string) string {

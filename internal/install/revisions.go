@@ -87,7 +87,7 @@ func (x *execution) begin(ctx context.Context, draft *api.PackageRevision) (*api
 			return x.setStatus(ctx, len(x.record.Revisions)-1, func(s *api.PackageRevisionStatus) { s.Phase = api.PhaseApplying })
 		},
 		func() (err error) {
-			pkg, err = Report(ctx, x.store, &status, Status{Ready: standing(&status), Dependencies: x.dependencies(nil)})
+			pkg, err = Report(ctx, x.store, &status, Status{Ready: standing(&status), Dependencies: x.dependencies()})
 			return err
 		},
 	}, func(_ int, write func() error) error { return write() })

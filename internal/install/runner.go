@@ -63,6 +63,8 @@ const (
 	Failed   Result = "failed"
 	// RolledBack is a failure that was undone.
 	RolledBack Result = "rolled_back"
+	// Refused is a change with problems, of which nothing was begun.
+	Refused Result = "refused"
 	// Skipped means that what the change waited for did not succeed.
 	Skipped Result = "skipped"
 	// Interrupted leaves the revision to be resumed.
@@ -86,9 +88,6 @@ type Runner struct {
 	options RunOptions
 	watcher *health.Watcher
 	slots   chan struct{}
-
-	mu   sync.Mutex
-	jobs map[string]*Job
 }
 
 // Job is a change that was started.
@@ -106,39 +105,43 @@ func (j *Job) Wait() Outcome {
 	return j.outcome
 }
 
+func (j *Job) ended() bool {
+	select {
+	case <-j.done:
+		return true
+	default:
+		return false
+	}
+}
+
 // NewRunner returns a Runner that must be closed.
 func NewRunner(to *store.Store, options RunOptions) *Runner {
 	return &Runner{
 		store: to, options: options, watcher: health.NewWatcher(to.Cluster),
-		slots: make(chan struct{}, cmp.Or(options.Concurrency, DefaultConcurrency)), jobs: map[string]*Job{},
+		slots: make(chan struct{}, cmp.Or(options.Concurrency, DefaultConcurrency)),
 	}
 }
 
 // Close ends the Runner's watches.
 func (r *Runner) Close() { r.watcher.Close() }
 
-// Start begins the changes of a plan whose intent is stored. A change also waits for the jobs of earlier plans that still run.
+// Start begins the changes of a plan whose intent is stored.
 func (r *Runner) Start(ctx context.Context, plan *Plan) []*Job {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	started := map[string]*Job{}
 	jobs := make([]*Job, len(plan.Changes))
 	for i, change := range plan.Changes {
 		var awaited []*Job
 		for _, name := range change.After {
-			if earlier := cmp.Or(started[name], r.jobs[name], change.awaits[name]); earlier != nil {
+			if earlier := cmp.Or(started[name], change.awaits[name]); earlier != nil && !change.independent {
 				awaited = append(awaited, earlier)
 			}
 		}
 		ctx, stop := context.WithCancel(ctx)
 		job := &Job{Change: change, Stop: stop, done: make(chan struct{})}
-		jobs[i], started[change.Package], r.jobs[change.Package] = job, job, job
+		jobs[i], started[change.Package] = job, job
 		go func() {
 			defer stop()
 			job.outcome = newExecution(r, plan, change).run(ctx, awaited)
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			delete(r.jobs, change.Package)
 			close(job.done)
 		}()
 	}

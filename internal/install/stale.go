@@ -35,16 +35,7 @@ func basisOf(observed *state.State, plan *Plan, progress bool) basis {
 		planned[change.Package] = true
 	}
 	for _, record := range observed.Records() {
-		if pkg := record.Package; pkg != nil {
-			b["the Package "+record.Name] = fingerprint(struct {
-				UID, Hold               string
-				Spec                    api.PackageSpec
-				Dependency, Terminating bool
-			}{string(pkg.UID), pkg.Annotations[api.AnnotationHold], pkg.Spec, pkg.IsDependency(), record.Terminating()})
-		}
-		if record.Source != nil {
-			b["the PackageSource "+record.Name] = fingerprint(&record.Source.Spec) + record.Source.Labels[api.LabelRepository]
-		}
+		maps.Copy(b, intentBasis(record))
 		if !progress || !planned[record.Name] {
 			continue
 		}
@@ -54,6 +45,21 @@ func basisOf(observed *state.State, plan *Plan, progress bool) basis {
 		for _, release := range record.Releases {
 			b["the release "+release.String()] = fmt.Sprintf("%d %s", release.Revision, release.Status)
 		}
+	}
+	return b
+}
+
+func intentBasis(record *state.Record) basis {
+	b := basis{}
+	if pkg := record.Package; pkg != nil {
+		b["the Package "+record.Name] = fingerprint(struct {
+			UID, Hold               string
+			Spec                    api.PackageSpec
+			Dependency, Terminating bool
+		}{string(pkg.UID), pkg.Annotations[api.AnnotationHold], pkg.Spec, pkg.IsDependency(), record.Terminating()})
+	}
+	if record.Source != nil {
+		b["the PackageSource "+record.Name] = fingerprint(&record.Source.Spec) + record.Source.Labels[api.LabelRepository]
 	}
 	return b
 }

@@ -83,7 +83,7 @@ func (p *planner) change(ctx context.Context, choice resolve.Choice) (*Change, e
 	if record.Terminating() {
 		return nil, hint.With(fmt.Errorf("%s is being removed", record.Name), "finish that with `kubepkg remove %s`, then try again", record.Name)
 	}
-	source, err := p.source(ctx, choice)
+	source, err := p.source(ctx, choice, p.boundTo(choice.Name))
 	if err != nil {
 		return nil, err
 	}
@@ -160,9 +160,10 @@ func (p *planner) reason(choice resolve.Choice) string {
 }
 
 // source finds the PackageSource of a choice, asking the repositories only for what the cluster lacks.
-func (p *planner) source(ctx context.Context, choice resolve.Choice) (*api.PackageSource, error) {
+// If a repository is named, the source is taken from that one.
+func (p *planner) source(ctx context.Context, choice resolve.Choice, repository string) (*api.PackageSource, error) {
 	record, handWritten := p.state.Record(choice.Name), p.handWritten[choice.Name]
-	if repository := p.boundTo(choice.Name); repository != "" && handWritten == nil && (repository != choice.Repository || fromElsewhere(record.Running())) {
+	if repository != "" && handWritten == nil && (repository != choice.Repository || fromElsewhere(record.Source)) {
 		offer, err := p.Sources.Versions(ctx, choice.Name, repository)
 		if err != nil {
 			return nil, err

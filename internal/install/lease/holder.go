@@ -50,12 +50,6 @@ func (h *Holder) String() string {
 	return who
 }
 
-// Current returns the live holder of a Lease, or nil.
-func Current(ctx context.Context, cluster *kube.Cluster, name string) (*Holder, error) {
-	_, holder, err := read(ctx, cluster, name)
-	return holder, err
-}
-
 func read(ctx context.Context, cluster *kube.Cluster, name string) (*coordinationv1.Lease, *Holder, error) {
 	stored, err := cluster.Typed.CoordinationV1().Leases(api.SystemNamespace).Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {

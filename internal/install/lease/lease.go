@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/user"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -80,7 +81,7 @@ func Acquire(ctx context.Context, cluster *kube.Cluster, options Options) (*Leas
 				return nil, fmt.Errorf("take the Lease %s/%s: %w", api.SystemNamespace, options.Name, err)
 			}
 			continue
-		case holder.Kind == Operator && options.Kind == CLI:
+		case holder.Kind == Operator && options.Kind == CLI && strings.HasPrefix(options.Name, ApplyName("")):
 			return nil, ErrOperatorHolds
 		case holder.Identity != announced && options.OnWait != nil:
 			announced = holder.Identity
@@ -92,9 +93,27 @@ func Acquire(ctx context.Context, cluster *kube.Cluster, options Options) (*Leas
 	}
 }
 
-// AwaitFree returns once nobody holds the Lease.
-func AwaitFree(ctx context.Context, cluster *kube.Cluster, name string) error {
-	return AwaitHolder(ctx, cluster, name, func(holder *Holder) bool { return holder == nil })
+// Between runs look once nobody holds the Lease, and again until nobody took it meanwhile.
+func Between(ctx context.Context, cluster *kube.Cluster, name string, look func() error) error {
+	for looked, version := false, ""; ; {
+		stored, holder, err := read(ctx, cluster, name)
+		now := ""
+		if stored != nil {
+			now = stored.ResourceVersion
+		}
+		switch {
+		case err != nil:
+		case holder != nil:
+			err = awaitChange(ctx, cluster, stored, holder.Left)
+		case looked && now == version:
+			return nil
+		default:
+			looked, version, err = true, now, look()
+		}
+		if err != nil {
+			return err
+		}
+	}
 }
 
 // AwaitHolder returns once the Lease is free, or done accepts its holder.

@@ -70,6 +70,7 @@ func (s *Store) EnsureCRDs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	outer := ctx
 	group, ctx := errgroup.WithContext(ctx)
 	for _, crd := range crds {
 		group.Go(func() error {
@@ -86,7 +87,11 @@ func (s *Store) EnsureCRDs(ctx context.Context) error {
 			return nil
 		})
 	}
-	return group.Wait()
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	s.warnOfDeletions(outer)
+	return nil
 }
 
 func (s *Store) writeCRD(ctx context.Context, crd *apiextensionsv1.CustomResourceDefinition) error {

@@ -1,0 +1,39 @@
+package store
+
+import (
+	"context"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// warnOfDeletions has the server tell whoever deletes a Package, while nothing holds the apply Lease,
+// that nothing will clean up. It is a courtesy, so a cluster or a user that cannot have it goes without.
+func (s *Store) warnOfDeletions(ctx context.Context) {
+	crd, err := s.Cluster.Metadata.Resource(crdResource).Get(ctx, Packages+"."+s.Group, metav1.GetOptions{})
+	if err != nil {
+		return
+	}
+	identity := metav1.ObjectMeta{Name: "deletion." + s.Group, OwnerReferences: []metav1.OwnerReference{
+		{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: "CustomResourceDefinition", Name: crd.Name, UID: crd.UID},
+	}}
+	admission := s.Cluster.Typed.AdmissionregistrationV1()
+	_, _ = admission.ValidatingAdmissionPolicies().Create(ctx, &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: identity, Spec: admissionv1.ValidatingAdmissionPolicySpec{
+		FailurePolicy: new(admissionv1.Ignore),
+		ParamKind:     &admissionv1.ParamKind{APIVersion: "coordination.k8s.io/v1", Kind: "Lease"},
+		MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: admissionv1.RuleWithOperations{
+			Operations: []admissionv1.OperationType{admissionv1.Delete},
+			Rule:       admissionv1.Rule{APIGroups: []string{s.Group}, APIVersions: []string{"*"}, Resources: []string{Packages}},
+		}}}},
+		Validations: []admissionv1.Validation{{
+			Expression:        "has(params.spec.holderIdentity) || !has(oldObject.metadata.finalizers)",
+			MessageExpression: "'no kubepkg operator runs here: `kubepkg remove ' + oldObject.metadata.name + '` finishes the removal'",
+		}},
+	}}, metav1.CreateOptions{})
+	_, _ = admission.ValidatingAdmissionPolicyBindings().Create(ctx, &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: identity, Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
+		PolicyName:        identity.Name,
+		ParamRef:          &admissionv1.ParamRef{Namespace: Namespace, Name: "apply." + s.Group, ParameterNotFoundAction: new(admissionv1.AllowAction)},
+		ValidationActions: []admissionv1.ValidationAction{admissionv1.Warn},
+	}}, metav1.CreateOptions{})
+}
