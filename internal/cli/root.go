@@ -11,6 +11,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/cli/bundlecmd"
 	"github.com/kubepkg/kubepkg/internal/cli/checkcmd"
 	"github.com/kubepkg/kubepkg/internal/cli/fleetcmd"
+	"github.com/kubepkg/kubepkg/internal/cli/operatorcmd"
 	"github.com/kubepkg/kubepkg/internal/cli/pkgcmd"
 	"github.com/kubepkg/kubepkg/internal/cli/rendercmd"
 	"github.com/kubepkg/kubepkg/internal/cli/repocmd"
@@ -50,6 +51,7 @@ what each one needs, shows the plan, and applies it in the right order.`,
 		checkcmd.Commands(env),
 		rendercmd.Commands(env),
 		repocmd.Commands(env),
+		operatorcmd.Commands(env),
 		fleetcmd.Commands(env),
 		trustcmd.Commands(env),
 		buildcmd.Commands(env),

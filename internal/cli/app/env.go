@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
@@ -45,6 +47,7 @@ type Env struct {
 	interactive bool
 	store       func() (*store.Store, error)
 	warned      sync.Map
+	log         *slog.Logger
 }
 
 // NewEnv reads and writes nothing yet.
@@ -102,9 +105,25 @@ func (e *Env) connect() (*store.Store, error) {
 	return store.New(cluster, e.Group)
 }
 
+// Log turns the run into a service: from now on warnings go to the structured log that it returns.
+func (e *Env) Log() *slog.Logger {
+	options := &slog.HandlerOptions{}
+	if e.Verbose {
+		options.Level = slog.LevelDebug
+	}
+	e.log = slog.New(slog.NewJSONHandler(e.Err, options))
+	if e.Err.Terminal {
+		e.log = slog.New(slog.NewTextHandler(e.Err, options))
+	}
+	klog.SetSlogLogger(e.log)
+	return e.log
+}
+
 // Warn prints a warning, once however often it is given.
 func (e *Env) Warn(message string) {
-	if _, seen := e.warned.LoadOrStore(message, true); !seen {
+	if e.log != nil {
+		e.log.Warn(message)
+	} else if _, seen := e.warned.LoadOrStore(message, true); !seen {
 		e.Err.Printf("%s %s\n", e.Err.Paint(ui.Yellow, "warning:"), ui.Text(message))
 	}
 }

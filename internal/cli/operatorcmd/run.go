@@ -1,0 +1,91 @@
+package operatorcmd
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/artifact"
+	"github.com/kubepkg/kubepkg/internal/cli/app"
+	"github.com/kubepkg/kubepkg/internal/operator"
+	"github.com/kubepkg/kubepkg/internal/operator/fleet/member"
+)
+
+// unsupported are the flags of kubepkg 1.3 whose features this one does not have.
+var unsupported = map[string][]string{
+	"the argo backend": {"argo-namespace", "argo-project"},
+	"the werf backend": {"nelm-binary"},
+	"the image policy": {"image-policy", "image-policy-exclude", "webhook-port", "webhook-service", "webhook-secret", "webhook-config", "webhook-namespace"},
+}
+
+func newRunCmd(env *app.Env) *cobra.Command {
+	var options operator.Options
+	var registries app.RegistryFlags
+	var leaderElect bool
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Run the operator here, inside or outside the cluster",
+		Long: `Run the operator until it is stopped. It waits for the cluster's lock, so any
+number can run and one leads. It logs JSON lines, or text on a terminal.`,
+		Example: "  kubepkg operator run --values-secret kubepkg-system/platform",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if options.Workers < 1 || options.RetryBackoff <= 0 || options.RetryBackoffMax <= 0 || options.DriftInterval <= 0 {
+				return app.Usagef("--package-workers, --retry-backoff, --retry-backoff-max and --drift-interval must be above zero")
+			}
+			options.Log = env.Log()
+			if !leaderElect {
+				options.Log.Warn("--leader-elect=false has no effect: the operator always takes the cluster's lock, which the CLI obeys too")
+			}
+			options.Settings.Mirror = registries.Mirror
+			options.Artifacts = func(mirror string) (*artifact.Client, error) { return env.Artifacts(&registries, mirror) }
+			if _, err := options.Artifacts(""); err != nil {
+				return err
+			}
+			on, err := env.Store()
+			if err != nil {
+				return err
+			}
+			if _, err := on.Cluster.Version(cmd.Context()); err != nil {
+				return err
+			}
+			return operator.Run(cmd.Context(), on, options)
+		},
+	}
+	app.AddSettings(cmd, &options.Settings)
+	registries.Add(cmd)
+	registries.AddMirror(cmd, "fetch all charts from this `oci://` prefix; remembered in the cluster")
+	flags := cmd.Flags()
+	flags.Func("registry-secret", "log in to registries with the Secret `NS/NAME`, which is read again at each use (repeatable)", func(secret string) error {
+		namespace, name, _ := strings.Cut(secret, "/")
+		if namespace == "" || name == "" {
+			return errors.New("write NAMESPACE/NAME")
+		}
+		options.RegistrySecrets = append(options.RegistrySecrets, api.SecretReference{Namespace: namespace, Name: name})
+		return nil
+	})
+	flags.IntVar(&options.Workers, "package-workers", 4, "how many components to work on at a time; those that wait do not count")
+	flags.DurationVar(&options.RetryBackoff, "retry-backoff", 30*time.Second, "the pause after a first failure, which doubles with each further one")
+	flags.DurationVar(&options.RetryBackoffMax, "retry-backoff-max", 10*time.Minute, "the longest pause between tries")
+	flags.DurationVar(&options.DriftInterval, "drift-interval", 5*time.Minute, "how often each package is compared with its live objects")
+	flags.StringVar(&options.MetricsAddress, "metrics-bind-address", ":8080", "serve /metrics at this `address`, or 0 for none")
+	flags.StringVar(&options.ProbeAddress, "health-probe-bind-address", ":8081", "serve /healthz and /readyz at this `address`, or 0 for none")
+	flags.BoolVar(&options.AllowUnsafeKubeconfigs, member.UnsafeFlag, false, "let a member cluster's kubeconfig run programs and read files here")
+	flags.BoolVar(&leaderElect, "leader-elect", true, "always on")
+	for feature, names := range unsupported {
+		for _, name := range names {
+			flags.Func(name, "", func(value string) error {
+				if name == "image-policy" && value == "off" {
+					return nil
+				}
+				return fmt.Errorf("%s is not supported", feature)
+			})
+			_ = flags.MarkHidden(name)
+		}
+	}
+	return cmd
+}

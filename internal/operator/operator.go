@@ -1,0 +1,166 @@
+// Package operator runs the engine as a loop in a cluster.
+package operator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/artifact"
+	"github.com/kubepkg/kubepkg/internal/install"
+	"github.com/kubepkg/kubepkg/internal/install/lease"
+	"github.com/kubepkg/kubepkg/internal/install/store"
+	"github.com/kubepkg/kubepkg/internal/operator/fleet"
+)
+
+// legacyPause is how often the operator looks whether an older one still leads.
+const legacyPause = 5 * time.Second
+
+// Options are the operator's flags.
+type Options struct {
+	Settings store.SettingsChange
+	// Artifacts makes a client for a mirror, which may be "".
+	Artifacts func(mirror string) (*artifact.Client, error)
+	// RegistrySecrets hold logins and CAs for all repositories.
+	RegistrySecrets []api.SecretReference
+	// Workers bounds the components that are worked on at a time.
+	Workers                       int
+	RetryBackoff, RetryBackoffMax time.Duration
+	DriftInterval                 time.Duration
+	// MetricsAddress and ProbeAddress are "0" for none.
+	MetricsAddress, ProbeAddress string
+	AllowUnsafeKubeconfigs       bool
+	Log                          *slog.Logger
+}
+
+func (o *Options) backoff(failures int) time.Duration {
+	pause := o.RetryBackoff
+	for ; failures > 1 && pause < o.RetryBackoffMax; failures-- {
+		pause *= 2
+	}
+	return min(pause, o.RetryBackoffMax)
+}
+
+// operator is what the controllers share.
+type operator struct {
+	Options
+	store   *store.Store
+	cache   client.Reader
+	events  events.EventRecorder
+	metrics *metrics
+	clients *clients
+	loop    *install.Loop
+}
+
+// Run waits for the apply Lease, and leads until ctx ends or the Lease is lost.
+func Run(ctx context.Context, on *store.Store, options Options) error {
+	o := &operator{Options: options, store: on, metrics: newMetrics(), clients: &clients{store: on, options: &options}}
+	stop, err := o.serve()
+	if err != nil {
+		return err
+	}
+	defer stop()
+	held, err := o.awaitLead(ctx)
+	if err == nil {
+		defer held.Release()
+		o.Log.Info("leading", "group", on.Group)
+		err = o.lead(held.Context())
+		if cause := context.Cause(held.Context()); errors.Is(cause, lease.ErrLost) {
+			err = errors.New("another writer took over the cluster's lock")
+		}
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func (o *operator) awaitLead(ctx context.Context) (*lease.Lease, error) {
+	for {
+		err := lease.RefuseLegacyOperator(ctx, o.store.Cluster, o.store.Group)
+		if err == nil {
+			break
+		}
+		o.Log.Warn("cannot lead yet", "cause", err)
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(legacyPause):
+		}
+	}
+	return lease.Acquire(ctx, o.store.Cluster, lease.Options{
+		Name: lease.ApplyName(o.store.Group), Kind: lease.Operator,
+		OnWait: func(holder *lease.Holder) { o.Log.Info("standing by", "holder", holder.String()) },
+	})
+}
+
+func (o *operator) lead(ctx context.Context) error {
+	if err := o.store.EnsureCRDs(ctx); err != nil {
+		return err
+	}
+	if err := install.ChangeSettings(ctx, o.store, o.Settings); err != nil {
+		return err
+	}
+	mgr, err := o.newManager(ctx)
+	if err != nil {
+		return fmt.Errorf("set up the controllers: %w", err)
+	}
+	o.cache, o.events = mgr.GetCache(), mgr.GetEventRecorder("kubepkg")
+	o.metrics.read(mgr.GetCache())
+	packages := newPackages(o)
+	defer o.loop.Close()
+	ctx, stopJobs := context.WithCancel(ctx)
+	defer stopJobs()
+	if err := errors.Join(
+		packages.setUp(ctx, mgr), o.setUpRepositories(mgr), o.setUpDrift(mgr),
+		fleet.Setup(mgr, fleet.Options{Group: o.store.Group, AllowUnsafeKubeconfigs: o.AllowUnsafeKubeconfigs}),
+	); err != nil {
+		return fmt.Errorf("set up the controllers: %w", err)
+	}
+	return mgr.Start(ctx)
+}
+
+func (o *operator) newManager(ctx context.Context) (manager.Manager, error) {
+	scheme := runtime.NewScheme()
+	api.AddToScheme(scheme, o.store.Group)
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), apiextensionsv1.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	return manager.New(o.store.Cluster.Config, manager.Options{
+		Scheme: scheme, Logger: logr.FromSlogHandler(o.Log.Handler()), Metrics: metricsserver.Options{BindAddress: "0"},
+		// Every controller's writes stay behind the Lease's fence.
+		BaseContext: func() context.Context { return context.WithoutCancel(ctx) },
+		Cache: cache.Options{
+			DefaultTransform: cache.TransformStripManagedFields(),
+			ByObject: map[client.Object]cache.ByObject{
+				&corev1.Secret{}:    {Field: fields.OneTermNotEqualSelector("type", "helm.sh/release.v1"), Transform: namesOnly},
+				&corev1.ConfigMap{}: {Transform: namesOnly},
+			},
+		},
+	})
+}
+
+// namesOnly drops annotations too: kubectl copies a Secret's data into one.
+func namesOnly(cached any) (any, error) {
+	if obj, ok := cached.(client.Object); ok {
+		obj.SetManagedFields(nil)
+		obj.SetAnnotations(nil)
+		obj.SetLabels(nil)
+	}
+	return cached, nil
+}
