@@ -8,7 +8,7 @@ TEST := go test -count=1 -p 3 -parallel 6 -timeout 30m
 PACKAGES ?= ./...
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
-.PHONY: build test test-short test-containers image dist vet lint generate cluster clean help
+.PHONY: build test sweep test-short test-containers image dist vet lint generate cluster clean help
 
 build: ## Build bin/kubepkg
 	go build -ldflags '-s -w' -o bin/ ./cmd/kubepkg
@@ -18,6 +18,9 @@ test: ## Run all tests, on one throwaway cluster (PACKAGES=./internal/e2e RUN=Ro
 
 test-short: ## Run the tests that need no cluster
 	$(TEST) -short $(PACKAGES)
+
+sweep: ## Stop kubepkg at every write of an install, an upgrade, a rollback and a removal
+	$(RIG)/cluster go test -count=1 -parallel 4 -timeout 2h -v -run 'TestACrashAtAnyWrite|TestRandomFaults' ./internal/e2e -sweep
 
 test-containers: ## Run the operator and the air gap on real containers (needs root and cgroup v1)
 	$(RIG)/release -version test -platforms linux/$$(go env GOARCH) -out bin/containers image
