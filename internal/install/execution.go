@@ -186,7 +186,7 @@ func (x *execution) applyStep(ctx context.Context, step *Step) error {
 			return err
 		}
 		spec := step.Spec
-		spec.Timeout = x.timeout()
+		spec.Timeout, spec.OwnedCRDs = x.timeout(), x.change.owns
 		if current := step.Current; spec.Component.IsHook() && current != nil && (current.Status != backend.Pending || current.Digest != spec.Digest) {
 			// A Job that has ended never runs again.
 			if err := x.plan.backend.Uninstall(ctx, spec.Ref, false, s); err != nil {

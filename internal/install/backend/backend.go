@@ -90,6 +90,8 @@ type Spec struct {
 	Digest string
 	// Timeout is for a backend that hands the work on; the context's deadline holds for all.
 	Timeout time.Duration
+	// OwnedCRDs name the CRDs that are the package's. Marking one as it is made saves a second large write.
+	OwnedCRDs []string
 	// Planned, if set, is what Render gave for this Spec. Apply uses it unless it may be out of date.
 	Planned *Rendered
 }

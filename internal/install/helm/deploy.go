@@ -11,6 +11,7 @@ import (
 	helmtime "helm.sh/helm/v3/pkg/time"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/backend"
 	"github.com/kubepkg/kubepkg/internal/install/crd"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
@@ -46,6 +47,7 @@ type deployment struct {
 	// sensitive keeps the cause of a failure, which may quote a value, out of `helm history`.
 	sensitive bool
 	resumed   bool
+	ownedCRDs []string
 }
 
 func (a *action) loadEarlier(ctx context.Context, entries []*entry) error {
@@ -178,6 +180,9 @@ func (d *deployment) writeObject(ctx context.Context, change merge.Change) (*uns
 		if _, err := crd.Check(ctx, d.cluster, change.Desired, change.Live); err != nil {
 			return change.Live, ctx.Err()
 		}
+	}
+	if change.Live == nil && crd.Is(change.Desired) && slices.Contains(d.ownedCRDs, change.Desired.GetName()) {
+		setMetadata(change.Desired, "annotations", api.AnnotationOwnedBy, d.record.Labels[api.LabelPackage])
 	}
 	return d.writeAfresh(ctx, change)
 }
