@@ -182,7 +182,7 @@ func TestAPlatformCrossesAnAirGapAndIsUpgradedThere(t *testing.T) {
 	w.CacheDir = t.TempDir()
 	isRefused(w, "bundle import one.tar --allow-unpinned-images"+into, "rollback")
 	site := got(os.ReadDir(w.Path("inside")))[0].Name()
-	typeIn(w, "install app@1 --yes --repo inside/"+site+"/index.yaml"+releaseKey+mirror.flags())
+	typeIn(w, "upgrade --yes --repo inside/"+site+"/index.yaml"+releaseKey+mirror.flags())
 	runs(w, "app 1.0.1", "db 1.0.0")
 }
 
