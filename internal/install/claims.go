@@ -30,7 +30,7 @@ type claims struct {
 
 	loaded    sync.Map
 	ownersMu  sync.Mutex
-	crdsOwned map[string]string
+	crdsOwned map[string]crd.Owner
 }
 
 type claim struct {
@@ -53,7 +53,7 @@ func (c *claims) release(ctx context.Context, ref backend.Ref) (*backend.Release
 	return load.(func() (*backend.Release, error))()
 }
 
-func (c *claims) crdOwners(ctx context.Context) (map[string]string, error) {
+func (c *claims) crdOwners(ctx context.Context) (map[string]crd.Owner, error) {
 	c.ownersMu.Lock()
 	defer c.ownersMu.Unlock()
 	var err error
@@ -206,18 +206,21 @@ func (p *preparation) checkOwnership(ctx context.Context, change *Change) error 
 		return err
 	}
 	for _, name := range names {
-		owner, stays := cmp.Or(owners[name], p.plan.claims.crds[name]), false
-		if owner != change.Package {
+		owned := owners[name].Package != ""
+		owner, stays := cmp.Or(owners[name].Package, p.plan.claims.crds[name]), false
+		if owned && owners[name].Group != p.Store.Group {
+			owner, stays = owner+" of the API group "+owners[name].Group, true
+		} else if owner != change.Package {
 			if stays, err = p.plan.claims.willHoldCRD(ctx, owner, name); err != nil {
 				return err
 			}
 		}
 		listed := slices.Contains(change.Target.Source.Spec.CRDs, name)
 		switch {
-		case listed && stays && owners[name] != "":
+		case listed && stays && owned:
 			change.fail(&reasonError{api.ReasonCRDOwnershipConflict, hint.With(fmt.Errorf("the CRD %s belongs to %s", name, owner),
 				"upgrade %s to a version without it, or remove %s; the CRD and its objects stay", owner, owner)})
-		case listed || !stays && (owners[name] != "" || owner == change.Package):
+		case listed || !stays && (owned || owner == change.Package):
 			change.owns = append(change.owns, name)
 		}
 	}

@@ -102,6 +102,10 @@ func (x *execution) leave(ctx context.Context) (Result, error) {
 	return Unchanged, nil
 }
 
+func (x *execution) owner() crd.Owner {
+	return crd.Owner{Group: x.store.Group, Package: x.change.Package}
+}
+
 func (x *execution) timeout() time.Duration {
 	return cmp.Or(x.change.timeout, x.record.Package.Spec.Timeout())
 }
@@ -146,7 +150,7 @@ func (x *execution) converge(ctx context.Context, revision *api.PackageRevision)
 	if err := alongGraph(x.change.Steps, dependsOn, run); err != nil {
 		return err
 	}
-	if err := crd.Own(ctx, x.store.Cluster, x.change.Package, x.change.owns); err != nil {
+	if err := crd.Own(ctx, x.store.Cluster, x.owner(), x.change.owns); err != nil {
 		return err
 	}
 	if err := x.drop(ctx, x.change.Drops); err != nil {
@@ -271,7 +275,7 @@ func (x *execution) uninstall(ctx context.Context) error {
 	// CRDs go first, while the operator that their objects' finalizers need still runs.
 	if len(names[true]) > 0 {
 		err := x.supervise(ctx, &supervisor{doing: "deleting its CRDs", done: "its CRDs are deleted"}, func(s *supervisor) error {
-			deleted, err := crd.Delete(ctx, x.store.Cluster, x.change.Package, names[true])
+			deleted, err := crd.Delete(ctx, x.store.Cluster, x.owner(), names[true])
 			if err != nil {
 				return err
 			}
@@ -284,7 +288,7 @@ func (x *execution) uninstall(ctx context.Context) error {
 	if err := x.drop(ctx, x.change.Drops); err != nil {
 		return err
 	}
-	if err := crd.Retain(ctx, x.store.Cluster, x.change.Package, names[false]); err != nil {
+	if err := crd.Retain(ctx, x.store.Cluster, x.owner(), names[false]); err != nil {
 		return err
 	}
 	return x.unprivilege(ctx, slices.Collect(maps.Keys(privilegedBy(&x.record, x.record.Revisions...))))

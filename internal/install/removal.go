@@ -192,7 +192,7 @@ func (e *Engine) findOwnedCRDs(ctx context.Context, plan *Plan, change *Change) 
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(owners)) {
-		if owners[name] != change.Package || plan.claims.crdClaimed(name) {
+		if owners[name] != (crd.Owner{Group: e.Store.Group, Package: change.Package}) || plan.claims.crdClaimed(name) {
 			continue
 		}
 		owned := OwnedCRD{Name: name, Delete: change.Record.Package.Spec.CRDPolicy == api.CRDsDelete}

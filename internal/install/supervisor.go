@@ -91,7 +91,7 @@ func (s *supervisor) wait(ctx context.Context, do func(onWait func(string)) erro
 // own marks CRDs as soon as they exist, since a resumed revision does not render what is already ready.
 func (s *supervisor) own(ctx context.Context, objects []*unstructured.Unstructured) error {
 	names := slices.DeleteFunc(crd.Names(objects), func(name string) bool { return !slices.Contains(s.x.change.owns, name) })
-	return crd.Own(ctx, s.x.store.Cluster, s.x.change.Package, names)
+	return crd.Own(ctx, s.x.store.Cluster, s.x.owner(), names)
 }
 
 func (s *supervisor) ApplyCRDs(ctx context.Context, crds []*unstructured.Unstructured, firstInstall bool) error {

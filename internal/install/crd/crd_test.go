@@ -70,29 +70,30 @@ func TestOwnership(t *testing.T) {
 	c.Apply(WidgetCRD("") + "---" + Widget(""))
 	name := c.Expand("widgets.$NS.test")
 	names := []string{name, c.Expand("absent.$NS.test")}
+	a, b := crd.Owner{Group: "kubepkg.dev", Package: "a"}, crd.Owner{Group: "other.example.org", Package: "b"}
 	standing := func() []any {
 		owners, err := crd.Owners(ctx, c.Cluster)
 		Must(t, err)
 		leftover, err := crd.Leftover(ctx, c.Cluster)
 		Must(t, err)
-		return []any{owners[name], slices.Contains(leftover, c.Expand("$NS.test/v1"))}
+		return []any{owners[name].Package, slices.Contains(leftover, c.Expand("$NS.test/v1"))}
 	}
-	Must(t, crd.Own(ctx, c.Cluster, "a", names))
-	Must(t, crd.Retain(ctx, c.Cluster, "b", names))
+	Must(t, crd.Own(ctx, c.Cluster, a, names))
+	Must(t, crd.Retain(ctx, c.Cluster, b, names))
 	Is(t, standing(), "[a false]")
-	Must(t, crd.Retain(ctx, c.Cluster, "a", names))
+	Must(t, crd.Retain(ctx, c.Cluster, a, names))
 	Is(t, standing(), "[ true]")
 	Is(t, c.Field(WidgetCRDRef, "metadata", "annotations", "helm.sh/resource-policy"), "keep")
-	Must(t, crd.Own(ctx, c.Cluster, "b", names))
+	Must(t, crd.Own(ctx, c.Cluster, b, names))
 	Is(t, standing(), "[b false]")
 
 	count, err := crd.CountObjects(ctx, c.Cluster, name)
 	Must(t, err)
 	Is(t, count, "1")
-	deleted, err := crd.Delete(ctx, c.Cluster, "a", names)
+	deleted, err := crd.Delete(ctx, c.Cluster, crd.Owner{Group: a.Group, Package: "b"}, names)
 	Must(t, err)
 	Is(t, len(deleted), "0")
-	deleted, err = crd.Delete(ctx, c.Cluster, "b", names)
+	deleted, err = crd.Delete(ctx, c.Cluster, b, names)
 	Must(t, err)
 	Is(t, crd.Names(deleted), "["+name+"]")
 	Eventually(t, "the CRD is gone", func() bool { return c.Live(WidgetCRDRef) == nil })

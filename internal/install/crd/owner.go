@@ -1,6 +1,7 @@
 package crd
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -19,15 +20,25 @@ import (
 // LabelLeftBy names the package that left a CRD behind. It goes when a package owns the CRD again.
 const LabelLeftBy = "kubepkg.dev/left-by"
 
+// Owner is a package of one API group. Two groups can share a cluster, and names of packages.
+type Owner struct{ Group, Package string }
+
+func ownerOf(crd *metav1.PartialObjectMetadata) Owner {
+	if pkg := crd.Annotations[api.AnnotationOwnedBy]; pkg != "" {
+		return Owner{Group: cmp.Or(crd.Annotations[backend.LabelGroup], api.DefaultGroup), Package: pkg}
+	}
+	return Owner{}
+}
+
 // Owners maps each CRD that a package owns to that package.
-func Owners(ctx context.Context, cluster *kube.Cluster) (map[string]string, error) {
+func Owners(ctx context.Context, cluster *kube.Cluster) (map[string]Owner, error) {
 	list, err := cluster.Metadata.Resource(resource).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("list the CRDs: %w", err)
 	}
-	owners := map[string]string{}
-	for _, crd := range list.Items {
-		if owner := crd.Annotations[api.AnnotationOwnedBy]; owner != "" {
+	owners := map[string]Owner{}
+	for i, crd := range list.Items {
+		if owner := ownerOf(&list.Items[i]); owner.Package != "" {
 			owners[crd.Name] = owner
 		}
 	}
@@ -35,14 +46,17 @@ func Owners(ctx context.Context, cluster *kube.Cluster) (map[string]string, erro
 }
 
 // Own marks the named CRDs as a package's, whoever had them. It passes over those that do not exist.
-func Own(ctx context.Context, cluster *kube.Cluster, pkg string, names []string) error {
+func Own(ctx context.Context, cluster *kube.Cluster, pkg Owner, names []string) error {
 	return eachExisting(ctx, cluster, names, func(_ int, crd *metav1.PartialObjectMetadata) error {
-		owner := crd.Annotations[api.AnnotationOwnedBy]
+		owner := ownerOf(crd)
 		if owner == pkg && crd.Labels[LabelLeftBy] == "" {
 			return nil
 		}
-		annotations := map[string]*string{api.AnnotationOwnedBy: &pkg}
-		if owner != "" && owner != pkg {
+		annotations := map[string]*string{api.AnnotationOwnedBy: &pkg.Package, backend.LabelGroup: &pkg.Group}
+		if pkg.Group == api.DefaultGroup {
+			annotations[backend.LabelGroup] = nil
+		}
+		if owner.Package != "" && owner != pkg {
 			// The former owner's release may still list it, and `helm uninstall` would take it along.
 			annotations[backend.AnnotationResourcePolicy] = new(backend.PolicyKeep)
 		}
@@ -51,23 +65,23 @@ func Own(ctx context.Context, cluster *kube.Cluster, pkg string, names []string)
 }
 
 // Retain gives up those of the named CRDs that a package owns. They stay, free for another to take.
-func Retain(ctx context.Context, cluster *kube.Cluster, pkg string, names []string) error {
+func Retain(ctx context.Context, cluster *kube.Cluster, pkg Owner, names []string) error {
 	return eachExisting(ctx, cluster, names, func(_ int, crd *metav1.PartialObjectMetadata) error {
-		if crd.Annotations[api.AnnotationOwnedBy] != pkg {
+		if ownerOf(crd) != pkg {
 			return nil
 		}
-		return mark(ctx, cluster, crd.Name, &pkg, map[string]*string{
-			api.AnnotationOwnedBy: nil, backend.AnnotationResourcePolicy: new(backend.PolicyKeep),
+		return mark(ctx, cluster, crd.Name, &pkg.Package, map[string]*string{
+			api.AnnotationOwnedBy: nil, backend.LabelGroup: nil, backend.AnnotationResourcePolicy: new(backend.PolicyKeep),
 		})
 	})
 }
 
 // Delete deletes those of the named CRDs that a package owns, and with them all their objects.
 // It returns them without waiting for them to go.
-func Delete(ctx context.Context, cluster *kube.Cluster, pkg string, names []string) ([]*unstructured.Unstructured, error) {
+func Delete(ctx context.Context, cluster *kube.Cluster, pkg Owner, names []string) ([]*unstructured.Unstructured, error) {
 	deleted := make([]*unstructured.Unstructured, len(names))
 	err := eachExisting(ctx, cluster, names, func(i int, crd *metav1.PartialObjectMetadata) error {
-		if crd.Annotations[api.AnnotationOwnedBy] != pkg {
+		if ownerOf(crd) != pkg {
 			return nil
 		}
 		deleted[i] = named(crd.Name)
