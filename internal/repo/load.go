@@ -149,6 +149,9 @@ func (l *loader) loadIndex(ctx context.Context) (*Loaded, error) {
 	if l.catalog != nil {
 		_ = l.catalog.Close()
 	}
+	if refusal, ok := errors.AsType[*trust.Refusal](err); ok && l.Cluster == nil && (refusal.Reason == trust.Rollback || refusal.Reason == trust.ForkedRoot) {
+		err = hint.With(err, "if going back is what you want, delete this machine's memory of the repository: %s", l.recordPath())
+	}
 	return &Loaded{Trust: result}, err
 }
 
