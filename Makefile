@@ -8,10 +8,19 @@ TEST := go test -count=1 -p 3 -parallel 6 -timeout 30m
 PACKAGES ?= ./...
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
-.PHONY: build test sweep test-short test-containers image dist vet lint generate cluster clean help
+.PHONY: build demo demo-clean bench test sweep test-short test-containers image dist vet lint generate cluster clean help
 
 build: ## Build bin/kubepkg
 	go build -ldflags '-s -w' -o bin/ ./cmd/kubepkg
+
+demo: build ## Install from an example repository into a throwaway cluster, which stays up
+	$(RIG)/demo
+
+demo-clean: ## Stop the demo's cluster and remove its files
+	rm -rf .demo
+
+bench: build ## Measure kubepkg beside its peers (SUITES="catalog platform" picks some)
+	$(RIG)/bench $(SUITES)
 
 test: ## Run all tests, on one throwaway cluster (PACKAGES=./internal/e2e RUN=Rollback picks some)
 	$(RIG)/cluster $(TEST) $(if $(RUN),-run '$(RUN)') $(PACKAGES)
@@ -47,7 +56,7 @@ generate: ## Write the generated code, CRDs and references again
 cluster: ## Run a throwaway cluster until Ctrl-C
 	$(RIG)/cluster
 
-clean: ## Remove what was built
+clean: demo-clean ## Remove what was built
 	rm -rf bin dist
 
 help: ## List the targets

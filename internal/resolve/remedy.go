@@ -234,14 +234,20 @@ func (m *impasse) omissions() (proposals []proposal) {
 			proposals = append(proposals, proposal{func(t *task) { drop(t, p.name) }, say("leave one of them out, such as %s", p.name)})
 		}
 	}
+	var removable []*pkg
+	withDependents := map[*pkg][]string{}
 	for _, p := range m.involved {
 		if p.installed == nil || slices.Contains(changing, p) || len(m.wanted) == 1 && m.wanted[0] == p {
 			continue
 		}
-		gone := []string{p.name}
-		if failure := inUse(m.before, m.before.without(m.before.byName[p.name]), gone); failure != nil {
-			gone = failure.Packages
+		removable, withDependents[p] = append(removable, p), []string{p.name}
+		if failure := inUse(m.before, m.before.without(m.before.byName[p.name]), withDependents[p]); failure != nil {
+			withDependents[p] = failure.Packages
 		}
+	}
+	slices.SortStableFunc(removable, func(a, b *pkg) int { return cmp.Compare(len(withDependents[a]), len(withDependents[b])) })
+	for _, p := range removable {
+		gone := withDependents[p]
 		proposals = append(proposals, proposal{func(t *task) {
 			t.Installed = slices.DeleteFunc(t.Installed, func(in Installed) bool { return slices.Contains(gone, in.Name) })
 			t.ServedAPIs = maps.Clone(t.ServedAPIs)

@@ -150,6 +150,9 @@ func (s *search) heldBack(p *pkg) string {
 	if best >= len(p.options) || !older(p.options[s.value(p)], p.options[best]) {
 		return ""
 	}
+	if reasons := s.excluders(p, p.options[best]); len(reasons) > 0 {
+		return fmt.Sprintf("%s is not taken: %s", p.options[best].label(), some(reasons, "and"))
+	}
 	// The variant that it runs is the one to explain, if the best candidate has it.
 	lost := p.buildOf(best)
 	if same := lost.and(s.matching(p, "", p.options[s.value(p)].variant)); !same.empty() {
@@ -187,6 +190,21 @@ func (s *search) heldBack(p *pkg) string {
 		return ""
 	}
 	return fmt.Sprintf("%s is not taken: %s", cmp.Or(p.options[best].label(), "the newest"), strings.Join(reasons[:min(len(reasons), enough+1)], "; "))
+}
+
+// excluders gives the chosen requirements that alone keep p from a version.
+func (s *search) excluders(p *pkg, o *option) (reasons []string) {
+	if p.held() || !s.versions.matcher(p.constraint()).admits(o.version) {
+		return nil
+	}
+	for _, member := range s.result.members {
+		for i, r := range member.requires {
+			if r.Package == p.name && member.binds(i) && !s.versions.matcher(r.Version).admits(o.version) {
+				reasons = append(reasons, fmt.Sprintf("%s requires %s", member, r))
+			}
+		}
+	}
+	return reasons
 }
 
 // stepsAgainst lists the steps before a point that made t hold, oldest first.

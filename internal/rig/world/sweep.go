@@ -106,7 +106,11 @@ func (p *pool) close() {
 func (w *World) each(resource schema.GroupVersionResource, namespace, selector string, do func(obj *metav1.PartialObjectMetadata) error) bool {
 	ctx, cancel := context.WithTimeout(context.Background(), Patience/4)
 	defer cancel()
-	list, err := w.Kube.Metadata.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
+	options := metav1.ListOptions{LabelSelector: selector}
+	if resource == crdResource || resource.Group == "rbac.authorization.k8s.io" {
+		options.ResourceVersion = "0" // These lists are long, and the server's cache is fresh enough.
+	}
+	list, err := w.Kube.Metadata.Resource(resource).Namespace(namespace).List(ctx, options)
 	for i := 0; err == nil && i < len(list.Items); i++ {
 		err = client.IgnoreNotFound(do(&list.Items[i]))
 	}

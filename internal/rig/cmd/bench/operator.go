@@ -1,0 +1,135 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/install/kube"
+	"github.com/kubepkg/kubepkg/internal/install/lease"
+	"github.com/kubepkg/kubepkg/internal/install/store"
+	"github.com/kubepkg/kubepkg/internal/rig/cluster"
+	"github.com/kubepkg/kubepkg/internal/rig/proxy"
+)
+
+func storeOf(c *cluster.Cluster) *store.Store {
+	return must(store.New(must(kube.Connect(c.RESTConfig())), api.DefaultGroup))
+}
+
+func (b *bench) startOperator(s *store.Store) *process {
+	operator := b.start("kubepkg", "operator", "run", "--metrics-bind-address", "127.0.0.1:0", "--health-probe-bind-address", "127.0.0.1:0")
+	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
+	defer cancel()
+	check(lease.AwaitHolder(ctx, s.Cluster, lease.ApplyName(s.Group), func(holder *lease.Holder) bool { return holder != nil }))
+	return operator
+}
+
+// awaitReady follows a kind until that many objects of it are ready.
+func (b *bench) awaitReady(s *store.Store, plural string, count int) {
+	ready := map[string]bool{}
+	for deadline := time.Now().Add(20 * time.Minute); len(ready) < count; {
+		if time.Now().After(deadline) {
+			check(fmt.Errorf("only %d of %d %s turned ready", len(ready), count, plural))
+		}
+		events := must(s.Resource(plural).Watch(b.ctx, metav1.ListOptions{ResourceVersion: "0", TimeoutSeconds: new(int64(60))}))
+		for event := range events.ResultChan() {
+			if obj, ok := event.Object.(*unstructured.Unstructured); ok && event.Type != watch.Error {
+				if condition, _ := kube.ConditionOf(obj, api.ConditionReady); condition.Status == "True" {
+					ready[obj.GetName()] = true
+				}
+			}
+			if len(ready) == count {
+				break
+			}
+		}
+		events.Stop()
+	}
+}
+
+// operate gives a running operator the Packages. Its Wall is from the first of them until all are ready.
+func (b *bench) operate(names []string, counted bool) (u usage, settledWrites int) {
+	b.onNewCluster(func(c *cluster.Cluster) {
+		s := storeOf(c)
+		b.kubepkg("repo add main "+b.repo.URL(), b.repo.TrustFlags()...)
+		var p *proxy.Proxy
+		if counted {
+			p = b.throughProxy(c)
+			defer p.Close()
+		}
+		operator, started := b.startOperator(s), time.Now()
+		var creates errgroup.Group
+		creates.SetLimit(8)
+		for _, name := range append(names, "platform") {
+			creates.Go(func() error { return s.Create(b.ctx, &api.Package{ObjectMeta: metav1.ObjectMeta{Name: name}}) })
+		}
+		check(creates.Wait())
+		b.awaitReady(s, store.Packages, len(names)+1)
+		took := time.Since(started)
+		if counted {
+			time.Sleep(3 * time.Second)
+			p.Reset()
+			time.Sleep(settledFor)
+			settledWrites = len(slices.DeleteFunc(p.Writes(), func(r proxy.Request) bool { return strings.Contains(r.Path, "/repositories/") }))
+		}
+		u = operator.stop()
+		u.Wall = took
+	})
+	return u, settledWrites
+}
+
+const settledFor = 15 * time.Second
+
+func (b *bench) operator() {
+	names, limit := b.publishPlatform(30)
+	ours, writes := b.operate(names, true)
+	row(fmt.Sprintf("%d Packages; critical path %s", len(names), limit), ours, "", bound{"time / critical path", ratio(ours.Wall, limit), 1.3})
+	row(fmt.Sprintf("the %s after that", settledFor), fmt.Sprintf("%d writes besides its Lease", writes), "", bound{"writes", float64(writes), 0})
+}
+
+func (b *bench) operatorLarge() {
+	names, limit := b.publishPlatform(500)
+	ours, _ := b.operate(names, false)
+	theirs := b.helmfileOnNewCluster(bestConcurrency)
+	row(fmt.Sprintf("%d Packages; critical path %s", len(names), limit), ours, "helmfile: "+theirs.String(),
+		bound{"time / peer's", ratio(ours.Wall, theirs.Wall), 0.5}, bound{"MiB", ours.mebibytes(), 250})
+}
+
+// fleet registers one API server under many names: each gets its own connection, watches and objects.
+func (b *bench) fleet() {
+	const packages = 30
+	members := max(2, 200 / *shrink)
+	member := must(cluster.Start(b.ctx, cluster.Options{APIServerOnly: true}))
+	defer member.Stop()
+	memberStore := storeOf(member)
+	check(memberStore.EnsureCRDs(b.ctx))
+	for i := range packages {
+		check(memberStore.Create(b.ctx, &api.Package{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("p", i)}, Spec: api.PackageSpec{Version: "~1.0"}}))
+	}
+	hubWith := func(count int) (u usage) {
+		b.onNewCluster(func(c *cluster.Cluster) {
+			s := storeOf(c)
+			b.kubepkg("cluster add first --kubeconfig", member.Kubeconfig)
+			first := &api.Cluster{}
+			check(s.Client.Get(b.ctx, client.ObjectKey{Name: "first"}, first))
+			for i := 1; i < count; i++ {
+				check(s.Create(b.ctx, &api.Cluster{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("m", i)}, Spec: first.Spec}))
+			}
+			operator := b.startOperator(s)
+			b.awaitReady(s, store.Clusters, count)
+			u = operator.stop()
+		})
+		return u
+	}
+	one, many := hubWith(1), hubWith(1+members)
+	row(fmt.Sprintf("a hub with %d members of %d Packages", 1+members, packages), fmt.Sprintf("%.0f MiB", many.mebibytes()), "")
+	row("for each further member", fmt.Sprintf("%.2f MiB", (many.mebibytes()-one.mebibytes())/float64(members)), "")
+}

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/kubepkg/kubepkg/internal/rig/cluster"
+	"github.com/kubepkg/kubepkg/internal/rig/fixture"
+	"github.com/kubepkg/kubepkg/internal/rig/proxy"
+	"github.com/kubepkg/kubepkg/internal/rig/workload"
+)
+
+// publishPlatform returns the packages' names and the time on their critical path.
+func (b *bench) publishPlatform(packages int) ([]string, time.Duration) {
+	names, limit, err := workload.Platform(b.dir, fixture.Host(b.repo.Registry), max(2, packages / *shrink))
+	check(err)
+	check(b.repo.PushCharts(b.ctx, b.path("charts")))
+	check(b.repo.Publish(b.ctx))
+	return names, limit
+}
+
+// onNewCluster runs do with a cold cache on a cluster that has seen nothing.
+func (b *bench) onNewCluster(do func(*cluster.Cluster)) {
+	c := must(cluster.Start(b.ctx, cluster.Options{}))
+	defer c.Stop()
+	check(os.RemoveAll(b.path("cache")))
+	b.kubeconfig = c.Kubeconfig
+	do(c)
+}
+
+// throughProxy sends the next commands through a proxy, which the caller closes.
+func (b *bench) throughProxy(c *cluster.Cluster) *proxy.Proxy {
+	p := must(proxy.Start(c.RESTConfig()))
+	b.kubeconfig = b.path("proxied-kubeconfig")
+	check(cluster.WriteKubeconfig(b.kubeconfig, p.RESTConfig()))
+	return p
+}
+
+// install includes kubepkg's CRDs and the first fetch of the index.
+func (b *bench) install() usage {
+	return b.kubepkg("install platform --yes --repo "+b.repo.URL(), b.repo.TrustFlags()...)
+}
+
+// helmfile takes 0 for no limit on its concurrency.
+func (b *bench) helmfile(concurrency int) usage {
+	b.tool("helm")
+	return b.run(b.tool("helmfile"), "sync", "--concurrency", fmt.Sprint(concurrency))
+}
+
+func (b *bench) helmfileOnNewCluster(concurrency int) usage {
+	return peer(func() (u usage) {
+		b.onNewCluster(func(*cluster.Cluster) { u = b.helmfile(concurrency) })
+		return u
+	})
+}
+
+func (b *bench) platform() {
+	names, limit := b.publishPlatform(30)
+	var first, again, theirFirst, theirAgain usage
+	b.onNewCluster(func(*cluster.Cluster) { first, again = b.install(), median(b.install) })
+	if !*noPeers {
+		b.onNewCluster(func(*cluster.Cluster) { theirFirst, theirAgain = b.helmfile(0), b.helmfile(0) })
+	}
+	row(fmt.Sprintf("install %d packages; critical path %s", len(names), limit), first, "helmfile: "+theirFirst.String(),
+		bound{"time / critical path", ratio(first.Wall, limit), 1.2}, bound{"CPU / peer's", ratio(first.CPU, theirFirst.CPU), 1.0 / 3})
+	row("the same command again", again, "helmfile: "+theirAgain.String(), bound{"time / peer's", ratio(again.Wall, theirAgain.Wall), 0.05})
+}
+
+func (b *bench) latency() {
+	const roundTrip = 50 * time.Millisecond
+	names, _ := b.publishPlatform(30)
+	far := func(run func() usage) (u usage, requestsEach float64) {
+		b.onNewCluster(func(c *cluster.Cluster) {
+			p := b.throughProxy(c)
+			defer p.Close()
+			p.Delay(roundTrip)
+			u = run()
+			requestsEach = float64(len(p.Requests())) / float64(len(names))
+		})
+		return u, requestsEach
+	}
+	ours, ourRequests := far(b.install)
+	var theirs usage
+	var theirRequests float64
+	if !*noPeers {
+		theirs, theirRequests = far(func() usage { return b.helmfile(0) })
+	}
+	row(fmt.Sprintf("install %d packages at a round trip of %s", len(names), roundTrip), ours, "helmfile: "+theirs.String(), bound{"time / peer's", ratio(ours.Wall, theirs.Wall), 0.5})
+	row("API requests for each package", fmt.Sprintf("%.0f", ourRequests), fmt.Sprintf("helmfile: %.0f", theirRequests))
+}
+
+// bestConcurrency is helmfile's for hundreds of releases.
+const bestConcurrency = 16
+
+func (b *bench) large() {
+	names, limit := b.publishPlatform(300)
+	var ours usage
+	b.onNewCluster(func(*cluster.Cluster) { ours = b.install() })
+	theirs := b.helmfileOnNewCluster(bestConcurrency)
+	row(fmt.Sprintf("install %d packages; critical path %s", len(names), limit), ours, "helmfile: "+theirs.String(),
+		bound{"time / peer's", ratio(ours.Wall, theirs.Wall), 1.0 / 3}, bound{"MiB", ours.mebibytes(), 300})
+}
