@@ -12,6 +12,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/backend"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
+	"github.com/kubepkg/kubepkg/internal/install/lease"
 	"github.com/kubepkg/kubepkg/internal/install/preflight"
 	"github.com/kubepkg/kubepkg/internal/install/rbac"
 )
@@ -66,7 +67,7 @@ func (p *preparation) preflight(ctx context.Context, strictPermissions bool) err
 	if err != nil {
 		return err
 	}
-	results, err := preflight.Run(ctx, p.Store.Cluster, preflight.Input{Components: components, MayTake: p.plan.claims.mayTake})
+	results, err := preflight.Run(ctx, p.Store.Cluster, preflight.Input{Components: components, MayTake: p.plan.claims.mayTake, Delegated: p.delegated, Group: p.Store.Group})
 	if err != nil {
 		return err
 	}
@@ -81,6 +82,12 @@ func (p *preparation) preflight(ctx context.Context, strictPermissions bool) err
 		}
 	}
 	return kube.Each(p.plan.Changes, func(_ int, change *Change) error { return p.checkAccess(ctx, change, strictPermissions) })
+}
+
+// delegated reports whether Flux, or an operator that is not this process, would write the charts' objects.
+func (p *preparation) delegated(ctx context.Context) bool {
+	holder, _ := lease.Current(ctx, p.Store.Cluster, lease.ApplyName(p.Store.Group)) // A Lease that cannot be read is no excuse.
+	return backendName(p.plan.Settings) == backend.Flux || holder != nil && holder.Kind == lease.Operator
 }
 
 func (p *preparation) checkAccess(ctx context.Context, change *Change, strict bool) error {

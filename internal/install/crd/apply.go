@@ -150,9 +150,9 @@ func AwaitServed(ctx context.Context, cluster *kube.Cluster, live *unstructured.
 	defer cancel()
 	established, refusal := standing(live)
 	if !established && refusal == nil {
-		err := kube.Follow(ctx, cluster.Dynamic.Resource(resource), kube.Named(live.GetName()), func(found []*unstructured.Unstructured) bool {
-			if len(found) > 0 {
-				established, refusal = standing(found[0])
+		err := kube.FollowObject(ctx, cluster.Dynamic.Resource(resource), live, func(now *unstructured.Unstructured) bool {
+			if now != nil {
+				established, refusal = standing(now)
 			}
 			return established || refusal != nil
 		})

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/backend"
+	"github.com/kubepkg/kubepkg/internal/install/crd"
 	"github.com/kubepkg/kubepkg/internal/install/helm"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 )
@@ -142,9 +143,22 @@ func (f *flux) Render(ctx context.Context, spec *backend.Spec, options backend.R
 		if rendered, err = f.helm.Render(ctx, spec, options); err != nil {
 			return nil, err
 		}
+		for _, obj := range rendered.Objects {
+			postRender(obj, spec.Ref)
+		}
 	}
 	rendered.Objects, rendered.Warnings, rendered.Work = slices.Concat(rec.Objects, rendered.Objects), append(warnings, rendered.Warnings...), nil
 	return rendered, nil
+}
+
+// postRender adds what Flux will, so that a diff does not show it as going away.
+func postRender(obj *unstructured.Unstructured, ref backend.Ref) {
+	// Metadata of the wrong shape is for the dry run to report.
+	_ = unstructured.SetNestedField(obj.Object, ref.Name, "metadata", "labels", helmReleaseKind.Group+"/name")
+	_ = unstructured.SetNestedField(obj.Object, ref.Namespace, "metadata", "labels", helmReleaseKind.Group+"/namespace")
+	if crd.Is(obj) {
+		_ = unstructured.SetNestedField(obj.Object, backend.PolicyKeep, "metadata", "annotations", backend.AnnotationResourcePolicy)
+	}
 }
 
 func (f *flux) Prune(ctx context.Context, ref backend.Ref, keep []int) error {

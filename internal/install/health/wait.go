@@ -101,7 +101,7 @@ func (w *wait) follow(ctx context.Context, t *target) error {
 	if t.alone || s.namespace == "" {
 		s.name = t.object.GetName()
 	}
-	latest, done := w.subscribe(s)
+	latest, done := w.subscribe(s, t.object)
 	defer done()
 	slow := time.NewTicker(explainAfter)
 	defer slow.Stop()

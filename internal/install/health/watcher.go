@@ -36,7 +36,7 @@ type feed struct {
 
 // view is what a feed knew at one moment.
 type view struct {
-	// objects is nil until the first listing.
+	// objects is nil until the watch has something to say.
 	objects map[string]*unstructured.Unstructured
 	err     error
 	// outdated is closed when there is a newer view.
@@ -53,7 +53,8 @@ func NewWatcher(cluster *kube.Cluster) *Watcher {
 func (w *Watcher) Close() { w.close() }
 
 // subscribe returns a function that gives the scope's latest view, and one to call when done.
-func (w *Watcher) subscribe(s scope) (latest func() *view, done func()) {
+// A scope with a name starts from known, that object's last known state.
+func (w *Watcher) subscribe(s scope, known *unstructured.Unstructured) (latest func() *view, done func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	f := w.feeds[s]
@@ -61,7 +62,7 @@ func (w *Watcher) subscribe(s scope) (latest func() *view, done func()) {
 		ctx, stop := context.WithCancel(w.life)
 		f = &feed{stop: stop, view: &view{outdated: make(chan struct{})}}
 		w.feeds[s] = f
-		go w.follow(ctx, s, f)
+		go w.follow(ctx, s, f, known)
 	}
 	f.users++
 	latest = func() *view {
@@ -83,19 +84,22 @@ func (w *Watcher) subscribe(s scope) (latest func() *view, done func()) {
 	return latest, done
 }
 
-func (w *Watcher) follow(ctx context.Context, s scope, f *feed) {
+func (w *Watcher) follow(ctx context.Context, s scope, f *feed, known *unstructured.Unstructured) {
 	publish := func(objects map[string]*unstructured.Unstructured, err error) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		close(f.view.outdated)
 		f.view = &view{objects: objects, err: err, outdated: make(chan struct{})}
 	}
-	var selector metav1.ListOptions
-	if s.name != "" {
-		selector = kube.Named(s.name)
-	}
 	resource := w.cluster.Dynamic.Resource(s.resource).Namespace(s.namespace)
-	publish(nil, kube.Follow(ctx, resource, selector, func(objects []*unstructured.Unstructured) bool {
+	if s.name != "" {
+		publish(nil, kube.FollowObject(ctx, resource, known, func(live *unstructured.Unstructured) bool {
+			publish(map[string]*unstructured.Unstructured{s.name: live}, nil)
+			return false
+		}))
+		return
+	}
+	publish(nil, kube.Follow(ctx, resource, metav1.ListOptions{}, func(objects []*unstructured.Unstructured) bool {
 		byName := make(map[string]*unstructured.Unstructured, len(objects))
 		for _, obj := range objects {
 			byName[obj.GetName()] = obj

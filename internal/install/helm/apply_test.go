@@ -90,6 +90,14 @@ func TestAFailedHookStopsTheReleaseAndTheRetryIsStillAnInstall(t *testing.T) {
 	Is(t, r.statuses(), "failed deployed")
 }
 
+func TestAFailedJobIsReplacedByTheNextRevision(t *testing.T) {
+	r := newRig(t)
+	_, err := r.backend.Apply(t.Context(), r.spec(files{"job.yaml": Job("setup", "", Failing)}, ""), r)
+	Says(t, err, "setup failed")
+	r.apply(files{"job.yaml": Job("setup", "", "")})
+	Is(t, r.Field("batch/v1 Job setup", "status", "succeeded"), "1")
+}
+
 func TestAFailedReleaseIsRemovedThoughItsDeleteHookFails(t *testing.T) {
 	r := newRig(t)
 	_, err := r.backend.Apply(t.Context(), r.spec(files{"job.yaml": Job("broken", "helm.sh/hook: 'pre-install,pre-delete'", Failing)}, ""), r)

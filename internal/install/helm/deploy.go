@@ -181,6 +181,16 @@ func (d *deployment) writeObject(ctx context.Context, change merge.Change) (*uns
 			return change.Live, ctx.Err()
 		}
 	}
+	if kube.IsFailedJob(change.Live) && !d.resumed {
+		// It can neither be changed nor run again, so it would fail every later revision too.
+		deleted, err := d.deleteAll(ctx, []*unstructured.Unstructured{change.Live}, d.isOurs)
+		if err == nil && len(deleted) > 0 {
+			change.Live, err = nil, d.supervisor.AwaitGone(ctx, deleted)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
 	if change.Live == nil && crd.Is(change.Desired) && slices.Contains(d.ownedCRDs, change.Desired.GetName()) {
 		setMetadata(change.Desired, "annotations", api.AnnotationOwnedBy, d.record.Labels[api.LabelPackage])
 	}

@@ -62,6 +62,29 @@ func Follow(ctx context.Context, resource dynamic.ResourceInterface, selector me
 	}
 }
 
+// FollowObject is Follow for one object, which see gets as nil while it does not exist. If obj is
+// as the server returned it, the watch goes on from there without a listing.
+func FollowObject(ctx context.Context, resource dynamic.ResourceInterface, obj *unstructured.Unstructured, see func(live *unstructured.Unstructured) (done bool)) error {
+	since := Named(obj.GetName())
+	if since.ResourceVersion = obj.GetResourceVersion(); since.ResourceVersion != "" {
+		err := Changes(ctx, resource, since, func(live *unstructured.Unstructured, deleted bool) bool {
+			if deleted {
+				live = nil
+			}
+			return see(live)
+		})
+		if !errors.Is(err, ErrHistoryGone) {
+			return err
+		}
+	}
+	return Follow(ctx, resource, Named(obj.GetName()), func(found []*unstructured.Unstructured) bool {
+		if len(found) == 0 {
+			return see(nil)
+		}
+		return see(found[0])
+	})
+}
+
 // Changes shows each change after since.ResourceVersion to see, until see returns true. It
 // reconnects when the stream ends.
 func Changes(ctx context.Context, resource dynamic.ResourceInterface, since metav1.ListOptions, see func(obj *unstructured.Unstructured, deleted bool) (done bool)) error {

@@ -17,6 +17,15 @@ func IsHelmRelease(obj *unstructured.Unstructured) bool {
 	return obj.GetKind() == "HelmRelease" && obj.GroupVersionKind().Group == "helm.toolkit.fluxcd.io"
 }
 
+// IsFailedJob reports whether obj, which may be nil, is a Job that has given up.
+func IsFailedJob(obj *unstructured.Unstructured) bool {
+	if obj == nil || obj.GetKind() != "Job" || obj.GroupVersionKind().Group != "batch" {
+		return false
+	}
+	failed, _ := ConditionOf(obj, "Failed")
+	return failed.Status == "True"
+}
+
 // IsCustom reports whether an API group is an extension, and so not part of Kubernetes itself.
 func IsCustom(group string) bool {
 	switch {

@@ -23,7 +23,7 @@ func (c *checker) try(ctx context.Context, k *check, change merge.Change, inPlac
 	case !inPlace:
 		// What is malformed is so in any namespace.
 		k.noteMalformed(merge.Validate(kube.WithoutWarnings(ctx), c.cluster, k.object, metav1.NamespaceDefault))
-	case k.role == hook, k.component.Afresh, change.Live != nil && change.Live.GetDeletionTimestamp() != nil:
+	case k.role == hook, k.component.Afresh, kube.IsFailedJob(change.Live), change.Live != nil && change.Live.GetDeletionTimestamp() != nil:
 		k.noteMalformed(merge.Validate(ctx, c.cluster, k.object, k.object.GetNamespace()))
 	case k.role == fromCRDs:
 		after, err = crd.DryRun(ctx, c.cluster, k.object)

@@ -28,6 +28,11 @@ type Input struct {
 	// MayTake is asked about each live object that a release would write and whose marks do not name
 	// that release. Its error is a problem. It is not asked about hooks or crds/ directories.
 	MayTake func(ctx context.Context, by backend.Ref, live *unstructured.Unstructured) error
+	// Delegated, if set, reports whether another program writes the charts' objects, so that the
+	// caller needs no rights to them. It is not asked for an administrator.
+	Delegated func(ctx context.Context) bool
+	// Group, if set, is the API group of the Packages that the caller must be able to write.
+	Group string
 }
 
 // Component is one release that changes.
@@ -108,12 +113,33 @@ func Run(ctx context.Context, cluster *kube.Cluster, input Input) ([]Result, err
 		return nil, err
 	}
 
+	delegated := !c.rights.all && input.Delegated != nil && input.Delegated(ctx)
 	results := make([]Result, len(checks))
 	return results, kube.Each(checks, func(i int, own []*check) error {
-		denied, err := c.rights.denied(ctx, recordRights(&input.Components[i]))
-		results[i] = gather(own, denied)
+		var needed []right
+		if i == 0 {
+			needed = intentRights(input.Group)
+		}
+		if !delegated {
+			needed = append(needed, c.releaseRights(&input.Components[i])...)
+		}
+		denied, err := c.rights.denied(ctx, needed)
+		results[i] = gather(own)
+		if !delegated {
+			denied = slices.Concat(deniedIn(own), denied)
+		}
+		if len(denied) > 0 {
+			results[i].Problems = append(results[i].Problems, lackOfRights(denied))
+		}
 		return err
 	})
+}
+
+func deniedIn(checks []*check) (denied []right) {
+	for _, k := range checks {
+		denied = append(denied, k.denied...)
+	}
+	return denied
 }
 
 func (c *checker) listNamespaces(ctx context.Context) error {
@@ -154,7 +180,7 @@ func (c *checker) runAll(ctx context.Context, checks []*check) error {
 	return group.Wait()
 }
 
-func gather(checks []*check, denied []right) Result {
+func gather(checks []*check) Result {
 	var result Result
 	said := map[string]bool{}
 	isNew := func(text string) bool {
@@ -163,7 +189,6 @@ func gather(checks []*check, denied []right) Result {
 		return !repeated
 	}
 	for _, k := range checks {
-		denied = append(denied, k.denied...)
 		for _, problem := range k.problems {
 			if isNew(problem.Error()) {
 				result.Problems = append(result.Problems, problem)
@@ -177,9 +202,6 @@ func gather(checks []*check, denied []right) Result {
 		if k.outcome != (Object{}) {
 			result.Objects = append(result.Objects, k.outcome)
 		}
-	}
-	if len(denied) > 0 {
-		result.Problems = append(result.Problems, lackOfRights(denied))
 	}
 	return result
 }

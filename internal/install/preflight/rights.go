@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 )
@@ -104,15 +105,35 @@ func (k *check) verbs(exists bool) []string {
 	return verbs
 }
 
-// recordRights are what keeping the release's record takes.
-func recordRights(component *Component) []right {
-	verbs := []string{"list", "create", "update"}
+// releaseRights are what the release's namespace and its record take.
+func (c *checker) releaseRights(component *Component) []right {
+	records := schema.GroupResource{Resource: "secrets"}
 	if component.Rendered == nil {
-		verbs = []string{"list", "update", "delete"}
+		return rightsIn(component.Namespace, records, "list", "update", "delete")
 	}
-	record := &unstructured.Unstructured{}
-	record.SetNamespace(component.Namespace)
-	return rightsTo(schema.GroupResource{Resource: "secrets"}, record, verbs...)
+	needed := rightsIn(component.Namespace, records, "list", "create", "update")
+	if c.namespaces != nil && !c.namespaces[component.Namespace] {
+		needed = append(needed, rightsIn("", schema.GroupResource{Resource: "namespaces"}, "create")...)
+	}
+	return needed
+}
+
+// intentRights are what taking the lock and recording a plan take.
+func intentRights(group string) []right {
+	if group == "" {
+		return nil
+	}
+	return slices.Concat(
+		rightsIn(api.SystemNamespace, schema.GroupResource{Group: "coordination.k8s.io", Resource: "leases"}, "create", "update"),
+		rightsIn("", schema.GroupResource{Group: group, Resource: "packages"}, "create", "patch"),
+		rightsIn("", schema.GroupResource{Group: group, Resource: "packagesources"}, "create", "patch"),
+	)
+}
+
+func rightsIn(namespace string, resource schema.GroupResource, verbs ...string) []right {
+	anyObject := &unstructured.Unstructured{}
+	anyObject.SetNamespace(namespace)
+	return rightsTo(resource, anyObject, verbs...)
 }
 
 func lackOfRights(denied []right) error {
