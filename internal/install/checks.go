@@ -60,20 +60,21 @@ func (p *preparation) preflight(ctx context.Context, strictPermissions bool) err
 			}
 		}
 	}
-	err := kube.Each(components, func(i int, component preflight.Component) (err error) {
-		components[i].Current, err = p.plan.claims.release(ctx, component.Ref)
-		return err
+	// What is wrong with one release is its package's problem alone, or the operator could serve no other.
+	unread := make([]error, len(components))
+	_ = kube.Each(components, func(i int, component preflight.Component) error {
+		components[i].Current, unread[i] = p.plan.claims.release(ctx, component.Ref)
+		return nil
 	})
-	if err != nil {
-		return err
-	}
 	results, err := preflight.Run(ctx, p.Store.Cluster, preflight.Input{Components: components, MayTake: p.plan.claims.mayTake, Delegated: p.delegated, Group: p.Store.Group})
 	if err != nil {
 		return err
 	}
 	for i, result := range results {
 		place := places[i]
-		*place.objects = result.Objects
+		if *place.objects = result.Objects; unread[i] != nil {
+			result.Problems = []error{unread[i]}
+		}
 		for _, problem := range result.Problems {
 			place.change.failStep(place.component, problem)
 		}
@@ -81,7 +82,12 @@ func (p *preparation) preflight(ctx context.Context, strictPermissions bool) err
 			place.change.warnf("%s", warning)
 		}
 	}
-	return kube.Each(p.plan.Changes, func(_ int, change *Change) error { return p.checkAccess(ctx, change, strictPermissions) })
+	return kube.Each(p.plan.Changes, func(_ int, change *Change) error {
+		if err := p.checkAccess(ctx, change, strictPermissions); err != nil && len(change.Problems) == 0 {
+			change.fail(err)
+		}
+		return nil
+	})
 }
 
 // delegated reports whether Flux, or an operator that is not this process, would write the charts' objects.

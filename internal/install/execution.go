@@ -30,6 +30,8 @@ type execution struct {
 	notReady *NotReadyError
 	// returning are the objects that a rollback brings back, perhaps to another of the package's releases.
 	returning map[kube.Key]bool
+	// returningTo is the revision that a rollback is bringing back, or nil.
+	returningTo *api.PackageRevision
 
 	mu sync.Mutex
 	// reached is the backend's revision of each component that is ready.

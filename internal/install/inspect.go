@@ -15,10 +15,15 @@ import (
 // Redactor knows the secret values that a package's revisions refer to, as far as they can still be read.
 func Redactor(ctx context.Context, from *store.Store, settings store.Settings, record *state.Record) *values.Redactor {
 	redactor := &values.Redactor{}
-	resolver := values.NewResolver(from.Cluster.Typed.CoreV1(), settings.ValuesSecret, redactor)
+	readSecrets(ctx, values.NewResolver(from.Cluster.Typed.CoreV1(), settings.ValuesSecret, redactor), record, record.Latest(), record.LastGood())
+	return redactor
+}
+
+// readSecrets lets the resolver's redactor learn the secret values of revisions, which may be nil.
+func readSecrets(ctx context.Context, resolver *values.Resolver, record *state.Record, revisions ...*api.PackageRevision) {
 	// A reference that cannot be read has nothing to hide, and must not keep the others from being read.
 	_, _ = resolver.Resolve(ctx, values.Layers{})
-	for _, revision := range []*api.PackageRevision{record.Latest(), record.LastGood()} {
+	for _, revision := range revisions {
 		if revision == nil || revision.Spec.Snapshot == nil {
 			continue
 		}
@@ -31,7 +36,6 @@ func Redactor(ctx context.Context, from *store.Store, settings store.Settings, r
 			}
 		}
 	}
-	return redactor
 }
 
 // ComponentHealth is how one component stands now.

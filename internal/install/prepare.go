@@ -94,6 +94,10 @@ func (p *preparation) resolve(ctx context.Context, change *Change) {
 			"use --backend %s", latest.Spec.Backend))
 		return
 	}
+	// What runs now, or comes back, can turn up in a message even if the new values no longer have it.
+	if usesSecrets(change.Record) || change.move != moveApply && p.plan.Settings.ValuesSecret != "" {
+		readSecrets(ctx, p.values, change.Record, latest, change.Record.LastGood(), change.Restores)
+	}
 	switch change.move {
 	case moveRemove:
 		change.findDrops(nil)

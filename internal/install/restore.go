@@ -115,7 +115,7 @@ func (x *execution) restoreReleases(ctx context.Context, target *api.PackageRevi
 		}
 	}
 	var dropped, changed []api.RevisionComponent
-	x.returning = map[kube.Key]bool{}
+	x.returning, x.returningTo = map[kube.Key]bool{}, target
 	for _, component := range target.Spec.Components {
 		current, at := releases[state.RefOf(component)], target.BackendRevision(component.Name)
 		if current.Status == backend.Deployed && current.Revision == at {

@@ -124,5 +124,15 @@ func (s *supervisor) MayDelete(_ context.Context, live *unstructured.Unstructure
 	if crd.Is(live) || s.restoring && s.x.returning[kube.KeyOf(live)] {
 		return false, nil
 	}
+	if target := s.x.returningTo; target != nil {
+		at := 0
+		if component := componentAt(target, s.ref); component != nil {
+			at = target.BackendRevision(component.Name)
+		}
+		// Undoing a takeover must not delete what was there before it.
+		if backend.TakenAfter(live, at) {
+			return false, nil
+		}
+	}
 	return !s.x.plan.claims.spares(s.ref, live, s.restoring), nil
 }

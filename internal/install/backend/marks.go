@@ -2,6 +2,7 @@ package backend
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -27,6 +28,15 @@ const (
 
 // AnnotationRelease reads NAMESPACE/NAME on an object that serves a release but is no part of its chart.
 const AnnotationRelease = "kubepkg.dev/release"
+
+// AnnotationTakenAt is the revision at which a release took over an object that existed before.
+const AnnotationTakenAt = "kubepkg.dev/taken-at"
+
+// TakenAfter reports whether obj's release took it over, and did so after the given revision.
+func TakenAfter(obj *unstructured.Unstructured, revision int) bool {
+	at, err := strconv.Atoi(obj.GetAnnotations()[AnnotationTakenAt])
+	return err == nil && at > revision
+}
 
 // HolderOf returns the release whose marks obj carries, or the zero Ref.
 func HolderOf(obj *unstructured.Unstructured) Ref {

@@ -11,11 +11,8 @@ import (
 	helmtime "helm.sh/helm/v3/pkg/time"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/backend"
-	"github.com/kubepkg/kubepkg/internal/install/crd"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
-	"github.com/kubepkg/kubepkg/internal/install/merge"
 )
 
 const (
@@ -140,76 +137,6 @@ func (d *deployment) converge(ctx context.Context) error {
 		return err
 	}
 	return d.supervisor.AwaitConditions(ctx)
-}
-
-func (d *deployment) writeObjects(ctx context.Context) ([]*unstructured.Unstructured, error) {
-	previous := map[kube.Key][]*unstructured.Unstructured{}
-	for _, obj := range d.previous {
-		previous[kube.KeyOf(obj)] = append(previous[kube.KeyOf(obj)], obj)
-	}
-	// An object that no revision had is most likely new, so it is not read first.
-	changes := make([]merge.Change, len(d.objects))
-	err := kube.Each(d.objects, func(i int, obj *unstructured.Unstructured) (err error) {
-		changes[i] = merge.Change{Previous: previous[kube.KeyOf(obj)], Desired: obj}
-		if obj.GetName() != "" && (changes[i].Previous != nil || crd.Is(obj) || d.resumed) {
-			changes[i].Live, err = d.cluster.Get(ctx, obj)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	written := make([]*unstructured.Unstructured, len(d.objects))
-	start := 0
-	for _, run := range byKind(d.objects) {
-		err := kube.Each(run, func(i int, _ *unstructured.Unstructured) (err error) {
-			written[start+i], err = d.writeObject(ctx, changes[start+i])
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
-		start += len(run)
-	}
-	return written, nil
-}
-
-func (d *deployment) writeObject(ctx context.Context, change merge.Change) (*unstructured.Unstructured, error) {
-	if d.operation == rollback && crd.Is(change.Desired) {
-		// Going back must not cost the data that came in since.
-		if _, err := crd.Check(ctx, d.cluster, change.Desired, change.Live); err != nil {
-			return change.Live, ctx.Err()
-		}
-	}
-	if kube.IsFailedJob(change.Live) && !d.resumed {
-		// It can neither be changed nor run again, so it would fail every later revision too.
-		deleted, err := d.deleteAll(ctx, []*unstructured.Unstructured{change.Live}, d.isOurs)
-		if err == nil && len(deleted) > 0 {
-			change.Live, err = nil, d.supervisor.AwaitGone(ctx, deleted)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	if change.Live == nil && crd.Is(change.Desired) && slices.Contains(d.ownedCRDs, change.Desired.GetName()) {
-		setMetadata(change.Desired, "annotations", api.AnnotationOwnedBy, d.record.Labels[api.LabelPackage])
-	}
-	return d.writeAfresh(ctx, change)
-}
-
-// writeAfresh applies a change, waiting out an object of that name that is on its way out.
-func (a *action) writeAfresh(ctx context.Context, change merge.Change) (*unstructured.Unstructured, error) {
-	live, err := merge.Apply(ctx, a.cluster, change)
-	if err == nil && live.GetDeletionTimestamp() != nil {
-		if err := a.supervisor.AwaitGone(ctx, []*unstructured.Unstructured{live}); err != nil {
-			return nil, err
-		}
-		live, err = merge.Apply(ctx, a.cluster, merge.Change{Desired: change.Desired})
-	}
-	if err != nil {
-		return nil, err
-	}
-	return live, crd.AwaitServed(ctx, a.cluster, live)
 }
 
 // supersede retires the earlier revisions. It comes before the new one is marked, so that a crash

@@ -62,6 +62,12 @@ func read(ctx context.Context, cluster *kube.Cluster, name string) (*coordinatio
 	return stored, holder, err
 }
 
+// Current returns the live holder of a Lease, or nil.
+func Current(ctx context.Context, cluster *kube.Cluster, name string) (*Holder, error) {
+	_, holder, err := read(ctx, cluster, name)
+	return holder, err
+}
+
 // holderOf judges by the server's clock alone, since a laptop's may be far off.
 func holderOf(ctx context.Context, cluster *kube.Cluster, stored *coordinationv1.Lease) (*Holder, error) {
 	identity := ptr.Deref(stored.Spec.HolderIdentity, "")

@@ -24,6 +24,8 @@ type Change struct {
 	Desired  *unstructured.Unstructured
 	// Live is nil if the object is not known to exist.
 	Live *unstructured.Unstructured
+	// IfFound, if set, gives annotations to add when the object turns out to exist.
+	IfFound func(live *unstructured.Unstructured) map[string]string
 }
 
 // Predict makes the change without the server, so without its defaults and its normal forms.
@@ -55,6 +57,14 @@ func (c Change) Predict() (*unstructured.Unstructured, error) {
 func (c Change) patch() ([]byte, types.PatchType, error) {
 	strategy := strategyOf(c.Desired)
 	desired := WithSecretData(c.Desired)
+	if c.IfFound != nil {
+		for key, value := range c.IfFound(c.Live) {
+			desired = desired.DeepCopy()
+			if err := unstructured.SetNestedField(desired.Object, value, "metadata", "annotations", key); err != nil {
+				return nil, "", err
+			}
+		}
+	}
 	previous, err := c.previous(strategy)
 	if err != nil {
 		return nil, "", err

@@ -225,7 +225,8 @@ func (c *checker) checkDeletion(ctx context.Context, k *check) error {
 		return nil
 	}
 	if err != nil {
-		return err
+		k.problems = append(k.problems, err)
+		return context.Cause(ctx)
 	}
 	if k.denied, err = c.rights.denied(ctx, rightsTo(mapping.Resource.GroupResource(), k.object, "get", "delete")); err != nil || len(k.denied) > 0 {
 		return err
@@ -234,5 +235,8 @@ func (c *checker) checkDeletion(ctx context.Context, k *check) error {
 	if live != nil && backend.HolderOf(live) == k.component.Ref && !backend.IsKept(live) {
 		k.outcome.Live = live
 	}
-	return err
+	if err != nil {
+		k.problems = append(k.problems, err)
+	}
+	return context.Cause(ctx)
 }
