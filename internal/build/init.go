@@ -215,9 +215,11 @@ func (s *starter) observe(ctx context.Context) error {
 	for _, capability := range objects.Requires() {
 		variant.Requires = append(variant.Requires, api.Requirement{Capability: capability})
 	}
-	if !s.NoImages {
-		spec.Images, err = s.PinImages(ctx, objects.Images())
+	images := objects.Images()
+	if s.NoImages {
+		images = slices.DeleteFunc(images, func(image string) bool { return !strings.Contains(image, "@") })
 	}
+	spec.Images, err = s.PinImages(ctx, images)
 	return hint.With(err, "--no-images leaves the images unpinned; `kubepkg images --write` pins them later")
 }
 

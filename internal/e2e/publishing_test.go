@@ -77,6 +77,15 @@ func TestARealChartIsPublishedAndInstalledInEachModeOfTrust(t *testing.T) {
 	}
 }
 
+func TestRealChartsMakeValidRecipes(t *testing.T) {
+	w := withoutCluster(t)
+	for _, chart := range []string{"cert-manager-v1.20.2", "ingress-nginx-4.11.2", "metallb-0.16.1", "kagenti-operator-chart-0.2.0-alpha.24"} {
+		w.OK("init", "recipes/"+chart, "--chart", world.Data(t, "charts/"+chart+".tgz"), "--no-images")
+	}
+	fileHolds(w, "recipes/kagenti-operator-chart-0.2.0-alpha.24/recipe.yaml", "capability: api:cert-manager.io/v1", "agentruntimes.agent.kagenti.dev")
+	typeIn(w, "validate recipes").Says("cert-manager 1.20.2 build 1 is valid", "cert-manager-acmesolver").Omits("package.crds")
+}
+
 func TestInitSeesWhatAChartBringsAndNeeds(t *testing.T) {
 	w := withoutCluster(t)
 	digest := pushImage(w, "%REGISTRY%/app:1", randomImage(w, 10))

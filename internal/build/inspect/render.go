@@ -111,7 +111,8 @@ type Document struct {
 	Text string
 }
 
-var separator = regexp.MustCompile(`(?m)^---(?:[ \t\r]*$\n?|[ \t]+)`)
+// separator is as lenient as Helm's, since templates that trim their white space give "---apiVersion".
+var separator = regexp.MustCompile(`(?m)^---[ \t\r]*\n?`)
 
 // Documents splits a manifest. It leaves out empty documents, and gives the items of a List one by one.
 func Documents(text string) ([]Document, error) {
