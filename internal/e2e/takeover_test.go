@@ -43,6 +43,7 @@ func TestARollbackKeepsSecretValuesOutOfItsMessages(t *testing.T) {
 	w.Object(widgetKind, "one").Patch(`{"status": {"conditions": [{"type": "Ready", "status": "False", "message": "bad token CANARY123"}]}}`, "status")
 
 	w.Fails("rollback", "app").Says("bad token").Omits("CANARY123")
+	w.Object("Package", "app").Has(api.ReasonRollbackFailed, "status", "conditions", "Ready", "reason")
 	kubetest.Omits(t, w.Object("Package", "app").Field("status")+w.Object("PackageRevision", "app-3").Field("status"), "CANARY123")
 }
 
