@@ -145,6 +145,7 @@ func (d *decider) soak(entry *api.SetClusterStatus) {
 // admit starts the waiting clusters that may start, and tells the others why they wait.
 func (d *decider) admit() {
 	busy, canaries, canariesDone, othersLeft, anyLeft := 0, 0, true, false, false
+	canariesSeen := true
 	var failed, lostCanary *api.SetClusterStatus
 	for _, c := range d.selected {
 		entry := &d.Status.Clusters[c.at]
@@ -157,7 +158,8 @@ func (d *decider) admit() {
 		anyLeft, othersLeft = anyLeft || !entry.Updated, othersLeft || !c.Canary && !entry.Updated
 		if c.Canary {
 			canaries++
-			canariesDone = canariesDone && entry.Phase == api.ClusterDone && c.Link == Up
+			canariesDone = canariesDone && entry.Phase == api.ClusterDone
+			canariesSeen = canariesSeen && c.Link == Up
 			if lostCanary == nil && c.Link == Down {
 				lostCanary = entry
 			}
@@ -181,7 +183,10 @@ func (d *decider) admit() {
 	case !canariesDone:
 		stopsOthers = "waiting for the canaries"
 	case othersLeft:
-		stopsOthers = d.passGates()
+		// A restarted hub goes on asking at the gates, but starts nothing before it has seen the canaries.
+		if stopsOthers = d.passGates(); stopsOthers == "" && !canariesSeen {
+			stopsOthers = "waiting for the canaries"
+		}
 	}
 	for _, c := range d.selected {
 		entry := &d.Status.Clusters[c.at]
@@ -261,7 +266,7 @@ func (d *decider) summarize() {
 		if entry.Phase == api.ClusterDone {
 			done++
 		}
-		if entry.Phase == api.ClusterDone || entry.Phase == api.ClusterSoaking || entry.Total > 0 && entry.Ready == entry.Total {
+		if entry.Phase == api.ClusterDone || entry.Phase == api.ClusterSoaking || entry.Phase == api.ClusterWaiting && entry.Total > 0 && entry.Ready == entry.Total {
 			d.Status.ReadyClusters++
 		}
 	}

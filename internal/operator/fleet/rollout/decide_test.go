@@ -85,6 +85,19 @@ func TestARestartedHubKeepsItsSlots(t *testing.T) {
 	f.expect(t, "1--", api.ReasonRolling)
 }
 
+func TestAnApprovalOutlivesARestart(t *testing.T) {
+	f := newFleet(2, api.Rollout{Canary: selector("ring", "canary"), Gates: []api.Gate{{Approval: &api.ApprovalGate{}}}})
+	f.settle()
+	f.views[0].Link = Connecting
+	f.step()
+	f.approve()
+	f.step()
+	f.expect(t, "1-", api.ReasonRolling)
+	f.views[0].Link = Up
+	f.step()
+	f.expect(t, "11", api.ReasonRolling)
+}
+
 func TestDroppingEveryClusterNeedsApproval(t *testing.T) {
 	f := paced()
 	f.clusters[4].Labels["env"] = "test"

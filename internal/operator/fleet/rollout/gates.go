@@ -75,7 +75,7 @@ func (d *decider) keepGates() {
 	}
 	for i, gate := range d.rollout.Gates {
 		opened := api.GateStatus{Name: GateName(i, gate), Open: true}
-		if gate.Window == nil && slices.Contains(d.Set.Status.Gates, opened) {
+		if gate.Window == nil && slices.Contains(d.Set.Status.Gates, opened) || gate.Approval != nil && d.Set.Annotations[api.AnnotationApproved] == d.token(opened.Name) {
 			d.Status.Gates = append(d.Status.Gates, opened)
 		}
 	}
@@ -110,12 +110,12 @@ func (d *decider) passGates() (waiting string) {
 	return waiting
 }
 
+func (d *decider) token(gate string) string {
+	return fmt.Sprintf("%s-%d-%s", d.Change, d.Status.ChangeGeneration, gate)
+}
+
 func (d *decider) awaitApproval(gate string) string {
-	token := fmt.Sprintf("%s-%d-%s", d.Change, d.Status.ChangeGeneration, gate)
-	if d.Set.Annotations[api.AnnotationApproved] == token {
-		return ""
-	}
-	d.Status.PendingApproval = token
+	d.Status.PendingApproval = d.token(gate)
 	return fmt.Sprintf("waiting for `kubepkg set approve %s`", d.Set.Name)
 }
 

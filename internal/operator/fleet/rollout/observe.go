@@ -84,7 +84,9 @@ func (d *Desired) Observe(cluster *api.Cluster, view View) Observation {
 		next := cmp.Or(view.Packages[name], &api.Package{}).DeepCopy()
 		differs := !equality.Semantic.DeepEqual(next.Spec, d.Packages[name])
 		next.Spec = d.Packages[name]
-		if !d.compare(&o, "Package", name, next, differs, next.Status.Conditions) {
+		// One that waits for the change counts as ready if it is so with what it has.
+		runsEarlier := differs && d.owns(next) && meta.IsStatusConditionTrue(next.Status.Conditions, api.ConditionReady)
+		if !d.compare(&o, "Package", name, next, differs, next.Status.Conditions) && !runsEarlier {
 			o.NotReady = append(o.NotReady, name)
 		}
 		if next.Status.Version != "" {
