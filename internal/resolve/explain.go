@@ -16,6 +16,11 @@ func (s *search) core() []*fact {
 		return cmp.Or(cmp.Compare(a.fact.subject.pkg.index, b.fact.subject.pkg.index), cmp.Compare(a.fact.kind, b.fact.kind),
 			compareRequirements(a.fact.requirement, b.fact.requirement), strings.Compare(a.fact.name, b.fact.name))
 	})
+	if len(nogoods) <= mostFacts {
+		if simpler := s.withoutVariants(nogoods); refuted(s.packages, simpler, mostDeadEnds) {
+			nogoods = simpler
+		}
+	}
 	for i := len(nogoods) - 1; i >= 0 && len(nogoods) <= mostFacts; i-- {
 		if rest := slices.Delete(slices.Clone(nogoods), i, i+1); refuted(s.packages, rest, mostDeadEnds) {
 			nogoods = rest
@@ -26,6 +31,27 @@ func (s *search) core() []*fact {
 		facts[i] = n.fact
 	}
 	return facts
+}
+
+// withoutVariants weakens each requirement to its versions, and joins those that are then the same.
+func (s *search) withoutVariants(nogoods []*nogood) (simpler []*nogood) {
+	for _, n := range nogoods {
+		f := *n.fact
+		if f.kind != factRequires || f.object.pkg == nil {
+			simpler = append(simpler, n)
+			continue
+		}
+		f.requirement.Variant, f.object.set = "", s.matching(f.object.pkg, f.requirement.Version, "")
+		simpler = slices.DeleteFunc(simpler, func(other *nogood) bool {
+			same := other.fact.kind == factRequires && other.fact.subject.pkg == f.subject.pkg && compareRequirements(other.fact.requirement, f.requirement) == 0
+			if same {
+				f.subject.set = f.subject.set.or(other.fact.subject.set)
+			}
+			return same
+		})
+		simpler = append(simpler, stated(f, f.subject, f.object.negated()))
+	}
+	return simpler
 }
 
 // impasse is a core, sorted out for telling.
@@ -211,9 +237,9 @@ func (m *impasse) offerLines(p *pkg, constraints []string, variants bool) []stri
 	lines := []string{line}
 	for _, shadow := range p.offer.Shadowed {
 		fitting := slices.DeleteFunc(slices.Clone(shadow.Versions), func(v string) bool {
-			return slices.ContainsFunc(constraints, func(c string) bool { return !Admits(c, v) })
+			return !slices.ContainsFunc(constraints, func(c string) bool { return Admits(c, v) && m.matching(p, c, "").empty() })
 		})
-		if len(fitting) > 0 && len(constraints) > 0 {
+		if len(fitting) > 0 {
 			return append(lines, fmt.Sprintf("repository %s has %s %s, but is hidden by %s", shadow.Repository, p.name, some(fitting, "and"), p.offer.Repository))
 		}
 	}
