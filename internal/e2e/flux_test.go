@@ -39,7 +39,7 @@ func TestFluxBackend(t *testing.T) {
 	w.Must(crd.Apply(t.Context(), w.Kube, definitions, api.CRDsCreate, true))
 
 	for name, test := range map[string]func(*world.World, *fluxstandin.Controller){
-		"lifecycle": fluxLifecycle, "options and hooks": fluxOptionsAndHooks, "sources": fluxSources,
+		"render": fluxAcceptsWhatIsRendered, "lifecycle": fluxLifecycle, "options and hooks": fluxOptionsAndHooks, "sources": fluxSources,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

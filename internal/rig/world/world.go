@@ -102,6 +102,13 @@ func Offline(t testing.TB) *World {
 	return w
 }
 
+// UseGroup moves a World that has a cluster of its own to another's API group.
+func (w *World) UseGroup(group string) {
+	w.T.Helper()
+	w.Group = group
+	w.connect(w.Cluster)
+}
+
 // Must fails the test at once on an error.
 func (w *World) Must(err error) {
 	w.T.Helper()

@@ -120,7 +120,7 @@ func show(ctx context.Context) error {
 	}
 	settings := []string{"KUBECONFIG=" + filepath.Join(top, dir, "kubeconfig"), "KUBEPKG_CACHE_DIR=" + filepath.Join(top, dir, "cache")}
 	quote := func(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
-	script := fmt.Sprintf("export %s %s\nexport PATH=%s:%s:\"$PATH\"\n", quote(settings[0]), quote(settings[1]), quote(filepath.Join(top, "bin")), quote(tools.BinDir()))
+	script := fmt.Sprintf("export %s %s REGISTRY=%s\nexport PATH=%s:%s:\"$PATH\"\n", quote(settings[0]), quote(settings[1]), at.Registry, quote(filepath.Join(top, "bin")), quote(tools.BinDir()))
 	if err := os.WriteFile(filepath.Join(dir, "env"), []byte(script), 0o600); err != nil {
 		return err
 	}

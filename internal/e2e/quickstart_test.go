@@ -1,0 +1,41 @@
+//go:build unix
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/kubepkg/kubepkg/internal/rig/fixture"
+	"github.com/kubepkg/kubepkg/internal/rig/tools"
+	"github.com/kubepkg/kubepkg/internal/rig/world"
+)
+
+// In place of `make demo`, the test sets up the same on the shared cluster.
+func TestTheQuickStart(t *testing.T) {
+	w := world.New(t)
+	w.Must(os.CopyFS(w.Path("testdata/example"), os.DirFS("../../testdata/example")))
+	w.Must(w.Repo.PushCharts(t.Context(), w.Path("testdata/example/charts")))
+	w.OK("repo", "index", "testdata/example/sources", "-o", "site/index.yaml", "--sign-key", "release.key",
+		"--relocate", "registry.example.org=%REGISTRY%", "--plain-http", "--api-group", "kubepkg.dev")
+	w.OK(append([]string{"repo", "add", "example", w.Repo.URL()}, w.Repo.TrustFlags()...)...)
+	w.OK("install", "shop@~1.0", "--yes")
+
+	page, err := os.ReadFile("../../docs/quick-start.md")
+	w.Must(err)
+	program := w.Command()
+	script := fmt.Sprintf("kubepkg() { %q %s \"$@\"; }\nkubectl() { %q \"$@\"; }\nREGISTRY=%s\n", program.Path, program.Args[1], tools.Need(t, "kubectl"), fixture.Host(w.Repo.Registry))
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
+		if !strings.HasPrefix(block[1], "make ") {
+			script += block[1]
+		}
+	}
+	shell := exec.Command("sh", "-exc", script)
+	shell.Dir, shell.Env = program.Dir, program.Env
+	w.Launch(shell).Wait().Exits(0).Says("cannot install reports", "greeting: Hello", "hello: ready")
+	runs(w)
+}

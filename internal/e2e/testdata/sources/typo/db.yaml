@@ -1,0 +1,7 @@
+apiVersion: kubepkg.dev/v1
+kind: PackageSource
+metadata: {name: db}
+spec:
+  variants:
+  - name: default
+    require: [{package: disk}]
