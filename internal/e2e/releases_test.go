@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -14,6 +15,7 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/rig/fixture"
 	"github.com/kubepkg/kubepkg/internal/rig/kubetest"
+	"github.com/kubepkg/kubepkg/internal/rig/tools"
 	"github.com/kubepkg/kubepkg/internal/rig/world"
 )
 
@@ -39,6 +41,14 @@ func TestScenarioBigRelease(t *testing.T) {
 	}
 	w.Tool("helm", "list", "-n", "%ID%").Says("big-1.0.0", "small-1.0.0")
 	w.Tool("helm", "get", "manifest", "small", "-n", "%ID%").Says("kind: ConfigMap")
+
+	// The helm command fails on a split release, and leaves nothing that is in our way.
+	for _, args := range [][]string{{"rollback", "big", "2"}, {"uninstall", "big"}} {
+		helm := exec.Command(tools.Need(t, "helm"), append(args, "-n", w.ID)...)
+		helm.Env = []string{"HOME=" + w.Dir, "KUBECONFIG=" + w.Kubeconfig}
+		w.Launch(helm).Wait().Exits(1)
+	}
+	w.ConfigMap("big-0").UID()
 	w.OK("remove", "big", "--yes")
 	w.Tool("kubectl", "get", "secrets,configmaps", "-n", "%ID%").Omits("big")
 }

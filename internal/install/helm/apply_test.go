@@ -231,7 +231,7 @@ func TestABigReleaseIsSplit(t *testing.T) {
 	Must(t, err)
 	Is(t, r.Field("v1 ConfigMap big", "data", "noise") == first, "true")
 	Is(t, r.Field("v1 Secret "+recordName(r.ref, 1), "metadata", "labels", labelParts), "<nil>")
-	Is(t, r.Field("v1 Secret "+recordName(r.ref, 4), "metadata", "labels", labelParts), "2")
+	Is(t, r.Field("v1 Secret "+recordName(r.ref, 4), "metadata", "labels", labelParts), "4.2")
 
 	Must(t, r.backend.Uninstall(t.Context(), r.ref, false, r))
 	left, err := r.Metadata.Resource(secrets).Namespace(r.Namespace).List(t.Context(), metav1.ListOptions{})

@@ -26,7 +26,7 @@ const (
 	labelModified = "modifiedAt"
 	// labelWritten repeats the revision. Helm copies labels to the revisions that it writes, where it then differs.
 	labelWritten = "kubepkg.dev/written"
-	// labelParts counts the further Secrets of a record that is too big for one.
+	// labelParts reads REVISION.COUNT on a record that is too big for one Secret.
 	labelParts = "kubepkg.dev/parts"
 
 	ownerHelm = "helm"

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	helmchart "helm.sh/helm/v3/pkg/chart"
@@ -85,7 +86,8 @@ func (h *helm) loadHead(ctx context.Context, ref backend.Ref, revision int) (*re
 	}
 	rel.Name, rel.Namespace, rel.Version, rel.Labels = ref.Name, ref.Namespace, revision, secret.Labels
 	rec := &record{Release: rel, stored: true}
-	if parts, err := strconv.ParseUint(secret.Labels[labelParts], 10, 10); err == nil && rel.Manifest == splitManifest {
+	count, own := strings.CutPrefix(secret.Labels[labelParts], fmt.Sprint(revision, "."))
+	if parts, err := strconv.ParseUint(count, 10, 10); own && err == nil {
 		rec.parts = int(parts)
 	}
 	return rec, nil
@@ -150,7 +152,7 @@ func (r *record) stamp() {
 		r.Labels[labelCreated] = now
 	}
 	if r.parts > 0 {
-		r.Labels[labelParts] = strconv.Itoa(r.parts)
+		r.Labels[labelParts] = fmt.Sprint(r.Version, ".", r.parts)
 	}
 }
 
