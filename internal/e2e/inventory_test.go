@@ -49,7 +49,7 @@ func installedObjects(w *world.World) map[string]map[string]any {
 	for _, obj := range chartObjects(w) {
 		for _, field := range []string{
 			"status", "metadata uid", "metadata resourceVersion", "metadata creationTimestamp", "metadata managedFields", "spec clusterIP", "spec clusterIPs",
-			"metadata annotations kubepkg.dev/owned-by", "metadata annotations deployment.kubernetes.io/revision",
+			"metadata annotations kubepkg.dev/owned-by", "metadata annotations kubepkg.dev/group", "metadata annotations deployment.kubernetes.io/revision",
 		} {
 			unstructured.RemoveNestedField(obj.Object, strings.Fields(field)...)
 		}

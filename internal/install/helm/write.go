@@ -64,6 +64,9 @@ func (d *deployment) writeObject(ctx context.Context, change merge.Change) (*uns
 	}
 	if change.Live == nil && crd.Is(change.Desired) && slices.Contains(d.ownedCRDs, change.Desired.GetName()) {
 		setMetadata(change.Desired, "annotations", api.AnnotationOwnedBy, d.record.Labels[api.LabelPackage])
+		if d.group != api.DefaultGroup {
+			setMetadata(change.Desired, "annotations", backend.LabelGroup, d.group)
+		}
 	}
 	return d.writeAfresh(ctx, change)
 }
