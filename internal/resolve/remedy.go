@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -76,11 +77,14 @@ func (t *task) want(name string) *Want {
 	return &t.Wants[i]
 }
 
+var plainWord = regexp.MustCompile(`^[\w.+-][\w.+@~=,-]*$`)
+
+// quoted makes an argument safe to paste into a shell.
 func quoted(argument string) string {
-	if strings.ContainsAny(argument, " <>|*!^") {
-		return "'" + argument + "'"
+	if plainWord.MatchString(argument) {
+		return argument
 	}
-	return argument
+	return "'" + strings.ReplaceAll(argument, "'", `'\''`) + "'"
 }
 
 // command is the install command for the wanted packages, with the constraint of p replaced.
@@ -95,7 +99,7 @@ func (m *impasse) command(p *pkg, constraint string) string {
 			request(other.name, other.want.Constraint)
 		}
 		if other.want.Variant != "" && len(m.wanted) == 1 {
-			flags = " --variant " + other.want.Variant
+			flags = " --variant " + quoted(other.want.Variant)
 		}
 	}
 	request(p.name, constraint)
@@ -171,9 +175,9 @@ func (m *impasse) variantChanges(p *pkg) (proposals []proposal) {
 	variants := term{p, p.all}.distinct(variantOf)
 	for _, variant := range slices.Compact(append(hint.Similar(p.baseVariant(), variants), variants...)) {
 		if variant != p.baseVariant() {
-			advice := say("choose the variant first: `kubepkg install %s --variant %s`", p.name, variant)
+			advice := say("choose the variant first: `kubepkg install %s --variant %s`", p.name, quoted(variant))
 			if slices.Equal(m.wanted, []*pkg{p}) {
-				advice = say("use --variant %s", variant)
+				advice = say("use --variant %s", quoted(variant))
 			}
 			proposals = append(proposals, proposal{func(t *task) { t.want(p.name).Variant = variant }, advice})
 		}

@@ -175,6 +175,7 @@ func jsonAsYAML(text []byte) []byte {
 
 var (
 	parserMessage = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)$`)
+	hardSpace     = regexp.MustCompile(`(?m)(^ *|:|-)\x{a0}`)
 	tabIndent     = regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`)
 )
 
@@ -187,6 +188,9 @@ func syntaxError(name string, text []byte, err error) error {
 	problem.Remedy = "check the indentation there, and quote text that holds ': ' or starts with a symbol"
 	if tab := tabIndent.FindIndex(text); tab != nil {
 		problem.Remedy = fmt.Sprintf("line %d is indented with a tab; YAML needs spaces", bytes.Count(text[:tab[0]], []byte("\n"))+1)
+	}
+	if space := hardSpace.FindIndex(text); space != nil {
+		problem.Remedy = fmt.Sprintf("line %d has a non-breaking space; YAML needs plain ones", bytes.Count(text[:space[0]], []byte("\n"))+1)
 	}
 	return problem
 }

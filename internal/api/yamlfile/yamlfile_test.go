@@ -65,6 +65,7 @@ func TestMistakesNameTheLineAndTheRemedy(t *testing.T) {
 		"safe: true\nsafe: false":       `f:2: the key "safe" is already on line 1`,
 		"safe: 'true'":                  `f:1: safe must be true or false, not "true" [write it without quotes]`,
 		"parts:\n- count: 3000000000":   `f:2: parts[0].count must be a whole number`,
+		"safe:\u00a0true\nversion: 1":   `line 1 has a non-breaking space`,
 		"parts: a":                      `f:1: parts must be a list`,
 		"parts:\n-\n":                   `f:2: parts has an empty element`,
 		"parts:\n\t- a":                 `line 2 is indented with a tab`,

@@ -16,6 +16,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-logr/logr"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
 	"github.com/kubepkg/kubepkg/internal/rig/child"
 	"github.com/kubepkg/kubepkg/internal/rig/fixture"
 	"github.com/kubepkg/kubepkg/internal/rig/tools"
@@ -65,6 +68,7 @@ func main() {
 	if report := os.Getenv(reportEnv); report != "" {
 		os.Exit(measureChild(report, os.Args[1:]))
 	}
+	ctrllog.SetLogger(logr.Discard())
 	flag.Parse()
 	var names []string
 	for _, s := range suites {
