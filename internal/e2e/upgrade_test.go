@@ -35,6 +35,7 @@ func TestUpgradeKeepsToConstraintsAndDependents(t *testing.T) {
 	w.Fails("install", "db@2", "--yes").Says("shop 1.0.0 requires db <2")
 	w.OK("install", "db@1.0.0", "--unset", "size", "--yes").Says("downgrade", "not rollback-safe")
 	w.ConfigMap("db").Has(`{}`, "data", "values")
+	w.OK("plan", "db@1.0").Says("1.0.0 → 1.0.1")
 }
 
 func TestUpgradeOrder(t *testing.T) {

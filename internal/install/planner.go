@@ -258,7 +258,10 @@ func (p *planner) want(record *state.Record, runs bool) (resolve.Want, bool) {
 	}
 	if asked != nil {
 		want.Mode, want.Dependency = asked.Mode, asked.Mode != resolve.Keep && record.Package.IsDependency()
-		want.Constraint = cmp.Or(asked.Constraint, want.Constraint)
+		if asked.Constraint != "" {
+			// Only a bare name keeps the installed version.
+			want.Constraint, want.Mode = asked.Constraint, resolve.Newest
+		}
 		want.Variant = cmp.Or(asked.Variant, want.Variant)
 		want.Repository = cmp.Or(asked.Repository, want.Repository)
 		if asked.running != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/crd"
+	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/resolve"
 )
 
@@ -39,7 +40,7 @@ func (p *planner) collectRemovals() error {
 			terminating = append(terminating, record.Name)
 		}
 	}
-	if p.unknown != nil && len(terminating) == 0 && len(names)+len(neverRan) > 0 {
+	if p.unknown != nil && !slices.ContainsFunc(p.state.Installed(), (*state.Record).Terminating) && len(names)+len(neverRan) > 0 {
 		return p.unknown
 	}
 	autoremove := p.request.Autoremove && (p.unknown == nil || len(terminating) > 0)
