@@ -35,8 +35,7 @@ func (m *impasse) remedy(ctx context.Context, kind Kind) string {
 	timeLeft := new(patience)
 	for _, proposal := range proposals[:min(len(proposals), mostTries)] {
 		t := *m.task
-		// Other wants may fail for reasons of their own, which get their own remedy.
-		t.Wants = slices.DeleteFunc(slices.Clone(t.Wants), func(w Want) bool { return !t.NoNew && !slices.Contains(m.wanted, m.byName[w.Name]) })
+		t.Wants = m.ownWants()
 		t.Installed, t.timeLeft = slices.Clone(t.Installed), timeLeft
 		proposal.change(&t)
 		if s, err := t.try(ctx); err == nil && s.refutation == nil {
@@ -52,6 +51,25 @@ func (m *impasse) remedy(ctx context.Context, kind Kind) string {
 		return "make one of these requirements optional in its PackageSource"
 	}
 	return fmt.Sprintf("no single change to the request helps; `kubepkg show %s` lists its versions and what they require", m.involved[0].name)
+}
+
+// ownWants leaves out the wants that may fail for reasons of their own. Those that the involved
+// packages could need stay, as far as they are needed.
+func (m *impasse) ownWants() (wants []Want) {
+	for _, p := range reach(m.mayNeed, m.involved...) {
+		if p.want == nil {
+			continue
+		}
+		want := *p.want
+		if !slices.Contains(m.wanted, p) {
+			if p.installed != nil {
+				continue
+			}
+			want.Dependency = true
+		}
+		wants = append(wants, want)
+	}
+	return wants
 }
 
 // misspelling suggests names for a wanted package that does not exist.

@@ -113,3 +113,19 @@ func BenchmarkLargeCatalog(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkEachOfManyFails is an operator whose Packages all wait for one that nobody asked for.
+func BenchmarkEachOfManyFails(b *testing.B) {
+	offered := indexed{byName: map[string][]resolve.Candidate{"p0": {simple("p0", "1.0.0")}}}
+	problem := resolve.Problem{NoNew: true}
+	for p := 1; p <= 500; p++ {
+		name := fmt.Sprint("p", p)
+		offered.byName[name] = []resolve.Candidate{simple(name, "1.0.0", resolve.Requirement{Package: fmt.Sprint("p", p/2)})}
+		problem.Wants = append(problem.Wants, resolve.Want{Name: name})
+	}
+	for b.Loop() {
+		if _, failures, err := resolve.SolveEach(b.Context(), offered, problem); err != nil || len(failures) != 500 {
+			b.Fatal(len(failures), err)
+		}
+	}
+}

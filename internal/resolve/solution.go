@@ -151,7 +151,10 @@ func (s *search) heldBack(p *pkg) string {
 		return ""
 	}
 	if reasons := s.excluders(p, p.options[best]); len(reasons) > 0 {
-		return fmt.Sprintf("%s is not taken: %s", p.options[best].label(), some(reasons, "and"))
+		if len(reasons) > 1 {
+			reasons[0] += fmt.Sprintf(" (one of %d such requirements)", len(reasons))
+		}
+		return fmt.Sprintf("%s is not taken: %s", p.options[best].label(), reasons[0])
 	}
 	// The variant that it runs is the one to explain, if the best candidate has it.
 	lost := p.buildOf(best)
