@@ -190,6 +190,10 @@ func Redact(location string) string {
 	if !isURL {
 		return location
 	}
+	if _, err := url.Parse(location); err != nil {
+		// A password with a slash or a question mark in it ends nowhere certain.
+		rest = rest[strings.LastIndex(rest, "@")+1:]
+	}
 	rest, _, _ = strings.Cut(rest, "?")
 	authority, _, _ := strings.Cut(rest, "/")
 	return scheme + "://" + rest[strings.LastIndex(authority, "@")+1:]

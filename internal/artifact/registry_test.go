@@ -133,6 +133,11 @@ func TestNames(t *testing.T) {
 			t.Errorf("%s: got %s, %v", image, ref, err)
 		}
 	}
+	for _, location := range []string{"https://me:secret@a.test/i?token=secret", "https://me:sec/r?et@a.test/i"} {
+		if got := Redact(location); got != "https://a.test/i" {
+			t.Errorf("%s is shown as %s", location, got)
+		}
+	}
 	if got := MirrorPath("oci://Reg:5000//_a b_/"); got != "reg-5000/a-b" {
 		t.Errorf("mirror path %s", got)
 	}

@@ -30,11 +30,13 @@ func TestChartsOfOneHelmRepositoryShareItsIndex(t *testing.T) {
 	for i := range 10 {
 		links[fmt.Sprint("c", i)] = fmt.Sprintf("files/c%d.tgz", i)
 	}
+	// It makes the index too large to parse as one tree, under a name that YAML might take for a number.
+	filler := "  2fa:\n" + strings.Repeat("  - description: "+strings.Repeat("x", 1000)+"\n", 25<<10)
 	var indexes, archives atomic.Int32
 	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/charts/index.yaml" {
 			indexes.Add(1)
-			fmt.Fprint(w, helmIndexOf(links))
+			fmt.Fprint(w, helmIndexOf(links), filler)
 			return
 		}
 		archives.Add(1)

@@ -63,6 +63,7 @@ var samples = []string{
 	"a: |\n  text\n\n  more\nb: >-\n  folded\n  text\n",
 	"a: \"one\nb: two\"\n",
 	`{"a": [1, {"b": null}], "c": "\u003c"}`,
+	"2fa:\n- a\n0x1f:\n  b: c\nyes:\n",
 	"a:\n- 0x1f\n- 1e3\n- 2020-01-01\n- 012\n- 1_000\n- .5\n",
 }
 

@@ -1,6 +1,10 @@
 package bigyaml
 
-import "bytes"
+import (
+	"bytes"
+
+	"sigs.k8s.io/yaml"
+)
 
 var newline = []byte("\n")
 
@@ -81,6 +85,10 @@ func (p Piece) splitMapping() ([]Member, bool) {
 		line, next := cutLine(block, 0)
 		key, rest, ok := cutKey(line[indentOf(line):])
 		if !ok {
+			key, ok = loneKey(line)
+			rest = nil
+		}
+		if !ok {
 			return nil, false
 		}
 		members[i] = Member{string(key), Piece{doc: p.doc, form: formMember, text: block}}
@@ -89,6 +97,22 @@ func (p Piece) splitMapping() ([]Member, bool) {
 		}
 	}
 	return members, true
+}
+
+// loneKey asks the library about a line such as "2fa:", so that one odd name does not make a tree of its whole mapping.
+func loneKey(line []byte) ([]byte, bool) {
+	if !bytes.HasSuffix(line, []byte(":")) || bytes.ContainsAny(line, "#&*?[{") {
+		return nil, false
+	}
+	value, err := yaml.YAMLToJSON(line)
+	if err != nil {
+		return nil, false
+	}
+	members, _ := jsonMembers(value)
+	if len(members) != 1 || string(members[0].Value.text) != "null" {
+		return nil, false
+	}
+	return []byte(members[0].Key), true
 }
 
 func (p Piece) splitSequence() ([]Piece, bool) {

@@ -116,11 +116,7 @@ func (o *addOptions) add(ctx context.Context, env *app.Env, wanted *api.Reposito
 	if o.registry.RegistryConfig != "" && wanted.Spec.SecretRef == nil {
 		env.Warn("--registry-config serves this run only; --secret keeps a login with the repository")
 	}
-	s, err := storeForWriting(ctx, env)
-	if err != nil {
-		return err
-	}
-	stored, err := s.Repositories(ctx)
+	s, stored, err := openForWriting(ctx, env, nil)
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
 	"github.com/kubepkg/kubepkg/internal/install/sources"
+	"github.com/kubepkg/kubepkg/internal/install/store"
 	"github.com/kubepkg/kubepkg/internal/repo"
 	"github.com/kubepkg/kubepkg/internal/repo/trust"
 )
@@ -129,15 +130,8 @@ machine accepts an older one. Other commands look for a new index on their own.`
 		ValidArgsFunction: completeRepositories(env),
 		RunE: func(cmd *cobra.Command, wanted []string) error {
 			ctx := cmd.Context()
-			s, err := storeForWriting(ctx, env)
+			s, stored, err := openForWriting(ctx, env, wanted)
 			if err != nil {
-				return err
-			}
-			stored, err := s.Repositories(ctx)
-			if err != nil {
-				return err
-			}
-			if err := checkKnown(wanted, stored); err != nil {
 				return err
 			}
 			set, err := env.Sources(ctx, &app.SourceFlags{RegistryFlags: registry}, true, func(o *sources.Options) {
@@ -148,14 +142,14 @@ machine accepts an older one. Other commands look for a new index on their own.`
 				return err
 			}
 			defer set.Close()
-			return update(ctx, env, set, stored)
+			return update(ctx, env, s, set, stored)
 		},
 	}
 	registry.Add(cmd)
 	return cmd
 }
 
-func update(ctx context.Context, env *app.Env, set *sources.Set, before []api.Repository) error {
+func update(ctx context.Context, env *app.Env, s *store.Store, set *sources.Set, before []api.Repository) error {
 	reports, failures, err := inspect(ctx, env, set)
 	if err != nil {
 		return err
@@ -164,14 +158,10 @@ func update(ctx context.Context, env *app.Env, set *sources.Set, before []api.Re
 		printRepositories(env, reports)
 		return nil
 	}
-	s, err := env.Store()
-	if err == nil {
-		err = s.EnsureCRDs(ctx)
+	if err := s.EnsureCRDs(ctx); err != nil {
+		return err
 	}
-	if err == nil {
-		err = set.RememberFetch(ctx)
-	}
-	if err != nil {
+	if err := set.RememberFetch(ctx); err != nil {
 		return err
 	}
 	stack, err := set.Stack(ctx)
@@ -200,15 +190,8 @@ func newRemoveCmd(env *app.Env) *cobra.Command {
 		ValidArgsFunction: completeRepositories(env),
 		RunE: func(cmd *cobra.Command, wanted []string) error {
 			ctx := cmd.Context()
-			s, err := storeForWriting(ctx, env)
+			s, stored, err := openForWriting(ctx, env, wanted)
 			if err != nil {
-				return err
-			}
-			stored, err := s.Repositories(ctx)
-			if err != nil {
-				return err
-			}
-			if err := checkKnown(wanted, stored); err != nil {
 				return err
 			}
 			installed, err := s.Sources(ctx)

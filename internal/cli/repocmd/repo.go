@@ -24,13 +24,21 @@ func Commands(env *app.Env) []*cobra.Command {
 	return []*cobra.Command{repo, newSearchCmd(env), newShowCmd(env)}
 }
 
-// storeForWriting refuses a cluster that an operator of kubepkg 1.3 runs.
-func storeForWriting(ctx context.Context, env *app.Env) (*store.Store, error) {
+// openForWriting lists the cluster's Repositories, among which the wanted ones must be.
+// It refuses a cluster that an operator of kubepkg 1.3 runs.
+func openForWriting(ctx context.Context, env *app.Env, wanted []string) (*store.Store, []api.Repository, error) {
 	s, err := env.Store()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return s, lease.RefuseLegacyOperator(ctx, s.Cluster, s.Group)
+	if err := lease.RefuseLegacyOperator(ctx, s.Cluster, s.Group); err != nil {
+		return nil, nil, err
+	}
+	stored, err := s.Repositories(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	return s, stored, checkKnown(wanted, stored)
 }
 
 func names(repositories []api.Repository) []string {
