@@ -117,6 +117,7 @@ linters:
             - {pkg: github.com/kubepkg/kubepkg/internal/, desc: see docs/architecture.md}
           allow:
             - github.com/kubepkg/kubepkg/internal/operator
+            - github.com/kubepkg/kubepkg/internal/version
             - github.com/kubepkg/kubepkg/internal/install
             - github.com/kubepkg/kubepkg/internal/repo
             - github.com/kubepkg/kubepkg/internal/resolve

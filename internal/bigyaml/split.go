@@ -54,8 +54,9 @@ func afterDocumentStart(text []byte) []byte {
 // In a mapping, an item at that depth belongs to the key above it.
 func cutBlocks(body []byte, mapping bool) (blocks [][]byte, ok bool) {
 	depth, start := -1, 0
-	for at, next := 0, 0; at < len(body); at = next {
+	for next := 0; next < len(body); {
 		var line []byte
+		at := next
 		line, next = cutLine(body, at)
 		if depth >= 0 && len(line) > depth && indentOf(line[:depth+1]) > depth || isFiller(line) {
 			continue

@@ -157,8 +157,7 @@ func (w *wanted) follow(ctx context.Context) error {
 	if err := w.add(w.ref.Digest, read); err != nil || w.tree {
 		return err
 	}
-	// The list grows as it is read, since a referrer may have referrers.
-	for i := 0; i < len(w.manifests); i++ {
+	for i := 0; i < len(w.manifests); i++ { //nolint:intrange // The list grows as it is read: a referrer may have referrers.
 		found, err := w.attachments(ctx, w.manifests[i].Descriptor)
 		if err != nil {
 			return fmt.Errorf("its referrers: %w", err)

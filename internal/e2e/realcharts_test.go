@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path"
 	"slices"
@@ -184,10 +185,10 @@ func writesIn(p *proxy.Proxy, namespace string) []string {
 	var writes []string
 	for _, r := range p.Writes() {
 		_, what, found := strings.Cut(r.Path, "/namespaces/"+namespace+"/")
-		if !found || strings.HasPrefix(what, "secrets") || r.Method != "POST" && r.Method != "DELETE" {
+		if !found || strings.HasPrefix(what, "secrets") || r.Method != http.MethodPost && r.Method != http.MethodDelete {
 			continue
 		}
-		if last := len(writes) - 1; r.Method == "POST" && last >= 0 && path.Dir(writes[last]) == "DELETE "+what {
+		if last := len(writes) - 1; r.Method == http.MethodPost && last >= 0 && path.Dir(writes[last]) == "DELETE "+what {
 			writes = slices.Delete(writes, last, last+1)
 		}
 		writes = append(writes, r.Method+" "+what)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -227,7 +228,7 @@ func TestAPreUpgradeHookRunsFirstAndOnce(t *testing.T) {
 	killWhen(w, p, func(r proxy.Request) bool { return strings.HasSuffix(r.Path, "/deployments/db") }, "install", "db@2", "--unset", "migrate:fail", "--yes")
 	job.Has("1", "status", "succeeded")
 	w.OK("install", "db@2", "--yes").Omits("runs first")
-	if at := slices.IndexFunc(p.Writes(), func(r proxy.Request) bool { return strings.Contains(r.Path, "/jobs") && r.Method != "DELETE" }); at >= 0 {
+	if at := slices.IndexFunc(p.Writes(), func(r proxy.Request) bool { return strings.Contains(r.Path, "/jobs") && r.Method != http.MethodDelete }); at >= 0 {
 		t.Errorf("the hook ran again: %v", p.Writes()[at])
 	}
 	if _, left := w.Releases()["migrate"]; left || job.Exists() {

@@ -167,7 +167,7 @@ func reach[T comparable](next func(T) []T, start ...T) []T {
 		}
 	}
 	visit(start)
-	for i := 0; i < len(found); i++ {
+	for i := 0; i < len(found); i++ { //nolint:intrange // The list grows as it is read.
 		visit(next(found[i]))
 	}
 	return found

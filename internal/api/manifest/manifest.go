@@ -182,7 +182,7 @@ func add[T any](l *loader, d yamlfile.Document, items *[]Item[T], finish func(*T
 // locate gives each fault of a validation, which starts with the path of its field, a line.
 func locate(d yamlfile.Document, err error) error {
 	faults := []error{err}
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // Only the outermost list is meant.
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		faults = slices.Clone(joined.Unwrap())
 	}
 	for i, fault := range faults {

@@ -59,7 +59,7 @@ func bomb() string {
 
 func TestMistakesNameTheLineAndTheRemedy(t *testing.T) {
 	for text, want := range map[string]string{
-		"safe: true\nverison: 1":        `f:2: unknown field "verison" [did you mean version?]`,
+		"safe: true\nversin: 1":         `f:2: unknown field "versin" [did you mean version?]`,
 		"parts:\n- name: a\n  Count: 1": `f:3: unknown field "Count" in parts[0] [did you mean count?]`,
 		"count: 1":                      `f:1: unknown field "count" [did you mean to indent it under parts?]`,
 		"safe: true\nsafe: false":       `f:2: the key "safe" is already on line 1`,

@@ -153,7 +153,7 @@ func (c *checker) pkg(f field) {
 		}
 	}
 	spec.SourceRef = &api.SourceRef{Kind: api.SourceOCIArtifact, URL: "oci://"} // It makes paths valid.
-	if joined, ok := spec.Validate().(interface{ Unwrap() []error }); ok {      //nolint:errorlint // Only the outermost list is meant.
+	if joined, ok := spec.Validate().(interface{ Unwrap() []error }); ok {
 		for _, err := range joined.Unwrap() {
 			name, message, _ := strings.Cut(strings.TrimPrefix(err.Error(), "spec."), ": ")
 			c.fault(append(slices.Clip(f), strings.FieldsFunc(name, func(r rune) bool { return strings.ContainsRune(".[]", r) })...), "", "%s", message)

@@ -141,6 +141,7 @@ func (c *Corner) Field(reference string, path ...string) string {
 	live := c.Live(reference)
 	if live == nil {
 		c.t.Fatalf("%s does not exist", reference)
+		return ""
 	}
 	value, _, _ := unstructured.NestedFieldNoCopy(live.Object, path...)
 	return fmt.Sprint(value)
