@@ -114,9 +114,10 @@ func (s *Step) digest(earlier, backendName string) (string, error) {
 		Values      map[string]any
 		Privileged  bool
 		UpgradeCRDs api.CRDUpgrade
+		Health      []api.HealthCheckExpr
 		// Component is for a backend that writes all of it into the release.
 		Component *api.Component `json:",omitempty"`
-	}{Chart: s.chartDigest, Values: s.Spec.Values, Privileged: install.Privileged, UpgradeCRDs: install.UpgradeCRDs}
+	}{Chart: s.chartDigest, Values: s.Spec.Values, Privileged: install.Privileged, UpgradeCRDs: install.UpgradeCRDs, Health: install.HealthCheckExprs}
 	if backendName != backend.Helm {
 		covered.Component = &s.Spec.Component
 	}

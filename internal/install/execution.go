@@ -112,8 +112,15 @@ func (x *execution) timeout() time.Duration {
 }
 
 func (x *execution) apply(ctx context.Context) (Result, error) {
+	// The first namespaces are made meanwhile, as both lie on the critical path. A failure comes up again in its step.
+	var early sync.WaitGroup
+	for _, step := range x.change.Steps {
+		if install := step.Spec.Component.Install; !step.Unchanged && len(install.DependsOn)+len(x.change.Hooks) == 0 {
+			early.Go(func() { step.placed = x.ensureNamespace(ctx, install, true) == nil })
+		}
+	}
 	revision, err := x.begin(ctx, x.draft())
-	if err != nil {
+	if early.Wait(); err != nil {
 		return Failed, err
 	}
 	limited, cancel := withTimeout(ctx, x.timeout())
@@ -187,8 +194,10 @@ func (x *execution) applyStep(ctx context.Context, step *Step) error {
 		s.doing = "upgrading"
 	}
 	return x.supervise(ctx, s, func(s *supervisor) error {
-		if err := x.ensureNamespace(ctx, install, true); err != nil {
-			return err
+		if !step.placed {
+			if err := x.ensureNamespace(ctx, install, true); err != nil {
+				return err
+			}
 		}
 		spec := step.Spec
 		spec.Timeout, spec.OwnedCRDs = x.timeout(), x.change.owns

@@ -149,6 +149,8 @@ type Step struct {
 	chartDigest, valuesDigest string
 	rules                     *health.Rules
 	options                   backend.RenderOptions
+	// placed says that its namespace has been seen to.
+	placed bool
 	// objects are its objects before and after, as the server would have them.
 	objects []preflight.Object
 }

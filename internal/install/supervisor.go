@@ -85,7 +85,7 @@ func (s *supervisor) wait(ctx context.Context, do func(onWait func(string)) erro
 			s.x.slots <- struct{}{}
 		}
 	}()
-	return do(func(detail string) { s.show(ctx, detail) })
+	return do(func(detail string) { s.show(ctx, "waiting for "+detail) })
 }
 
 // own marks CRDs as soon as they exist, since a resumed revision does not render what is already ready.
