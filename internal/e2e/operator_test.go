@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/rig/cluster"
 	"github.com/kubepkg/kubepkg/internal/rig/fixture"
 	"github.com/kubepkg/kubepkg/internal/rig/world"
 )
@@ -415,7 +416,9 @@ func TestTheOperatorTakesOverFromKubepkg13(t *testing.T) {
 }
 
 func TestDeletingAPackageWithoutAnOperatorWarns(t *testing.T) {
-	w := world.Pristine(t)
+	// An API server stops following Leases for policies once it has had none, as the shared one may.
+	t.Parallel()
+	w := world.On(t, cluster.New(t, cluster.Options{APIServerOnly: true}))
 	w.Offer(fixture.Package{Name: "db"})
 	w.OK("install", "db", "--yes")
 	w.Eventually("the server warns", func() bool {
