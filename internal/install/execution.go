@@ -21,6 +21,8 @@ type execution struct {
 	*Runner
 	plan   *Plan
 	change *Change
+	// applied is the Job's.
+	applied chan<- struct{}
 	// record is the execution's own copy, which follows its writes.
 	record state.Record
 	// request is the one that the final status answers.
@@ -39,8 +41,8 @@ type execution struct {
 	progress []api.ComponentProgress
 }
 
-func newExecution(runner *Runner, plan *Plan, change *Change) *execution {
-	x := &execution{Runner: runner, plan: plan, change: change, record: *change.Record, reached: map[string]int{}, notes: map[string]string{}}
+func newExecution(runner *Runner, plan *Plan, change *Change, applied chan<- struct{}) *execution {
+	x := &execution{Runner: runner, plan: plan, change: change, applied: applied, record: *change.Record, reached: map[string]int{}, notes: map[string]string{}}
 	x.record.Package = change.Stored()
 	x.record.Revisions = slices.Clone(x.record.Revisions)
 	if request := x.record.Package.OpenRequest(); request != nil {

@@ -143,6 +143,9 @@ func (x *execution) conclude(ctx context.Context, message string) error {
 	if err := x.end(ctx, api.PhaseApplied, message); err != nil {
 		return err
 	}
+	if x.record.Latest().Spec.RestoredFrom == 0 {
+		close(x.applied)
+	}
 	return x.settle(ctx)
 }
 

@@ -94,8 +94,10 @@ type Runner struct {
 type Job struct {
 	Change *Change
 	// Stop interrupts the job.
-	Stop    context.CancelFunc
-	done    chan struct{}
+	Stop context.CancelFunc
+	done chan struct{}
+	// applied is closed once its revision is Applied. What comes after need not wait for the bookkeeping.
+	applied chan struct{}
 	outcome Outcome
 }
 
@@ -137,11 +139,11 @@ func (r *Runner) Start(ctx context.Context, plan *Plan) []*Job {
 			}
 		}
 		ctx, stop := context.WithCancel(ctx)
-		job := &Job{Change: change, Stop: stop, done: make(chan struct{})}
+		job := &Job{Change: change, Stop: stop, done: make(chan struct{}), applied: make(chan struct{})}
 		jobs[i], started[change.Package] = job, job
 		go func() {
 			defer stop()
-			job.outcome = newExecution(r, plan, change).run(ctx, awaited)
+			job.outcome = newExecution(r, plan, change, job.applied).run(ctx, awaited)
 			close(job.done)
 		}()
 	}
@@ -170,6 +172,8 @@ func await(ctx context.Context, jobs []*Job) error {
 	for _, job := range jobs {
 		go func() {
 			select {
+			case <-job.applied:
+				ended <- nil
 			case <-job.done:
 				ended <- job
 			case <-ctx.Done():
@@ -181,6 +185,9 @@ func await(ctx context.Context, jobs []*Job) error {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case job := <-ended:
+			if job == nil {
+				continue
+			}
 			if job.outcome.Result == Interrupted {
 				return job.outcome.Err
 			}

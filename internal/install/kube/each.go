@@ -7,7 +7,7 @@ import (
 )
 
 // requestsAtOnce is how many requests one caller has under way.
-const requestsAtOnce = 16
+const requestsAtOnce = 32
 
 // Each calls do for all items, several at a time. It lets every call finish, so that no write is
 // left in flight, and joins the errors in the items' order.

@@ -70,11 +70,13 @@ func (s *Store) EnsureCRDs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	outer := ctx
 	group, ctx := errgroup.WithContext(ctx)
 	for _, crd := range crds {
 		group.Go(func() error {
 			err := s.writeCRD(ctx, crd)
+			if err == nil && crd.Spec.Names.Plural == Packages {
+				group.Go(func() error { s.warnOfDeletions(ctx); return nil })
+			}
 			if err == nil {
 				err = kube.Follow(ctx, s.Cluster.Dynamic.Resource(crdResource), kube.Named(crd.Name), established)
 			}
@@ -87,11 +89,7 @@ func (s *Store) EnsureCRDs(ctx context.Context) error {
 			return nil
 		})
 	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	s.warnOfDeletions(outer)
-	return nil
+	return group.Wait()
 }
 
 func (s *Store) writeCRD(ctx context.Context, crd *apiextensionsv1.CustomResourceDefinition) error {
