@@ -65,7 +65,10 @@ func RegistryError(host string, err error) error {
 	case isResponse && (response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden):
 		return hint.With(fmt.Errorf("the registry denied access (%d %s)", response.StatusCode, http.StatusText(response.StatusCode)), login, host)
 	case errors.Is(err, http.ErrSchemeMismatch):
-		return hint.With(errors.New("the registry does not speak TLS"), "if that is as it should be, give --plain-http-registry %s", host)
+		return hint.With(ErrNoTLS, "if that is as it should be, give --plain-http-registry %s", host)
 	}
 	return plainCause(err)
 }
+
+// ErrNoTLS means that a registry answered a TLS request in plain HTTP.
+var ErrNoTLS = errors.New("the registry does not speak TLS")

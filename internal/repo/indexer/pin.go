@@ -61,7 +61,7 @@ func pin(ctx context.Context, client *artifact.Client, versions []*version, veri
 	group.SetLimit(concurrentFetches)
 	for i, ref := range order {
 		group.Go(func() error {
-			_, digest, err := client.Chart(ctx, ref)
+			digest, err := chartDigest(ctx, client, ref)
 			for _, u := range uses[ref] {
 				if err == nil && u.chart.Digest != "" && u.chart.Digest != digest {
 					err = fmt.Errorf("%s: %w", ref, &artifact.MismatchError{Want: u.chart.Digest, Got: digest})
