@@ -23,6 +23,8 @@ import (
 type Request struct {
 	Method, Path string
 	Query        url.Values
+	// Arrived is when it came. Answered is zero until its answer has ended.
+	Arrived, Answered time.Time
 }
 
 func (r Request) String() string { return r.Method + " " + r.Path }
@@ -52,7 +54,7 @@ type Proxy struct {
 	token   string
 
 	mu       sync.Mutex
-	requests []Request
+	requests []*Request
 	decide   func(Request) Fault
 	latency  time.Duration
 }
@@ -114,7 +116,11 @@ func (p *Proxy) Delay(latency time.Duration) {
 func (p *Proxy) Requests() []Request {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return slices.Clone(p.requests)
+	requests := make([]Request, len(p.requests))
+	for i, request := range p.requests {
+		requests[i] = *request
+	}
+	return requests
 }
 
 // Writes lists the Requests that write, but for those to Leases.
@@ -130,11 +136,17 @@ func (p *Proxy) Reset() {
 }
 
 func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
-	request := Request{r.Method, r.URL.Path, r.URL.Query()}
+	request := Request{Method: r.Method, Path: r.URL.Path, Query: r.URL.Query(), Arrived: time.Now()}
+	logged := new(request)
 	p.mu.Lock()
-	p.requests = append(p.requests, request)
+	p.requests = append(p.requests, logged)
 	decide, latency := p.decide, p.latency
 	p.mu.Unlock()
+	defer func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		logged.Answered = time.Now()
+	}()
 	time.Sleep(latency)
 	var fault Fault
 	if decide != nil {

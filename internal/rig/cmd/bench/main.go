@@ -35,8 +35,9 @@ var suites = []suite{
 }
 
 var (
-	shrink  = flag.Int("shrink", 1, "divide every size by this, to try the benchmarks out")
-	noPeers = flag.Bool("no-peers", false, "run only kubepkg")
+	shrink   = flag.Int("shrink", 1, "divide every size by this, to try the benchmarks out")
+	noPeers  = flag.Bool("no-peers", false, "run only kubepkg")
+	timeline = flag.String("timeline", "", "write the requests of the latency suite to this `file`, with their times")
 )
 
 // bench is one run of a suite.

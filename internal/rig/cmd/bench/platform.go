@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"net/url"
 	"os"
 	"time"
 
@@ -70,24 +71,37 @@ func (b *bench) platform() {
 func (b *bench) latency() {
 	const roundTrip = 50 * time.Millisecond
 	names, _ := b.publishPlatform(30)
-	far := func(run func() usage) (u usage, requestsEach float64) {
+	far := func(run func() usage) (u usage, requests []proxy.Request) {
 		b.onNewCluster(func(c *cluster.Cluster) {
 			p := b.throughProxy(c)
 			defer p.Close()
 			p.Delay(roundTrip)
 			u = run()
-			requestsEach = float64(len(p.Requests())) / float64(len(names))
+			requests = p.Requests()
 		})
-		return u, requestsEach
+		return u, requests
 	}
 	ours, ourRequests := far(b.install)
+	if *timeline != "" {
+		writeTimeline(*timeline, ourRequests)
+	}
 	var theirs usage
-	var theirRequests float64
+	var theirRequests []proxy.Request
 	if !*noPeers {
 		theirs, theirRequests = far(func() usage { return b.helmfile(0) })
 	}
 	row(fmt.Sprintf("install %d packages at a round trip of %s", len(names), roundTrip), ours, "helmfile: "+theirs.String(), bound{"time / peer's", ratio(ours.Wall, theirs.Wall), 0.5})
-	row("API requests for each package", fmt.Sprintf("%.0f", ourRequests), fmt.Sprintf("helmfile: %.0f", theirRequests))
+	row("API requests for each package", len(ourRequests)/len(names), fmt.Sprintf("helmfile: %d", len(theirRequests)/len(names)))
+}
+
+// writeTimeline shows which requests wait for one another.
+func writeTimeline(file string, requests []proxy.Request) {
+	text := []byte("  at ms    took  request\n")
+	for _, r := range requests {
+		query, _ := url.QueryUnescape(r.Query.Encode()) // It was just escaped.
+		text = fmt.Appendf(text, "%7d %7d  %s %s\n", r.Arrived.Sub(requests[0].Arrived).Milliseconds(), max(0, r.Answered.Sub(r.Arrived).Milliseconds()), r, query)
+	}
+	check(os.WriteFile(file, text, 0o600))
 }
 
 // bestConcurrency is helmfile's for hundreds of releases.
