@@ -67,7 +67,7 @@ func Run(ctx context.Context, args []string, env *app.Env) int {
 	case errors.Is(err, app.ErrDifferences):
 		return exitDifferences
 	case !started || errors.As(err, &usage):
-		if len(hint.Of(err)) == 0 {
+		if err = inPlainWords(cmd, err); len(hint.Of(err)) == 0 {
 			err = hint.With(err, "see `%s --help`", cmd.CommandPath())
 		}
 		printError(env.Err, err)

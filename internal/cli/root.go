@@ -16,7 +16,6 @@ import (
 	"github.com/kubepkg/kubepkg/internal/cli/rendercmd"
 	"github.com/kubepkg/kubepkg/internal/cli/repocmd"
 	"github.com/kubepkg/kubepkg/internal/cli/trustcmd"
-	"github.com/kubepkg/kubepkg/internal/hint"
 )
 
 // NewRoot builds the tree of commands.
@@ -38,6 +37,8 @@ what each one needs, shows the plan, and applies it in the right order.`,
 	}
 	root.SetOut(env.Out)
 	root.SetErr(env.Err)
+	root.SetFlagErrorFunc(suggestFlag)
+	arrangeHelp(root)
 	env.AddFlags(root.PersistentFlags())
 	root.AddGroup(
 		&cobra.Group{ID: app.GroupPackages, Title: "Change packages:"},
@@ -71,18 +72,4 @@ func walk(cmd *cobra.Command, visit func(*cobra.Command)) {
 	for _, sub := range cmd.Commands() {
 		walk(sub, visit)
 	}
-}
-
-// refuseUnknownCommand is needed since cobra answers a mistyped subcommand with help and status 0.
-func refuseUnknownCommand(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return nil
-	}
-	var names []string
-	for _, sub := range cmd.Commands() {
-		if sub.IsAvailableCommand() {
-			names = append(names, sub.Name())
-		}
-	}
-	return hint.With(app.Usagef("%s has no command %q", cmd.CommandPath(), args[0]), "%s", hint.DidYouMean(args[0], names))
 }

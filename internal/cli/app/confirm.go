@@ -15,6 +15,11 @@ func AddYes(cmd *cobra.Command, yes *bool) {
 	cmd.Flags().BoolVarP(yes, "yes", "y", false, "go ahead without asking")
 }
 
+// AcceptYes declares -y on a command that never asks, since scripts pass it to all that change a cluster.
+func AcceptYes(cmd *cobra.Command) {
+	cmd.Flags().BoolP("yes", "y", false, "accepted for scripts, and not needed: this command never asks")
+}
+
 // Confirm asks the question, unless yes is set. It returns an error if the answer is no or nobody can answer.
 func (e *Env) Confirm(ctx context.Context, yes bool, question string) error {
 	if yes {

@@ -15,7 +15,7 @@ import (
 // AddSettings declares the flags that change a cluster's platform settings, but for --mirror.
 func AddSettings(cmd *cobra.Command, change *store.SettingsChange) {
 	flags := cmd.Flags()
-	flags.Func("backend", "make releases with `helm` or flux; remembered in the cluster", func(name string) error {
+	flags.Func("backend", "the `name` of what makes the releases, helm or flux; remembered in the cluster", func(name string) error {
 		switch name {
 		case backend.Helm, backend.Flux:
 			change.Backend = &name

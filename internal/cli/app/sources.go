@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/artifact"
@@ -65,14 +66,26 @@ type SourceFlags struct {
 
 // Add declares --repo, the trust flags and the registry flags.
 func (f *SourceFlags) Add(cmd *cobra.Command) {
+	others := map[*pflag.Flag]bool{}
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { others[flag] = true })
 	cmd.Flags().StringArrayVar(&f.Repos, "repo", nil,
-		"use this index or directory of PackageSources, by `URL or path`, not the cluster's repositories (repeatable, highest priority first)")
+		"use the index or the directory of PackageSources at this `location`, a URL or a path, not the cluster's repositories (repeatable, highest priority first)")
 	cmd.Flags().StringVar(&f.Bundle, "bundle", "", "take the index and the charts from this bundle `file`, not from the cluster's repositories")
 	cmd.MarkFlagsMutuallyExclusive("repo", "bundle")
 	f.Trust.Add(cmd)
 	f.RegistryFlags.Add(cmd)
-	f.AddMirror(cmd, "fetch all charts from this `oci://` prefix")
+	f.AddMirror(cmd, "fetch all charts from below `oci://HOST/PATH`; a plan that is applied remembers it in the cluster, and \"\" forgets it")
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if !others[flag] {
+			_ = cmd.Flags().SetAnnotation(flag.Name, sourceFlagMark, []string{"true"}) // It fails only for an unknown name.
+		}
+	})
 }
+
+const sourceFlagMark = "kubepkg.dev/source-flag"
+
+// IsSourceFlag reports whether SourceFlags declared a flag.
+func IsSourceFlag(flag *pflag.Flag) bool { return flag.Annotations[sourceFlagMark] != nil }
 
 // AdHoc reports whether the flags name repositories of their own.
 func (f *SourceFlags) AdHoc() bool { return len(f.Repos) > 0 || f.Bundle != "" }
@@ -110,7 +123,7 @@ func (e *Env) Sources(ctx context.Context, flags *SourceFlags, withCluster bool,
 
 func (f *SourceFlags) adHoc() ([]sources.AdHoc, error) {
 	if !f.AdHoc() {
-		if f.Trust.Given() {
+		if f.Trust.Given() || f.Trust.rootThreshold > 1 {
 			return nil, Usagef("the trust flags are for --repo and --bundle; a cluster's repository is trusted as `kubepkg repo add` set it up")
 		}
 		return nil, nil

@@ -2,57 +2,12 @@ package app
 
 import (
 	"errors"
-	"fmt"
-	"os"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/repo/trust"
 )
-
-// Span is a flag for a length of time that may be given in days, such as 30d or 1d12h.
-type Span struct{ Value time.Duration }
-
-const day = 24 * time.Hour
-
-func (s *Span) String() string {
-	switch {
-	case s.Value == 0:
-		return ""
-	case s.Value%day == 0:
-		return fmt.Sprintf("%dd", s.Value/day)
-	}
-	return s.Value.String()
-}
-
-// Type names the value in help.
-func (s *Span) Type() string { return "duration" }
-
-// Set takes the flag's value.
-func (s *Span) Set(text string) error {
-	const maxDays = 36500
-	invalid := errors.New("use a length of time such as 12h or 30d")
-	s.Value = 0
-	if count, rest, hasDays := strings.Cut(text, "d"); hasDays {
-		days, err := strconv.ParseUint(count, 10, 32)
-		if err != nil || days > maxDays {
-			return invalid
-		}
-		if s.Value, text = time.Duration(days)*day, rest; rest == "" {
-			return nil
-		}
-	}
-	rest, err := time.ParseDuration(text)
-	if s.Value += rest; err != nil || rest < 0 || s.Value < 0 {
-		return invalid
-	}
-	return nil
-}
 
 // TrustFlags say how a repository is trusted.
 type TrustFlags struct {
@@ -103,64 +58,4 @@ func (f *TrustFlags) Policy() (trust.Policy, error) {
 		}
 	}
 	return policy, policy.Validate()
-}
-
-// ReadPublicKeys reads one key from each file.
-func ReadPublicKeys(files []string) ([]trust.PublicKey, error) {
-	return readKeys(files, trust.ParsePublicKey)
-}
-
-// ReadPrivateKeys reads one key from each file, and from each of the named environment variables.
-func ReadPrivateKeys(files, variables []string) ([]trust.PrivateKey, error) {
-	keys, err := readKeys(files, trust.ParsePrivateKey)
-	if err != nil {
-		return nil, err
-	}
-	for _, variable := range variables {
-		if strings.ContainsAny(variable, " \n") {
-			return nil, Usagef("give the name of the variable that holds the key, not its content")
-		}
-		text := os.Getenv(variable)
-		if text == "" {
-			return nil, hint.With(fmt.Errorf("the variable %s is empty or not set", variable), "put the content of the .key file in it")
-		}
-		key, err := trust.ParsePrivateKey([]byte(text))
-		if err != nil {
-			return nil, fmt.Errorf("the variable %s: %w", variable, err)
-		}
-		keys = append(keys, key)
-	}
-	return keys, nil
-}
-
-func readKeys[K any](files []string, parse func([]byte) (K, error)) ([]K, error) {
-	var keys []K
-	for _, file := range files {
-		if strings.Contains(file, "-----BEGIN") {
-			return nil, Usagef("give the name of a key's file, not its content")
-		}
-		text, err := yamlfile.Read(file)
-		if err != nil {
-			return nil, fmt.Errorf("read the key: %w", err)
-		}
-		key, err := parse(yamlfile.Text(text))
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", file, err)
-		}
-		keys = append(keys, key)
-	}
-	return keys, nil
-}
-
-// Now is the time that goes into published files: SOURCE_DATE_EPOCH if that is set, and then fixed is true.
-func Now() (now time.Time, fixed bool, err error) {
-	epoch := os.Getenv("SOURCE_DATE_EPOCH")
-	if epoch == "" {
-		return time.Now().UTC().Truncate(time.Second), false, nil
-	}
-	seconds, err := strconv.ParseUint(epoch, 10, 37)
-	if err != nil {
-		return now, false, fmt.Errorf("SOURCE_DATE_EPOCH is %q, not a number of seconds since 1970", epoch)
-	}
-	return time.Unix(int64(seconds), 0).UTC(), true, nil
 }

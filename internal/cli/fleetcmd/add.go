@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -63,9 +62,9 @@ func (o *addOptions) run(ctx context.Context, env *app.Env, name string) error {
 	}
 	labels := map[string]string{}
 	for _, label := range o.labels {
-		key, value, ok := strings.Cut(label, "=")
-		if !ok || len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(value)) > 0 {
-			return app.Usagef("--label %q is not a Kubernetes label such as env=prod", label)
+		key, value, err := app.ParseLabel(label)
+		if err != nil {
+			return app.Usagef("--label %q is not a Kubernetes label such as env=prod: %w", label, err)
 		}
 		labels[key] = value
 	}

@@ -11,27 +11,26 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/kubepkg/kubepkg/internal/api"
-	"github.com/kubepkg/kubepkg/internal/atomicfile"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/values"
 	"github.com/kubepkg/kubepkg/internal/operator/deploy"
-	"github.com/kubepkg/kubepkg/internal/version"
 )
 
 // deployFlags are those of install and uninstall.
 type deployFlags struct{ timeout time.Duration }
 
 func (f *deployFlags) add(cmd *cobra.Command) {
-	cmd.Flags().DurationVar(&f.timeout, "timeout", 5*time.Minute, "how long to wait")
-	// Scripts pass it to every command that changes a cluster.
-	cmd.Flags().BoolP("yes", "y", false, "not needed, as this command does not ask")
-	_ = cmd.Flags().MarkHidden("yes")
+	cmd.Flags().DurationVar(&f.timeout, "timeout", 5*time.Minute, "how long to wait for the operator to turn ready or go")
+	app.AcceptYes(cmd)
 }
 
 // run calls do with a Deployer that shows what it waits for.
 func (f *deployFlags) run(ctx context.Context, env *app.Env, do func(context.Context, *deploy.Deployer) (string, error)) error {
+	if f.timeout <= 0 {
+		return app.Usagef("--timeout must be above zero")
+	}
 	s, err := env.Store()
 	if err != nil {
 		return err
@@ -146,29 +145,5 @@ func newUninstallCmd(env *app.Env) *cobra.Command {
 		},
 	}
 	deployment.add(cmd)
-	return cmd
-}
-
-func newChartCmd(env *app.Env) *cobra.Command {
-	var output string
-	cmd := &cobra.Command{
-		Use:   "chart",
-		Short: "Write the operator's chart, for helm or a GitOps tool",
-		Example: `  kubepkg operator chart
-  helm show values kubepkg-operator.tgz
-  helm install kubepkg-operator kubepkg-operator.tgz -n kubepkg-system --create-namespace`,
-		Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			tgz, err := deploy.Archive(version.String())
-			if err == nil {
-				err = atomicfile.Write(output, tgz, 0o644)
-			}
-			if err == nil {
-				env.Out.Printf("Wrote %s\n", ui.Line(output))
-			}
-			return err
-		},
-	}
-	cmd.Flags().StringVarP(&output, "output", "o", deploy.ChartName+".tgz", "the `file` to write")
 	return cmd
 }

@@ -58,7 +58,7 @@ number can run and one leads. It logs JSON lines, or text on a terminal.`,
 	}
 	app.AddSettings(cmd, &options.Settings)
 	registries.Add(cmd)
-	registries.AddMirror(cmd, "fetch all charts from this `oci://` prefix; remembered in the cluster")
+	registries.AddMirror(cmd, "fetch all charts from below `oci://HOST/PATH`; remembered in the cluster, and \"\" forgets it")
 	flags := cmd.Flags()
 	flags.Func("registry-secret", "log in to registries with the Secret `NS/NAME`, which is read again at each use (repeatable)", func(secret string) error {
 		namespace, name, _ := strings.Cut(secret, "/")
@@ -75,7 +75,7 @@ number can run and one leads. It logs JSON lines, or text on a terminal.`,
 	flags.StringVar(&options.MetricsAddress, "metrics-bind-address", ":8080", "serve /metrics at this `address`, or 0 for none")
 	flags.StringVar(&options.ProbeAddress, "health-probe-bind-address", ":8081", "serve /healthz and /readyz at this `address`, or 0 for none")
 	flags.BoolVar(&options.AllowUnsafeKubeconfigs, member.UnsafeFlag, false, "let a member cluster's kubeconfig run programs and read files here")
-	flags.BoolVar(&leaderElect, "leader-elect", true, "always on")
+	flags.BoolVar(&leaderElect, "leader-elect", true, "accepted, and has no effect: the operator always takes the cluster's lock, and false only logs a warning")
 	for feature, names := range unsupported {
 		for _, name := range names {
 			flags.Func(name, "", func(value string) error {

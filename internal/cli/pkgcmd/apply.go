@@ -26,11 +26,11 @@ type applyCommand struct {
 	files           []string
 	lock, writeLock string
 	owner           string
-	prune, dryRun   bool
+	prune           bool
 }
 
 func newApplyCmd(env *app.Env) *cobra.Command {
-	a := &applyCommand{changer: changer{env: env}}
+	a := &applyCommand{changer: changer{env: env, toApply: "Leave out --dry-run to apply the plan."}}
 	cmd := &cobra.Command{
 		Use:   "apply (-f FILE_OR_DIR | PLAN_FILE)",
 		Short: "Make the cluster match manifests, or apply a saved plan",
@@ -53,7 +53,6 @@ With a file from plan --save, apply exactly that plan, or refuse it as stale.`,
 	}
 	a.flags.add(cmd)
 	a.addFlags(cmd)
-	a.addDiff(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&a.files, "filename", "f", nil, "a `file or directory` of manifests, or - for standard input (repeatable)")
 	flags.StringVar(&a.lock, "lock", "", "take exactly the versions in this lock `file`")
@@ -82,17 +81,6 @@ func (a *applyCommand) checkUsage(cmd *cobra.Command, args []string) (err error)
 		}
 	})
 	return err
-}
-
-func (a *applyCommand) runOrShow(ctx context.Context, engine *install.Engine, makePlan func() (*install.Plan, error)) (*install.Plan, error) {
-	if !a.dryRun {
-		return a.run(ctx, engine, makePlan)
-	}
-	plan, err := makePlan()
-	if err != nil {
-		return nil, err
-	}
-	return plan, show(ctx, a.env, plan, "", a.diff)
 }
 
 // checkedFile is a saved plan or a lock.
@@ -139,7 +127,7 @@ func (a *applyCommand) savedPlan(ctx context.Context, path string) error {
 		return err
 	}
 	defer done()
-	_, err = a.runOrShow(ctx, engine, func() (*install.Plan, error) { return engine.Load(ctx, saved) })
+	_, err = a.run(ctx, engine, func() (*install.Plan, error) { return engine.Load(ctx, saved) })
 	return err
 }
 
@@ -166,7 +154,7 @@ func (a *applyCommand) manifests(ctx context.Context) (err error) {
 		return err
 	}
 	defer done()
-	plan, err := a.runOrShow(ctx, engine, func() (*install.Plan, error) { return engine.Plan(ctx, request) })
+	plan, err := a.run(ctx, engine, func() (*install.Plan, error) { return engine.Plan(ctx, request) })
 	if err != nil || a.writeLock == "" {
 		return err
 	}

@@ -28,10 +28,18 @@ type changer struct {
 	concurrency int
 	// exact refuses to plan again when the cluster has changed.
 	exact bool
+	// dryRun shows the plan and stops, and toApply then says how to go on.
+	dryRun  bool
+	toApply string
 }
 
 func (c *changer) addFlags(cmd *cobra.Command) {
 	app.AddYes(cmd, &c.yes)
+	c.addLimits(cmd)
+	addDiff(cmd, &c.diff)
+}
+
+func (c *changer) addLimits(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.DurationVar(&c.timeout, "timeout", 0, "how long each package has to turn ready or go (default its upgrade.timeout, else 10m)")
 	flags.IntVar(&c.concurrency, "concurrency", install.DefaultConcurrency, "how many components to work on at a time; those that wait do not count")
@@ -43,25 +51,44 @@ func (c *changer) addFlags(cmd *cobra.Command) {
 	}
 }
 
-func (c *changer) addDiff(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&c.diff, "diff", false, "show how each object would change")
+func addDiff(cmd *cobra.Command, diff *bool) {
+	cmd.Flags().BoolVar(diff, "diff", false, "show how each object would change")
 }
 
 func (c *changer) onWait(holder *lease.Holder) {
 	c.env.Infof("Waiting for %s, which holds the cluster's lock...", holder)
 }
 
+// meet plans a request and applies it.
+func (c *changer) meet(ctx context.Context, sources *app.SourceFlags, request install.Request) error {
+	engine, done, err := openEngine(ctx, c.env, sources, true)
+	if err != nil {
+		return err
+	}
+	defer done()
+	_, err = c.run(ctx, engine, func() (*install.Plan, error) { return engine.Plan(ctx, request) })
+	return err
+}
+
 // run returns the plan that was applied.
 func (c *changer) run(ctx context.Context, engine *install.Engine, makePlan func() (*install.Plan, error)) (*install.Plan, error) {
 	for attempt := 1; ; attempt++ {
-		// A cluster that cannot be reached is reported better by the plan.
-		_ = install.AwaitTurn(ctx, engine.Store, c.onWait)
+		if !c.dryRun {
+			// A cluster that cannot be reached is reported better by the plan.
+			_ = install.AwaitTurn(ctx, engine.Store, c.onWait)
+		}
 		plan, err := makePlan()
 		if err != nil {
 			return nil, err
 		}
 		if err := show(ctx, c.env, plan, "", c.diff); err != nil {
 			return nil, err
+		}
+		if c.dryRun {
+			if !plan.Empty() {
+				c.env.Infof("Nothing was changed. %s", c.toApply)
+			}
+			return plan, nil
 		}
 		if !plan.Empty() {
 			if err := c.env.Confirm(ctx, c.yes, "Apply this plan?"); err != nil {

@@ -9,8 +9,6 @@ import (
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/install"
 	"github.com/kubepkg/kubepkg/internal/install/sources"
-	"github.com/kubepkg/kubepkg/internal/install/state"
-	"github.com/kubepkg/kubepkg/internal/install/store"
 )
 
 // Commands returns them all.
@@ -32,13 +30,4 @@ func openEngine(ctx context.Context, env *app.Env, flags *app.SourceFlags, withC
 		engine.Store, _ = env.Store() // The sources have just used it.
 	}
 	return engine, set.Close, nil
-}
-
-func observe(ctx context.Context, env *app.Env) (*store.Store, *state.State, error) {
-	from, err := env.Store()
-	if err != nil {
-		return nil, nil, err
-	}
-	observed, err := install.Observe(ctx, from)
-	return from, observed, err
 }

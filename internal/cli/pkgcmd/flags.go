@@ -39,8 +39,8 @@ type wantFlags struct {
 
 func (f *wantFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.variant, "variant", "", "run this `variant` of the named packages")
-	flags.StringVar(&f.repository, "repository", "", "take the named packages from this `repository` only")
+	flags.StringVar(&f.variant, "variant", "", "the `name` of the variant that the named packages run")
+	flags.StringVar(&f.repository, "repository", "", "take the named packages only from the repository with this `name`")
 	flags.StringArrayVar(&f.values.Set, "set", nil, "set a value: `[COMPONENT:]PATH=VALUE` (repeatable)")
 	flags.StringArrayVar(&f.values.SetString, "set-string", nil, "set a value to text: `[COMPONENT:]PATH=VALUE` (repeatable)")
 	flags.StringArrayVarP(&f.values.Files, "values", "f", nil, "set the values in `[COMPONENT:]FILE`, or - for standard input (repeatable)")

@@ -12,7 +12,6 @@ import (
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
-	"github.com/kubepkg/kubepkg/internal/install"
 	"github.com/kubepkg/kubepkg/internal/resolve"
 )
 
@@ -46,20 +45,16 @@ func newGraphCmd(env *app.Env) *cobra.Command {
 			if draw == nil {
 				return app.Usagef("--format %q is not tree, dot or mermaid", drawing)
 			}
-			_, observed, err := observe(cmd.Context(), env)
+			all, err := readInstalled(cmd.Context(), env)
 			if err != nil {
 				return err
 			}
-			graph, err := install.Graph(observed)
-			if err != nil {
-				return err
-			}
-			nodes := nodesOf(graph)
+			nodes := nodesOf(all.graph)
 			return app.Report(env, format, nodes, func() { draw(env.Out, nodes) })
 		},
 	}
 	app.AddOutput(cmd, &format)
-	cmd.Flags().StringVar(&drawing, "format", "tree", "draw a tree, dot or mermaid")
+	cmd.Flags().StringVar(&drawing, "format", "tree", "the `style` to draw in: tree, dot or mermaid")
 	cmd.MarkFlagsMutuallyExclusive("format", "output")
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"tree", "dot", "mermaid"}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd

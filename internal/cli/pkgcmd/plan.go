@@ -69,9 +69,9 @@ rendered and tried on the server, so a plan that passes should apply.`,
 	flags.add(cmd)
 	named.add(cmd)
 	app.AddOutput(cmd, &format)
-	cmd.Flags().BoolVar(&diff, "diff", false, "show how each object would change")
+	addDiff(cmd, &diff)
 	cmd.Flags().StringVar(&save, "save", "", "write the plan to a `file` for apply")
-	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with 3 if the plan changes anything")
+	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with status 3 if the plan changes anything")
 	cmd.Flags().BoolVar(&noCluster, "no-cluster", false, "solve for an empty cluster from the index alone, and fetch no chart")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		for _, name := range []string{"diff", "save", "strict-permissions"} {

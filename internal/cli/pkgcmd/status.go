@@ -2,6 +2,7 @@ package pkgcmd
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -37,38 +38,42 @@ func newStatusCmd(env *app.Env) *cobra.Command {
 		Args:              onePackage,
 		ValidArgsFunction: env.CompleteInstalled,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			from, observed, err := observe(cmd.Context(), env)
+			p, err := findInstalled(cmd.Context(), env, args[0])
 			if err != nil {
 				return err
 			}
-			record, err := observed.Find(args[0])
+			view, err := statusOf(cmd.Context(), p)
 			if err != nil {
 				return err
-			}
-			graph, err := install.Graph(observed)
-			if err != nil {
-				return err
-			}
-			components, err := install.Inspect(cmd.Context(), from, observed, record)
-			if err != nil {
-				return err
-			}
-			choice, _ := graph.Choice(record.Name)
-			view := statusView{
-				packageView: packageViewOf(record), Needs: choice.Needs, NeededBy: requirers(choice), Broken: choice.Broken,
-				Retry: record.Package.Status.Retry, Components: append([]install.ComponentHealth{}, components...),
-			}
-			if held := meta.FindStatusCondition(record.Package.Status.Conditions, api.ConditionHeldBack); held != nil {
-				view.HeldBack = held.Message
-			}
-			if meta.IsStatusConditionTrue(record.Package.Status.Conditions, api.ConditionDrifted) {
-				view.Drift = meta.FindStatusCondition(record.Package.Status.Conditions, api.ConditionDrifted).Message
 			}
 			return app.Report(env, format, view, func() { printStatus(env.Out, view) })
 		},
 	}
 	app.AddOutput(cmd, &format)
 	return cmd
+}
+
+func statusOf(ctx context.Context, p installedPackage) (statusView, error) {
+	components, err := install.Inspect(ctx, p.store, p.state, p.record)
+	if err != nil {
+		return statusView{}, err
+	}
+	status := &p.record.Package.Status
+	view := statusView{
+		packageView: packageViewOf(p.record), Needs: p.choice.Needs, Broken: p.choice.Broken,
+		Retry: status.Retry, Components: append([]install.ComponentHealth{}, components...),
+	}
+	for _, requirer := range p.choice.RequiredBy {
+		view.NeededBy = append(view.NeededBy, requirer.Name)
+	}
+	view.NeededBy = slices.Compact(view.NeededBy)
+	if held := meta.FindStatusCondition(status.Conditions, api.ConditionHeldBack); held != nil {
+		view.HeldBack = held.Message
+	}
+	if meta.IsStatusConditionTrue(status.Conditions, api.ConditionDrifted) {
+		view.Drift = meta.FindStatusCondition(status.Conditions, api.ConditionDrifted).Message
+	}
+	return view, nil
 }
 
 func printStatus(out *ui.Stream, v statusView) {

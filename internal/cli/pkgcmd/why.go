@@ -8,7 +8,6 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
-	"github.com/kubepkg/kubepkg/internal/install"
 	"github.com/kubepkg/kubepkg/internal/resolve"
 )
 
@@ -36,36 +35,19 @@ func newWhyCmd(env *app.Env) *cobra.Command {
 		Args:              onePackage,
 		ValidArgsFunction: env.CompleteInstalled,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			_, observed, err := observe(cmd.Context(), env)
+			p, err := findInstalled(cmd.Context(), env, args[0])
 			if err != nil {
 				return err
 			}
-			record, err := observed.Find(args[0])
-			if err != nil {
-				return err
-			}
-			graph, err := install.Graph(observed)
-			if err != nil {
-				return err
-			}
-			choice, _ := graph.Choice(record.Name)
-			view := whyView{Name: record.Name, Version: choice.Version, Requested: !record.Package.IsDependency(), Chains: [][]link{}}
-			for _, requirer := range choice.RequiredBy {
-				view.Chains = append(view.Chains, chainFrom(graph, requirer))
+			view := whyView{Name: p.record.Name, Version: p.choice.Version, Requested: !p.record.Package.IsDependency(), Chains: [][]link{}}
+			for _, requirer := range p.choice.RequiredBy {
+				view.Chains = append(view.Chains, chainFrom(p.graph, requirer))
 			}
 			return app.Report(env, format, view, func() { printWhy(env.Out, view) })
 		},
 	}
 	app.AddOutput(cmd, &format)
 	return cmd
-}
-
-func requirers(choice resolve.Choice) []string {
-	var names []string
-	for _, requirer := range choice.RequiredBy {
-		names = append(names, requirer.Name)
-	}
-	return slices.Compact(names)
 }
 
 // chainFrom searches breadth first for a package that was requested. If there is none, it gives the first link alone.

@@ -1,8 +1,6 @@
 // Package reference writes the references in docs/ from the commands and the CRDs.
 package reference
 
-//go:generate go test . -update
-
 import (
 	"cmp"
 	"fmt"
@@ -19,6 +17,8 @@ import (
 	"github.com/kubepkg/kubepkg/internal/cli"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 )
+
+//go:generate go test . -update
 
 const notice = "<!-- Written by `make generate`. Edit the code, not this file. -->\n"
 
@@ -56,12 +56,10 @@ Results go to standard output, and all else to standard error. The exit status i
 		if cmd.Example != "" {
 			fmt.Fprintf(&page, "\n```sh%s\n```\n", strings.ReplaceAll("\n"+cmd.Example, "\n  ", "\n"))
 		}
-		var shared *pflag.FlagSet
-		if cmd.Flags().Lookup("repo") != nil {
-			shared = sources.Flags()
+		if repo := cmd.Flags().Lookup("repo"); repo != nil && app.IsSourceFlag(repo) {
 			page.WriteString("\nIt takes the [source flags](#source-flags).\n")
 		}
-		writeFlags(&page, cmd.LocalNonPersistentFlags(), shared)
+		writeFlags(&page, cmd.LocalNonPersistentFlags(), app.IsSourceFlag)
 	}
 	return page.String()
 }
@@ -82,10 +80,10 @@ func runnable(parent *cobra.Command) (commands []*cobra.Command) {
 	return commands
 }
 
-func writeFlags(page *strings.Builder, flags, except *pflag.FlagSet) {
+func writeFlags(page *strings.Builder, flags *pflag.FlagSet, except func(*pflag.Flag) bool) {
 	header := "\n| Flag | Meaning |\n|---|---|\n"
 	flags.VisitAll(func(flag *pflag.Flag) {
-		if flag.Hidden || except != nil && except.Lookup(flag.Name) != nil {
+		if flag.Hidden || except != nil && except(flag) {
 			return
 		}
 		argument, usage := pflag.UnquoteUsage(flag)

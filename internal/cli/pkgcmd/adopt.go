@@ -1,0 +1,61 @@
+package pkgcmd
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubepkg/kubepkg/internal/cli/app"
+	"github.com/kubepkg/kubepkg/internal/install/backend"
+)
+
+func newAdoptCmd(env *app.Env) *cobra.Command {
+	var flags planFlags
+	var named wantFlags
+	var components []string
+	changer := &changer{env: env, toApply: "Pass --yes to adopt."}
+	cmd := &cobra.Command{
+		Use:   "adopt NAME[@CONSTRAINT]",
+		Short: "Take over Helm releases or bare objects as a package, in place",
+		Long: `Take over Helm releases or bare objects as a package, in place. A release's values
+move into the Package. Where the repository has the chart version that already
+runs, that one is taken, so nothing restarts. Without --yes it only shows the plan.`,
+		Example: `  kubepkg adopt cert-manager --diff
+  kubepkg adopt ingress-nginx --component controller=ingress/nginx --yes`,
+		GroupID:           app.GroupPackages,
+		Args:              onePackage,
+		ValidArgsFunction: env.CompletePackages(&flags.sources),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			request := flags.request()
+			if request.Wants, err = named.wants(args); err != nil {
+				return err
+			}
+			request.Wants[0].Adopt = true
+			if request.Wants[0].Releases, err = parseReleases(components); err != nil {
+				return err
+			}
+			changer.dryRun = !changer.yes
+			return changer.meet(cmd.Context(), &flags.sources, request)
+		},
+	}
+	flags.add(cmd)
+	named.add(cmd)
+	cmd.Flags().BoolVarP(&changer.yes, "yes", "y", false, "adopt, rather than only show the plan")
+	changer.addLimits(cmd)
+	addDiff(cmd, &changer.diff)
+	cmd.Flags().StringArrayVar(&components, "component", nil, "say which release a component takes over: `NAME=NS/RELEASE` (repeatable)")
+	return cmd
+}
+
+func parseReleases(arguments []string) (map[string]backend.Ref, error) {
+	releases := map[string]backend.Ref{}
+	for _, argument := range arguments {
+		component, release, _ := strings.Cut(argument, "=")
+		namespace, name, _ := strings.Cut(release, "/")
+		if component == "" || namespace == "" || name == "" {
+			return nil, app.Usagef("--component %q is not NAME=NAMESPACE/RELEASE", argument)
+		}
+		releases[component] = backend.Ref{Namespace: namespace, Name: name}
+	}
+	return releases, nil
+}

@@ -1,0 +1,97 @@
+package pkgcmd
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/cli/ui"
+	"github.com/kubepkg/kubepkg/internal/install/state"
+)
+
+// packageView is the JSON of an installed package. Its keys are a contract.
+type packageView struct {
+	Name     string `json:"name"`
+	Version  string `json:"version"`
+	Variant  string `json:"variant"`
+	Revision int64  `json:"revision"`
+	Ready    bool   `json:"ready"`
+	Reason   string `json:"reason"`
+
+	Message    string `json:"message,omitempty"`
+	Constraint string `json:"constraint,omitempty"`
+	Repository string `json:"repository,omitempty"`
+	Dependency bool   `json:"dependency,omitempty"`
+	// Held is rollback or lock.
+	Held      string `json:"held,omitempty"`
+	Suspended bool   `json:"suspended,omitempty"`
+	// Wanted, Latest and HeldBack are for --outdated.
+	Wanted   string `json:"wanted,omitempty"`
+	Latest   string `json:"latest,omitempty"`
+	HeldBack string `json:"heldBack,omitempty"`
+}
+
+func packageViewOf(record *state.Record) packageView {
+	pkg := record.Package
+	view := packageView{
+		Name: record.Name, Version: pkg.Status.Version, Variant: record.RunningVariant(), Revision: pkg.Status.CurrentRevision,
+		Reason: api.ReasonProgressing, Message: "not applied yet",
+		Constraint: pkg.Spec.Version, Dependency: pkg.IsDependency(), Held: record.Held(), Suspended: pkg.Spec.Suspend,
+	}
+	if good := record.LastGood(); good != nil {
+		view.Version, view.Variant, view.Revision = good.Spec.Version, cmp.Or(good.Spec.Variant, api.DefaultVariant), good.Spec.Revision
+	}
+	if source := record.Running(); source != nil {
+		view.Repository = source.Labels[api.LabelRepository]
+	}
+	ready := record.Ready()
+	switch {
+	case record.Terminating() && (ready == nil || ready.Reason != api.ReasonTerminating):
+		view.Reason, view.Message = api.ReasonTerminating, fmt.Sprintf("`kubepkg remove %s` finishes the removal", record.Name)
+	case ready == nil:
+	case ready.ObservedGeneration != 0 && ready.ObservedGeneration < pkg.Generation && !record.Terminating() && !pkg.Spec.Suspend:
+		view.Message = "its Package changed and is not applied yet"
+	default:
+		view.Ready, view.Reason, view.Message = ready.Status == metav1.ConditionTrue, ready.Reason, ready.Message
+	}
+	return view
+}
+
+func (v packageView) status() ui.Cell {
+	switch {
+	case v.Reason == api.ReasonSucceeded:
+		return ui.Cell{Text: "ready", Style: ui.Green}
+	case v.Ready:
+		return ui.Cell{Text: "ready, rolled back", Style: ui.Green}
+	case v.Reason == api.ReasonProgressing || v.Reason == api.ReasonTerminating:
+		return ui.Cell{Text: strings.ToLower(v.Reason), Style: ui.Yellow}
+	}
+	return ui.Cell{Text: v.Reason, Style: ui.Red}
+}
+
+func (v packageView) marks() []string {
+	var marks []string
+	if v.Dependency {
+		marks = append(marks, "dependency")
+	}
+	if v.Held != "" {
+		marks = append(marks, "held by "+v.Held)
+	}
+	if v.Suspended {
+		marks = append(marks, "suspended")
+	}
+	return marks
+}
+
+// firstLine shortens a message for a table; `status` shows all of it.
+func firstLine(message string) string {
+	const limit = 100
+	line, _, _ := strings.Cut(message, "\n")
+	if runes := []rune(line); len(runes) > limit {
+		return string(runes[:limit]) + "…"
+	}
+	return line
+}

@@ -1,0 +1,45 @@
+package pkgcmd
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/kubepkg/kubepkg/internal/cli/app"
+	"github.com/kubepkg/kubepkg/internal/install"
+)
+
+func newRollbackCmd(env *app.Env) *cobra.Command {
+	var sources app.SourceFlags
+	var request install.Rollback
+	changer := &changer{env: env, yes: true}
+	cmd := &cobra.Command{
+		Use:   "rollback NAME",
+		Short: "Return a package to an earlier revision, and hold it there",
+		Long: `Return a package to an earlier revision, without asking. It needs no repository
+and no chart. The package stays there until upgrade, or a change to its Package.`,
+		Example: `  kubepkg rollback shop
+  kubepkg rollback shop --to 3 --force`,
+		GroupID:           app.GroupPackages,
+		Args:              onePackage,
+		ValidArgsFunction: env.CompleteInstalled,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("to") && request.To < 1 {
+				return app.Usagef("--to takes a revision's number, from 1")
+			}
+			ctx := cmd.Context()
+			request.Name = args[0]
+			engine, done, err := openEngine(ctx, env, &sources, true)
+			if err != nil {
+				return err
+			}
+			defer done()
+			_, err = changer.run(ctx, engine, func() (*install.Plan, error) { return engine.PlanRollback(ctx, request) })
+			return err
+		},
+	}
+	sources.RegistryFlags.Add(cmd)
+	changer.addLimits(cmd)
+	app.AcceptYes(cmd)
+	cmd.Flags().Int64Var(&request.To, "to", 0, "the `number` of the revision to return to (default the previous good one)")
+	cmd.Flags().BoolVar(&request.Force, "force", false, "leave a version that is not rollback-safe, or break a dependent")
+	return cmd
+}

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/kubepkg/kubepkg/internal/cli/app"
+	"github.com/kubepkg/kubepkg/internal/cli/ui"
+	"github.com/kubepkg/kubepkg/internal/hint"
+)
+
+// refuseUnknownCommand is needed since cobra answers a mistyped subcommand with help and status 0.
+func refuseUnknownCommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	var names []string
+	for _, sub := range cmd.Commands() {
+		if sub.IsAvailableCommand() {
+			names = append(names, sub.Name())
+		}
+	}
+	return hint.With(app.Usagef("%s has no command %q", cmd.CommandPath(), args[0]), "%s", hint.DidYouMean(args[0], names))
+}
+
+// suggestFlag adds the nearest flag to the error about an unknown one.
+func suggestFlag(cmd *cobra.Command, err error) error {
+	var unknown *pflag.NotExistError
+	if !errors.As(err, &unknown) || unknown.GetSpecifiedShortnames() != "" {
+		return err
+	}
+	var names []string
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if !flag.Hidden {
+			names = append(names, "--"+flag.Name)
+		}
+	})
+	return hint.With(err, "%s", hint.DidYouMean("--"+unknown.GetSpecifiedName(), names))
+}
+
+// Cobra's errors about a command line have no types.
+var (
+	wrongCount    = regexp.MustCompile(`^(accepts|requires at least) .*arg\(s\)`)
+	strayArgument = regexp.MustCompile(`^unknown command (".*") for `)
+	missingFlag   = regexp.MustCompile(`^required flag\(s\) "(.*)" not set$`)
+	rivalFlags    = regexp.MustCompile(`none of the others can be; \[(.*)\] were all set$`)
+)
+
+// inPlainWords rewords what cobra says of a command line.
+func inPlainWords(cmd *cobra.Command, err error) error {
+	text, name := err.Error(), cmd.CommandPath()
+	if wrongCount.MatchString(text) {
+		return fmt.Errorf("%s takes %s, and got %s", name, strings.TrimPrefix(cmd.Use, cmd.Name()+" "), ui.Count(cmd.Flags().NArg(), "argument"))
+	}
+	if found := strayArgument.FindStringSubmatch(text); found != nil {
+		return fmt.Errorf("%s takes no arguments, and got %s", name, found[1])
+	}
+	if found := missingFlag.FindStringSubmatch(text); found != nil {
+		return fmt.Errorf("%s needs --%s", name, strings.ReplaceAll(found[1], `", "`, " and --"))
+	}
+	if found := rivalFlags.FindStringSubmatch(text); found != nil {
+		return fmt.Errorf("--%s cannot go together", strings.ReplaceAll(found[1], " ", " and --"))
+	}
+	return err
+}
