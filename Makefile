@@ -6,12 +6,13 @@ RIG := go run ./internal/rig/cmd
 # Cluster tests mostly wait, so more of them run at once than there are processors.
 TEST := go test -count=1 -p 3 -parallel 6 -timeout 30m
 PACKAGES ?= ./...
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+# Without VERSION, Go names a build after the tag or the commit, and adds +dirty if files have changed.
+RELEASE = $(RIG)/release -version '$(VERSION)'
 
 .PHONY: build demo demo-clean bench test sweep test-short test-containers image dist vet lint generate cluster clean help
 
 build: ## Build bin/kubepkg
-	go build -ldflags '-s -w' -o bin/ ./cmd/kubepkg
+	go build -buildvcs=auto -ldflags '-s -w -X github.com/kubepkg/kubepkg/internal/version.release=$(VERSION)' -o bin/ ./cmd/kubepkg
 
 demo: build ## Install from an example repository into a throwaway cluster, which stays up
 	$(RIG)/demo
@@ -39,13 +40,14 @@ test-containers: ## Run the operator and the air gap on real containers (needs r
 		bin/containers/suite -test.v -test.timeout 15m $(if $(RUN),-test.run '$(RUN)')
 
 image: ## Build the operator's image as dist/image.tar, or push it with PUSH=REGISTRY/NAME:TAG
-	$(RIG)/release -version '$(VERSION)' -push '$(PUSH)' -platforms '$(or $(PLATFORMS),linux/$(shell go env GOARCH))' image
+	$(RELEASE) -push '$(PUSH)' -platforms '$(or $(PLATFORMS),linux/$(shell go env GOARCH))' image
 
 dist: ## Build archives for all PLATFORMS in dist/, with the operator's chart and checksums
-	$(RIG)/release -version '$(VERSION)' -platforms '$(or $(PLATFORMS),$(foreach os,linux darwin windows,$(os)/amd64 $(os)/arm64))' archives
+	$(RELEASE) -platforms '$(or $(PLATFORMS),$(foreach os,linux darwin windows,$(os)/amd64 $(os)/arm64))' archives
 
-vet:
+vet: ## Run go vet, and check that go.mod is tidy
 	go vet ./...
+	go mod tidy -diff
 
 lint: ## Run golangci-lint
 	linter=$$($(RIG)/tool golangci-lint) && "$$linter" run
@@ -60,4 +62,4 @@ clean: demo-clean ## Remove what was built
 	rm -rf bin dist
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "%-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/rogpeppe/go-internal/robustio"
 )
 
 // File is a file being written under a hidden name beside its final one.
@@ -49,7 +51,8 @@ func (f *File) CommitUnsynced(path string) error {
 	if err := f.Close(); err != nil {
 		return failure(path, err)
 	}
-	return failure(path, os.Rename(f.Name(), path))
+	// Windows refuses to replace a file while someone reads it, so there this tries for a while.
+	return failure(path, robustio.Rename(f.Name(), path))
 }
 
 // Discard removes the file unless it was committed.

@@ -3,21 +3,27 @@ package version
 
 import "runtime/debug"
 
-// release is set by the linker for the archives and the image.
+// release is set by the linker, from make's VERSION.
 var release string
 
-// Development is the version of a build that nothing identifies.
-const Development = "devel"
+// development is the version of a build that nothing identifies.
+const development = "devel"
 
-// String is the release or else the module version that Go recorded, which names the commit and says if the tree was dirty.
+// String is the version that the build was given, or else the one that Go recorded.
 func String() string {
 	if release != "" {
 		return release
 	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
+	info, _ := debug.ReadBuildInfo()
+	return Recorded(info)
+}
+
+// Recorded is the tag or the commit that a program was built from, with +dirty if files had changed.
+func Recorded(info *debug.BuildInfo) string {
+	if info == nil || info.Main.Version == "" || info.Main.Version == "(devel)" {
+		return development
 	}
-	return Development
+	return info.Main.Version
 }
 
 // Of is the version of a module that was linked in, or "".

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -20,24 +19,41 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
-func image(platforms []string) error {
-	if *push == "" && len(platforms) > 1 {
+// image pushes an index of all platforms to a reference or, without one, writes image.tar.
+func (r *release) image(push string) error {
+	if push == "" && len(r.platforms) > 1 {
 		return errors.New("a file holds one platform; push to a registry for several")
 	}
-	ref, err := name.NewTag(cmp.Or(*push, "kubepkg:"+strings.ReplaceAll(*version, "+", "_")))
+	if push != "" {
+		return r.pushImages(push)
+	}
+	built, err := r.imageFor(r.platforms[0])
+	if err != nil {
+		return err
+	}
+	// This is the default of the operator's chart.
+	tag, err := name.NewTag("kubepkg:" + strings.ReplaceAll(r.version, "+", "_"))
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(r.dir, "image.tar")
+	if err := errors.Join(os.MkdirAll(r.dir, 0o755), imagefile.WriteToFile(path, tag, built)); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(r.report, path, "holds", tag)
+	return err
+}
+
+func (r *release) pushImages(reference string) error {
+	tag, err := name.NewTag(reference)
 	if err != nil {
 		return err
 	}
 	index := mutate.IndexMediaType(empty.Index, types.OCIImageIndex)
-	for _, platform := range platforms {
-		built, err := imageFor(platform)
+	for _, platform := range r.platforms {
+		built, err := r.imageFor(platform)
 		if err != nil {
 			return err
-		}
-		if *push == "" {
-			path := filepath.Join(*out, "image.tar")
-			fmt.Println(path, "holds", ref)
-			return imagefile.WriteToFile(path, ref, built)
 		}
 		described, err := v1.ParsePlatform(platform)
 		if err != nil {
@@ -45,16 +61,18 @@ func image(platforms []string) error {
 		}
 		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: built, Descriptor: v1.Descriptor{Platform: described}})
 	}
-	if err := remote.WriteIndex(ref, index, remote.WithAuthFromKeychain(authn.DefaultKeychain)); err != nil {
+	if err := remote.WriteIndex(tag, index, remote.WithAuthFromKeychain(authn.DefaultKeychain)); err != nil {
 		return err
 	}
 	digest, err := index.Digest()
-	fmt.Printf("%s@%s\n", ref, digest)
+	if err == nil {
+		_, err = fmt.Fprintf(r.report, "%s@%s\n", tag, digest)
+	}
 	return err
 }
 
 // imageFor holds kubepkg, the authorities that this machine trusts, and nothing else.
-func imageFor(platform string) (v1.Image, error) {
+func (r *release) imageFor(platform string) (v1.Image, error) {
 	system, arch, _ := strings.Cut(platform, "/")
 	if system != "linux" {
 		return nil, fmt.Errorf("an image is for linux, not %s", platform)
@@ -63,7 +81,7 @@ func imageFor(platform string) (v1.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	program, err := compile(platform)
+	program, err := r.program(platform)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +98,7 @@ func imageFor(platform string) (v1.Image, error) {
 	}
 	base, err := mutate.ConfigFile(mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON), &v1.ConfigFile{
 		OS: system, Architecture: arch, Created: v1.Time{Time: stamp}, RootFS: v1.RootFS{Type: "layers"},
-		Config: v1.Config{User: "65532:65532", Entrypoint: []string{"/kubepkg"}, Env: []string{"HOME=/tmp"}, Labels: map[string]string{"org.opencontainers.image.version": *version}},
+		Config: v1.Config{User: "65532:65532", Entrypoint: []string{"/kubepkg"}, Env: []string{"HOME=/tmp"}, Labels: map[string]string{"org.opencontainers.image.version": r.version}},
 	})
 	if err != nil {
 		return nil, err

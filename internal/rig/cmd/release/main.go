@@ -5,48 +5,64 @@
 package main
 
 import (
-	"archive/tar"
-	"archive/zip"
 	"bytes"
-	"compress/gzip"
-	"crypto/sha256"
-	"errors"
+	"debug/buildinfo"
 	"flag"
 	"fmt"
+	"io"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"time"
 
-	"github.com/kubepkg/kubepkg/internal/operator/deploy"
+	"github.com/kubepkg/kubepkg/internal/version"
 )
 
-var (
-	version   = flag.String("version", "devel", "what `kubepkg version` is to say")
-	platforms = flag.String("platforms", "", "OS/ARCH pairs, separated by spaces")
-	out       = flag.String("out", "dist", "the directory to write to")
-	push      = flag.String("push", "", "push the image to this reference, and write no file")
-)
+type release struct {
+	// version is empty until the first program is built, unless it was given.
+	version   string
+	platforms []string
+	dir       string
+	// report is told what was made.
+	report  io.Writer
+	compile func(platform, version string) ([]byte, error)
+}
 
 func main() {
 	log.SetFlags(0)
+	r := &release{report: os.Stdout, compile: compile}
+	flag.StringVar(&r.version, "version", "", "what kubepkg is to call its `version` (default Go's name for the tag or the commit)")
+	flag.StringVar(&r.dir, "out", "dist", "the directory to write to")
+	platforms := flag.String("platforms", "", "OS/ARCH pairs, separated by spaces")
+	push := flag.String("push", "", "push the image to this reference, and write no file")
 	flag.Parse()
-	do := map[string]func([]string) error{"archives": archives, "image": image}[flag.Arg(0)]
-	if do == nil || strings.TrimSpace(*platforms) == "" {
+	r.platforms = strings.Fields(*platforms)
+	do := map[string]func() error{"archives": r.archives, "image": func() error { return r.image(*push) }}[flag.Arg(0)]
+	if do == nil || len(r.platforms) == 0 {
 		log.Fatal("usage: release -platforms 'OS/ARCH…' [flags] archives|image")
 	}
-	if err := os.MkdirAll(*out, 0o755); err != nil {
-		log.Fatal(err)
-	}
-	if err := do(strings.Fields(*platforms)); err != nil {
+	if err := do(); err != nil {
 		log.Fatal(err)
 	}
 }
 
-// compile returns kubepkg for a platform.
-func compile(platform string) ([]byte, error) {
+// program returns kubepkg for a platform. The version is read from the program itself, so that
+// the names of files, the image's tag and the chart cannot differ from what it says.
+func (r *release) program(platform string) ([]byte, error) {
+	program, err := r.compile(platform, r.version)
+	if err != nil || r.version != "" {
+		return program, err
+	}
+	info, err := buildinfo.Read(bytes.NewReader(program))
+	if err != nil {
+		return nil, err
+	}
+	r.version = version.Recorded(info)
+	return program, nil
+}
+
+func compile(platform, version string) ([]byte, error) {
 	dir, err := os.MkdirTemp("", "kubepkg-release-")
 	if err != nil {
 		return nil, err
@@ -55,86 +71,11 @@ func compile(platform string) ([]byte, error) {
 	log.Printf("building for %s", platform)
 	system, arch, _ := strings.Cut(platform, "/")
 	path := filepath.Join(dir, "kubepkg")
-	cmd := exec.Command("go", "build", "-trimpath", "-ldflags", "-s -w -X github.com/kubepkg/kubepkg/internal/version.release="+*version, "-o", path, "./cmd/kubepkg")
+	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=auto", "-o", path,
+		"-ldflags", "-s -w -X github.com/kubepkg/kubepkg/internal/version.release="+version, "./cmd/kubepkg")
 	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+arch), os.Stderr
 	if err := cmd.Run(); err != nil {
 		return nil, fmt.Errorf("build for %s: %w", platform, err)
 	}
 	return os.ReadFile(path)
-}
-
-func archives(platforms []string) error {
-	var checksums bytes.Buffer
-	write := func(name string, data []byte, err error) error {
-		if err != nil {
-			return err
-		}
-		fmt.Fprintf(&checksums, "%x  %s\n", sha256.Sum256(data), name)
-		fmt.Println(filepath.Join(*out, name))
-		return os.WriteFile(filepath.Join(*out, name), data, 0o644)
-	}
-	for _, platform := range platforms {
-		program, err := compile(platform)
-		if err != nil {
-			return err
-		}
-		suffix, pack, files := ".tar.gz", tarball, []file{{"kubepkg", 0o755, program}}
-		if strings.HasPrefix(platform, "windows/") {
-			suffix, pack, files[0].name = ".zip", zipped, "kubepkg.exe"
-		}
-		if readme, err := os.ReadFile("README.md"); err == nil {
-			files = append(files, file{"README.md", 0o644, readme})
-		}
-		data, err := pack(files)
-		if err := write(fmt.Sprintf("kubepkg_%s_%s%s", *version, strings.ReplaceAll(platform, "/", "_"), suffix), data, err); err != nil {
-			return err
-		}
-	}
-	chart, err := deploy.Archive(*version)
-	if err := write(deploy.ChartName+"_"+*version+".tgz", chart, err); err != nil {
-		return err
-	}
-	return write("checksums.txt", checksums.Bytes(), nil)
-}
-
-type file struct {
-	name string
-	mode int64
-	data []byte
-}
-
-// stamp is the time of every file, so that the same input gives the same bytes.
-var stamp = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
-
-// tarball takes a name that ends in a slash for a directory.
-func tarball(files []file) ([]byte, error) {
-	var data bytes.Buffer
-	compressor := gzip.NewWriter(&data)
-	archive := tar.NewWriter(compressor)
-	for _, f := range files {
-		if err := archive.WriteHeader(&tar.Header{Name: f.name, Mode: f.mode, Size: int64(len(f.data)), ModTime: stamp}); err != nil {
-			return nil, err
-		}
-		if _, err := archive.Write(f.data); err != nil {
-			return nil, err
-		}
-	}
-	err := errors.Join(archive.Close(), compressor.Close())
-	return data.Bytes(), err
-}
-
-func zipped(files []file) ([]byte, error) {
-	var data bytes.Buffer
-	archive := zip.NewWriter(&data)
-	for _, f := range files {
-		entry, err := archive.CreateHeader(&zip.FileHeader{Name: f.name, Method: zip.Deflate, Modified: stamp})
-		if err == nil {
-			_, err = entry.Write(f.data)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	err := archive.Close()
-	return data.Bytes(), err
 }
