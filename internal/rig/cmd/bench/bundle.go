@@ -1,74 +1,113 @@
 package main
 
 import (
-	"bytes"
+	"cmp"
 	"fmt"
-	"io"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
-
-	"github.com/google/go-containerregistry/pkg/crane"
-	"github.com/google/go-containerregistry/pkg/v1/empty"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/static"
-	"github.com/google/go-containerregistry/pkg/v1/types"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/rig/fixture"
 )
 
-// startRegistry runs a registry that keeps its blobs on disk, and returns its host.
-func (b *bench) startRegistry(name string) string {
-	program, err := exec.LookPath("docker-registry")
-	if err != nil {
-		check(fmt.Errorf("%w; Debian has it in the package docker-registry", err))
-	}
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	host := listener.Addr().String()
-	check(listener.Close())
-	b.write(name+".yaml", fmt.Sprintf("version: 0.1\nlog: {level: error}\nstorage: {filesystem: {rootdirectory: %q}}\nhttp: {addr: %q}\n", b.path(name), host))
-	check(b.processes.Start(exec.Command(program, "serve", b.path(name+".yaml"))))
-	await("the registry", func() bool {
-		connection, err := net.Dial("tcp", host)
-		return err == nil && connection.Close() == nil
-	})
-	return host
+const (
+	bundleRounds = 3
+	bundleMemory = 150 // MiB
+)
+
+// transfer is a run of a program against a registry.
+type transfer struct {
+	usage
+	registryCPU time.Duration
+	// written is what the program wrote to any disk, in bytes.
+	written float64
 }
 
-// pushImage makes an image of layers that cannot be compressed, and returns its pinned name.
-func pushImage(name string, random io.Reader, layers, layerSize int) string {
-	image := empty.Image
-	for range layers {
-		var content bytes.Buffer
-		must(io.CopyN(&content, random, int64(layerSize)))
-		image = must(mutate.AppendLayers(image, static.NewLayer(content.Bytes(), types.DockerLayer)))
+func (t transfer) String() string {
+	if t.Wall == 0 {
+		return t.usage.String()
 	}
-	check(crane.Push(image, name))
-	return name + "@" + must(image.Digest()).String()
+	return fmt.Sprintf("%s; the registry %.2f s of CPU", t.usage, t.registryCPU.Seconds())
+}
+
+// transfer starts with clean buffers, so that no run pays for the writes of the one before it.
+func (b *bench) transfer(with registry, program, line string) (t transfer) {
+	check(exec.Command("sync").Run())
+	t.registryCPU = with.serve(func() {
+		p := b.start(program, strings.Fields(line)...)
+		t.usage = p.wait()
+		t.written = bytesWritten(p.ProcessState)
+	})
+	return t
+}
+
+func (b *bench) remove(names ...string) {
+	for _, name := range names {
+		check(os.RemoveAll(b.path(name)))
+	}
+}
+
+// carry bundles a package and imports it into an empty mirror, with a cold cache for each.
+func (b *bench) carry(name string, source, mirror registry) (create, load transfer) {
+	const trust = " --public-key release.pub --plain-http"
+	create = b.transfer(source, "kubepkg", "bundle create "+name+" -o bundle.tar --repo "+b.repo.URL()+trust)
+	b.remove("cache")
+	load = b.transfer(mirror, "kubepkg", "bundle import bundle.tar --mirror oci://"+mirror.host+"/mirror"+trust)
+	b.remove("cache", "bundle.tar", mirror.name)
+	return create, load
+}
+
+func (b *bench) carryWithCrane(images []string, source, mirror registry) (pull, push transfer) {
+	if *noPeers {
+		return pull, push
+	}
+	pull = b.transfer(source, b.tool("crane"), "pull --format oci "+strings.Join(images, " ")+" layout")
+	push = b.transfer(mirror, b.tool("crane"), "push --index layout "+mirror.host+"/mirror:1")
+	b.remove("layout", mirror.name)
+	return pull, push
+}
+
+// middle is the run of median time, with the highest memory of any.
+func middle(runs []transfer) transfer {
+	slices.SortFunc(runs, func(a, b transfer) int { return cmp.Compare(a.Wall, b.Wall) })
+	chosen := runs[len(runs)/2]
+	for _, run := range runs {
+		chosen.Peak = max(chosen.Peak, run.Peak)
+	}
+	return chosen
 }
 
 func (b *bench) bundle() {
 	const images, layers = 8, 4
-	layerSize := (64 << 20) / *shrink
-	source, random := b.startRegistry("source"), rand.NewChaCha8([32]byte{})
-	var pinned []string
-	for i := range images {
-		pinned = append(pinned, pushImage(fmt.Sprintf("%s/image%d:1", source, i), random, layers, layerSize))
-	}
-	check(b.repo.Publish(b.ctx, fixture.Package{Name: "app", Edit: func(spec *api.PackageSourceSpec) { spec.Images = pinned }}))
+	total := int64(2<<30) / int64(*shrink)
+	source, mirror := b.newRegistry("source"), b.newRegistry("mirror")
+	var many, huge []string
+	source.serve(func() {
+		for i := range images {
+			many = append(many, source.push(fmt.Sprint("image", i), layers, total/images/layers))
+		}
+		huge = append(huge, source.push("huge", 1, total))
+	})
+	check(b.repo.Publish(b.ctx,
+		fixture.Package{Name: "many", Edit: func(spec *api.PackageSourceSpec) { spec.Images = many }},
+		fixture.Package{Name: "huge", Edit: func(spec *api.PackageSourceSpec) { spec.Images = huge }}))
 
-	create := b.kubepkg("bundle create app -o app.tar --plain-http-registry "+source+" --repo "+b.repo.URL(), b.repo.TrustFlags()...)
-	load := b.kubepkg("bundle import app.tar --public-key release.pub --plain-http --mirror oci://" + b.startRegistry("ours") + "/mirror")
-	check(os.Remove(b.path("app.tar")))
-	pull := peer(func() usage {
-		return b.run(b.tool("crane"), append(append([]string{"pull", "--format", "oci"}, pinned...), "layout")...)
-	})
-	push := peer(func() usage {
-		return b.run(b.tool("crane"), "push", "--index", "layout", b.startRegistry("theirs")+"/mirror:1")
-	})
-	row(fmt.Sprintf("bundle create, %d MiB of images", images*layers*layerSize>>20), create, "crane pull: "+pull.String(),
-		bound{"time / peer's", ratio(create.Wall, pull.Wall), 1}, bound{"MiB", create.mebibytes(), 150})
-	row("bundle import", load, "crane push: "+push.String(), bound{"time / peer's", ratio(load.Wall, push.Wall), 1.25}, bound{"MiB", load.mebibytes(), 150})
+	var creates, loads, pulls, pushes [bundleRounds]transfer
+	for i := range bundleRounds {
+		creates[i], loads[i] = b.carry("many", source, mirror)
+		pulls[i], pushes[i] = b.carryWithCrane(many, source, mirror)
+	}
+	memory := func(t transfer) bound { return bound{"MiB", t.mebibytes(), bundleMemory} }
+	create, load, pull, push := middle(creates[:]), middle(loads[:]), middle(pulls[:]), middle(pushes[:])
+	row(fmt.Sprintf("bundle create, %d MiB in %d layers, median of %d", total>>20, images*layers, bundleRounds), create, "crane pull: "+pull.String(),
+		bound{"time / peer's", ratio(create.Wall, pull.Wall), 1}, memory(create))
+	row("bundle import of that", load, "crane push: "+push.String(), bound{"time / peer's", ratio(load.Wall, push.Wall), 1.25}, memory(load))
+
+	// A temporary copy would show as a further layer's worth of writes.
+	create, load = b.carry("huge", source, mirror)
+	row(fmt.Sprintf("bundle create, one layer of %d MiB", total>>20), create, "", memory(create), bound{"written to disk / layer", create.written / float64(total), 1.05})
+	row("bundle import of that", load, "", memory(load), bound{"written to disk / layer", load.written / float64(total), 0.05})
 }
