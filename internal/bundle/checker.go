@@ -1,16 +1,26 @@
 package bundle
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"hash"
 	"io"
 
 	"github.com/kubepkg/kubepkg/internal/artifact"
+	"github.com/kubepkg/kubepkg/internal/bundle/multisha"
 )
 
 const bufferSize = 256 << 10
+
+// concurrentBlobs bounds the transfers under way. Some processors hash many for the price of few.
+var concurrentBlobs = max(4, multisha.Streams())
+
+// Meter is told how a transfer goes, from any goroutine.
+type Meter interface {
+	// Start is called once, with the bytes that there are to handle.
+	Start(total int64)
+	Add(bytes int64)
+}
 
 // checker passes on exactly size bytes, and withholds the last of them unless all have the digest.
 // Whoever it is read into therefore never gets a whole blob that is wrong.
@@ -26,7 +36,7 @@ type checker struct {
 }
 
 func newChecker(digest string, size int64, meter Meter) *checker {
-	return &checker{digest: digest, size: size, sum: sha256.New(), meter: meter}
+	return &checker{digest: digest, size: size, sum: multisha.New(), meter: meter}
 }
 
 func (c *checker) restart() {

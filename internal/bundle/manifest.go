@@ -98,13 +98,3 @@ type since struct {
 	Blobs  map[string]string `json:"blobs,omitempty"`
 	Charts []api.Chart       `json:"charts,omitempty"`
 }
-
-// Meter is told how a transfer goes, from any goroutine.
-type Meter interface {
-	// Start is called once, with the bytes that there are to handle.
-	Start(total int64)
-	Add(bytes int64)
-}
-
-// concurrentBlobs bounds the transfers under way.
-const concurrentBlobs = 4

@@ -160,7 +160,7 @@ func (p placed) copyTo(ctx context.Context, out io.WriterAt, meter Meter) error 
 			progress.restart()
 		}
 		progress.from = body
-		_, err = io.CopyBuffer(io.NewOffsetWriter(out, p.offset+int64(len(p.header))+progress.done), progress, make([]byte, bufferSize))
+		_, err = io.CopyBuffer(io.NewOffsetWriter(out, p.offset+int64(len(p.header))+progress.done), progress, make([]byte, min(bufferSize, p.size+1)))
 		_ = body.Close()
 		if err == nil || !progress.broke || attempt == maxAttempts {
 			return p.failed(err)
