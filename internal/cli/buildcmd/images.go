@@ -14,6 +14,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/build/recipe"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
+	"github.com/kubepkg/kubepkg/internal/hint"
 )
 
 type imagesOptions struct {
@@ -80,7 +81,7 @@ func (o *imagesOptions) ofRecipe(ctx context.Context, env *app.Env, dir string) 
 	}
 	images, err := builder.PinImages(ctx, slices.Concat(found, r.Spec.Package.Images))
 	if err != nil {
-		return err
+		return hint.With(err, "an image that package.images lists as NAME:TAG@DIGEST is not looked up")
 	}
 	for _, image := range images {
 		if !slices.ContainsFunc(found, func(seen string) bool { return inspect.Pins([]string{image}, seen) }) {
@@ -99,10 +100,13 @@ func (o *imagesOptions) ofRecipe(ctx context.Context, env *app.Env, dir string) 
 }
 
 func (o *imagesOptions) namespacesOf(r *recipe.Recipe) []string {
-	namespaces := o.namespaces
+	if len(o.namespaces) > 0 {
+		return o.namespaces
+	}
+	var namespaces []string
 	for _, variant := range r.Spec.Package.Variants {
 		for _, component := range variant.Components {
-			if component.Install != nil && len(o.namespaces) == 0 && !slices.Contains(namespaces, component.Install.Namespace) {
+			if component.Install != nil && !slices.Contains(namespaces, component.Install.Namespace) {
 				namespaces = append(namespaces, component.Install.Namespace)
 			}
 		}
