@@ -15,7 +15,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/rig/world"
 )
 
-// In place of `make demo`, the test sets up the same on the shared cluster.
+// In place of `make demo`, the test sets up the same on the shared cluster. That must print the README's plan.
 func TestTheQuickStart(t *testing.T) {
 	w := world.New(t)
 	w.Must(os.CopyFS(w.Path("testdata/example"), os.DirFS("../../testdata/example")))
@@ -23,7 +23,13 @@ func TestTheQuickStart(t *testing.T) {
 	w.OK("repo", "index", "testdata/example/sources", "-o", "site/index.yaml", "--sign-key", "release.key",
 		"--relocate", "registry.example.org=%REGISTRY%", "--plain-http", "--api-group", "kubepkg.dev")
 	w.OK(append([]string{"repo", "add", "example", w.Repo.URL()}, w.Repo.TrustFlags()...)...)
-	w.OK("install", "shop@~1.0", "--yes")
+	readme, err := os.ReadFile("../../README.md")
+	w.Must(err)
+	shown := regexp.MustCompile(`(?s)\$ kubepkg (install \S+)\n(.*?)Apply this plan`).FindStringSubmatch(string(readme))
+	if shown == nil {
+		t.Fatal("the README shows no plan")
+	}
+	typeIn(w, shown[1]+" --yes").Says(shown[2])
 
 	page, err := os.ReadFile("../../docs/quick-start.md")
 	w.Must(err)
