@@ -9,6 +9,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/opencontainers/go-digest"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kubepkg/kubepkg/internal/artifact"
@@ -19,6 +21,10 @@ type blob struct {
 	digest string
 	size   int64
 	users  []artifact.Reference
+}
+
+func (b *blob) descriptor() ocispec.Descriptor {
+	return ocispec.Descriptor{MediaType: "application/octet-stream", Digest: digest.Digest(b.digest), Size: b.size}
 }
 
 // blobs lists each once, the largest first.

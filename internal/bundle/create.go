@@ -2,7 +2,6 @@ package bundle
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -19,6 +18,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/sources"
 	"github.com/kubepkg/kubepkg/internal/repo"
+	"github.com/kubepkg/kubepkg/internal/repo/trust"
 	"github.com/kubepkg/kubepkg/internal/sbom"
 )
 
@@ -101,7 +101,7 @@ func (c *creation) addPackages(ctx context.Context) error {
 	group.SetLimit(concurrentCharts)
 	for i, p := range c.Packages {
 		group.Go(func() (err error) {
-			if results[i], err = c.fetchPackage(fetching, p); err != nil {
+			if results[i], err = fetchPackage(fetching, c.Sources, p); err != nil {
 				return fmt.Errorf("package %s: %w", p.Source.Name, err)
 			}
 			return nil
@@ -146,9 +146,9 @@ func (c *creation) addPackages(ctx context.Context) error {
 	return nil
 }
 
-func (c *creation) fetchPackage(ctx context.Context, p sbom.Package) (result fetched, err error) {
+func fetchPackage(ctx context.Context, from *sources.Set, p sbom.Package) (result fetched, err error) {
 	spec := &p.Source.Spec
-	if result.client, err = c.Sources.Fetcher(ctx, p.Source); err != nil {
+	if result.client, err = from.Fetcher(ctx, p.Source); err != nil {
 		return result, err
 	}
 	result.charts = map[api.Chart]int64{}
@@ -174,7 +174,7 @@ func (c *creation) fetchPackage(ctx context.Context, p sbom.Package) (result fet
 		if err != nil {
 			return result, err
 		}
-		objects, err := inspect.Render(loaded, component, c.passedTo(p.Source.Name, component.Name))
+		objects, err := inspect.Render(loaded, component, p.Passed[component.Name])
 		if err != nil {
 			result.warnings = append(result.warnings, fmt.Sprintf("component %s of %s does not render with its default values, so images that it does not pin go unnoticed: %v", component.Name, p.Source.Name, err))
 		}
@@ -184,11 +184,6 @@ func (c *creation) fetchPackage(ctx context.Context, p sbom.Package) (result fet
 		return result, hint.With(errors.New("its sourceRef.url has no digest"), "`kubepkg push` prints the url with one")
 	}
 	return result, nil
-}
-
-func (c *creation) passedTo(name, component string) json.RawMessage {
-	i := slices.IndexFunc(c.Packages, func(p sbom.Package) bool { return p.Source.Name == name })
-	return c.Packages[i].Passed[component]
 }
 
 func (c *creation) addChart(ctx context.Context, client *artifact.Client, chart api.Chart, size int64) {
@@ -211,10 +206,14 @@ func (c *creation) addRepositories(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var unsigned []string
 	for _, layer := range stack.Layers {
 		packages := slices.DeleteFunc(slices.Clone(c.Packages), func(p sbom.Package) bool { return p.Source.Labels[api.LabelRepository] != layer.Name })
 		if len(packages) == 0 {
 			continue
+		}
+		if layer.Trust.Mode == trust.ModeUnsigned {
+			unsigned = append(unsigned, layer.Name)
 		}
 		r := Repository{Name: layer.Name}
 		r.URL, r.Priority = c.Sources.Location(layer.Name)
@@ -244,6 +243,9 @@ func (c *creation) addRepositories(ctx context.Context) error {
 				Name: p.Source.Name, Version: spec.Version, Build: spec.Build, Repository: r.Name, Digest: p.Source.Annotations[api.AnnotationSpecDigest],
 			})
 		}
+	}
+	if len(unsigned) > 0 && len(unsigned) < len(c.manifest.Repositories) {
+		c.Warn(fmt.Sprintf("no key can verify this bundle, since it mixes signed repositories with the unsigned %s; sign that, or bundle it apart", strings.Join(unsigned, ", ")))
 	}
 	return nil
 }

@@ -48,9 +48,7 @@ func (b *Bundle) Import(ctx context.Context, o ImportOptions) (*Imported, error)
 }
 
 func (b *Bundle) importAll(ctx context.Context, o ImportOptions) (*Imported, error) {
-	c, err := b.authenticate(ctx, o.VerifyOptions, func(r Repository, request repo.Request) (*repo.Loaded, error) {
-		return o.loadForward(ctx, r, request)
-	})
+	c, err := b.authenticate(ctx, o.VerifyOptions, func(r trusted) (*repo.Loaded, error) { return o.loadForward(ctx, r.name, r.Request) })
 	if err != nil {
 		return nil, err
 	}
@@ -69,21 +67,20 @@ func (b *Bundle) importAll(ctx context.Context, o ImportOptions) (*Imported, err
 			return nil, err
 		}
 	}
-	for _, r := range b.Repositories {
-		if o.Site == "" {
-			break
-		}
-		if err := writeSite(filepath.Join(o.Site, r.Name), c.loaded[r.Name]); err != nil {
-			return nil, err
+	if o.Site != "" {
+		for _, r := range c.Repositories {
+			if err := writeSite(filepath.Join(o.Site, r.Name), c.loaded[r.Name]); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return &Imported{Report: c.Report, UploadedBytes: m.uploadedBytes.Load(), UploadedBlobs: m.uploaded.Load(), SkippedBlobs: m.skipped.Load()}, nil
 }
 
 // loadForward refuses an index that is older than the site's, or than the last that this machine put into the mirror.
-func (o ImportOptions) loadForward(ctx context.Context, r Repository, request repo.Request) (*repo.Loaded, error) {
+func (o ImportOptions) loadForward(ctx context.Context, name string, request repo.Request) (*repo.Loaded, error) {
 	const forEver = 100 * 365 * 24 * time.Hour
-	if dir := filepath.Join(o.Site, r.Name); o.Site != "" {
+	if dir := filepath.Join(o.Site, name); o.Site != "" {
 		there := request
 		there.Site, there.Cluster, there.Policy.AllowExpired = artifact.FSSite{FS: os.DirFS(dir)}, &repo.ClusterMemory{}, forEver
 		// A site that is missing, or was left half written, has nothing to hold the bundle against.

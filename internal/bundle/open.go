@@ -3,8 +3,6 @@ package bundle
 import (
 	"archive/tar"
 	"cmp"
-	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -218,27 +216,4 @@ func (b *Bundle) OpenBlob(digest string) (io.ReadCloser, error) {
 		return nil, err
 	}
 	return io.NopCloser(file), nil
-}
-
-// site is one repository's files in a bundle.
-type site struct {
-	bundle *Bundle
-	dir    string
-}
-
-func (s site) Get(_ context.Context, name string, limit int64, _ bool) (artifact.File, error) {
-	name = s.dir + "/" + name
-	file, err := s.bundle.open(name)
-	if err != nil {
-		return artifact.File{}, err
-	}
-	if file.Size() > limit {
-		return artifact.File{}, fmt.Errorf("%s: %w", name, &artifact.TooLargeError{Limit: limit})
-	}
-	sum := sha256.New()
-	if _, err := io.Copy(sum, file); err != nil {
-		return artifact.File{}, err
-	}
-	digest := fmt.Sprintf("sha256:%x", sum.Sum(nil))
-	return artifact.File{Digest: digest, Size: file.Size(), Read: func() ([]byte, error) { return s.bundle.readChecked(name, digest, limit) }}, nil
 }

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/kubepkg/kubepkg/internal/api"
@@ -19,8 +17,8 @@ import (
 
 // VerifyOptions say what a bundle is held against.
 type VerifyOptions struct {
-	// Policy is the user's. A bundle brings no keys that count.
-	Policy trust.Policy
+	// Trust is the user's. A bundle brings no keys that count, and has no say in the mode.
+	Trust  trust.Policies
 	Client *artifact.Client
 	Meter  Meter
 	Warn   func(string)
@@ -65,47 +63,11 @@ type contents struct {
 	items  []*item
 }
 
-// policyFor lets one bundle hold repositories under roots and under plain keys, if the user gives both.
-func policyFor(r Repository, policy trust.Policy) trust.Policy {
-	hasRoot := slices.ContainsFunc(r.Files, func(name string) bool { return name == trust.RootName(1) || strings.HasSuffix(name, ".root.json") })
-	if !hasRoot && len(policy.PublicKeys) > 0 {
-		policy.RootKeys, policy.RootThreshold, policy.TUF = nil, 0, false
-	}
-	return policy
-}
-
-func (b *Bundle) request(r Repository, o VerifyOptions) repo.Request {
-	return repo.Request{
-		Location: "bundle://" + artifact.MirrorPath(r.URL), Site: site{b, repositoryPath(r.Name)}, Index: r.index(),
-		Policy: policyFor(r, o.Policy), Client: o.Client, Fallback: repo.FallbackNever, Warn: o.Warn,
-	}
-}
-
-// Sources offers the bundle's packages, and only those, to one run.
-func (b *Bundle) Sources(policy trust.Policy) []sources.AdHoc {
-	origin, _ := filepath.Abs(b.Path) // The file was opened by this path.
-	var all []sources.AdHoc
-	for _, r := range b.Repositories {
-		request := b.request(r, VerifyOptions{Policy: policy})
-		only := map[string][]string{}
-		for _, p := range b.Packages {
-			if p.Repository == r.Name {
-				only[p.Name] = append(only[p.Name], p.Digest)
-			}
-		}
-		all = append(all, sources.AdHoc{
-			Location: request.Location, Policy: request.Policy, Site: request.Site, Index: request.Index,
-			Name: artifact.MirrorPath(r.Name), Origin: origin, Blobs: b, Only: only,
-		})
-	}
-	return all
-}
-
 // Verify checks the signatures, and every byte that they reach. It remembers nothing.
 func (b *Bundle) Verify(ctx context.Context, o VerifyOptions) (*Report, error) {
-	c, err := b.authenticate(ctx, o, func(_ Repository, request repo.Request) (*repo.Loaded, error) {
-		request.Cluster = &repo.ClusterMemory{}
-		return repo.Load(ctx, request)
+	c, err := b.authenticate(ctx, o, func(r trusted) (*repo.Loaded, error) {
+		r.Cluster = &repo.ClusterMemory{}
+		return repo.Load(ctx, r.Request)
 	})
 	if err == nil {
 		blobs := c.blobs()
@@ -119,50 +81,65 @@ func (b *Bundle) Verify(ctx context.Context, o VerifyOptions) (*Report, error) {
 }
 
 // authenticate checks all but the content of the layers.
-func (b *Bundle) authenticate(ctx context.Context, o VerifyOptions, load func(Repository, repo.Request) (*repo.Loaded, error)) (*contents, error) {
+func (b *Bundle) authenticate(ctx context.Context, o VerifyOptions, load func(trusted) (*repo.Loaded, error)) (*contents, error) {
+	repositories, err := b.repositories(o.Trust)
+	if err != nil {
+		return nil, err
+	}
 	c := &contents{loaded: map[string]*repo.Loaded{}}
 	c.Packages, c.Unauthenticated = b.Packages, Unauthenticated{Images: []string{}, Referrers: []string{}}
-	for _, r := range b.Repositories {
-		loaded, err := load(r, b.request(r, o))
+	for _, r := range repositories {
+		r.Client, r.Warn = o.Client, o.Warn
+		loaded, err := load(r)
 		if err != nil {
-			return nil, fmt.Errorf("repository %s: %w", r.Name, err)
+			return nil, b.refused(r.name, err, o.Trust)
 		}
 		defer loaded.Close()
-		c.loaded[r.Name] = loaded
-		verified := VerifiedRepository{Name: r.Name, Trust: loaded.Trust.Mode, Index: loaded.Index, Expires: loaded.Trust.Expires(), Expired: sources.Expired(loaded)}
-		if c.Repositories = append(c.Repositories, verified); verified.Expired != "" {
-			o.Warn(fmt.Sprintf("repository %s: %s, and is accepted only under --allow-expired", r.Name, verified.Expired))
+		c.loaded[r.name] = loaded
+		for _, p := range b.packagesOf(r.name) {
+			if err := errors.Join(b.addPackage(c, p), ctx.Err()); err != nil {
+				return nil, fmt.Errorf("package %s %s: %w", p.Name, repo.Label(p.Version, p.Build), err)
+			}
 		}
-	}
-	for _, p := range b.Packages {
-		if err := errors.Join(b.addPackage(c, p), ctx.Err()); err != nil {
-			return nil, fmt.Errorf("package %s %s: %w", p.Name, repo.Label(p.Version, p.Build), err)
+		verified := VerifiedRepository{Name: r.name, Trust: loaded.Trust.Mode, Index: loaded.Index, Expires: loaded.Trust.Expires(), Expired: sources.Expired(loaded)}
+		if c.Repositories = append(c.Repositories, verified); verified.Expired != "" {
+			o.Warn(fmt.Sprintf("repository %s: %s, and is accepted only under --allow-expired", r.name, verified.Expired))
 		}
 	}
 	if err := b.addUnsigned(c); err != nil {
 		return nil, err
 	}
+	c.Charts = len(c.charts)
+	return c, b.checkWhole(c)
+}
+
+// checkWhole fails if the bundle lacks anything that it does not leave to an earlier one.
+func (b *Bundle) checkWhole(c *contents) error {
 	for _, chart := range b.Charts {
 		if !slices.Contains(c.charts, chart) {
-			return nil, hint.With(fmt.Errorf("%s is listed with the digest %s, but it is missing or no signed package pins it", artifact.ChartRef(chart), chart.Digest), copyHint)
+			return hint.With(fmt.Errorf("%s is listed with the digest %s, but it is missing or no signed package pins it", artifact.ChartRef(chart), chart.Digest), copyHint)
 		}
 	}
 	for _, blob := range c.blobs() {
 		switch entry, present := b.entries[blobPath(blob.digest)]; {
 		case present && entry.size != blob.size:
-			return nil, hint.With(fmt.Errorf("the blob %s has %d bytes, not %d", blob.digest, entry.size, blob.size), copyHint)
+			return hint.With(fmt.Errorf("the blob %s has %d bytes, not %d", blob.digest, entry.size, blob.size), copyHint)
 		case present:
 		case b.since != nil && b.since.Blobs[blob.digest] != "":
 			c.Absent++
 		default:
-			return nil, hint.With(fmt.Errorf("the bundle lacks the blob %s of %s", blob.digest, blob.users[0]), copyHint)
+			return hint.With(fmt.Errorf("the bundle lacks the blob %s of %s", blob.digest, blob.users[0]), copyHint)
 		}
 	}
-	c.Charts = len(c.charts)
-	return c, nil
+	return nil
 }
 
 func (b *Bundle) addPackage(c *contents, p Package) error {
+	for _, higher := range c.Repositories {
+		if _, has := c.loaded[higher.Name].Summary(p.Name); has {
+			return repo.Shadowed(p.Name, p.Repository, higher.Name)
+		}
+	}
 	source, err := c.loaded[p.Repository].Source(p.Name, p.Digest)
 	if err != nil || source.Spec.Version != p.Version || source.Spec.Build != p.Build {
 		return fmt.Errorf("the signed index of %s does not have it with the digest %s", p.Repository, p.Digest)

@@ -62,15 +62,17 @@ type innerRegistry struct {
 	*httptest.Server
 	mu     sync.Mutex
 	writes []string
-	// refuse fails the upload of the blob with this hash.
-	refuse atomic.Value
+	// special has, by a blob's hash, the http.HandlerFunc that takes its upload in the registry's place.
+	special sync.Map
 }
+
+func (m *innerRegistry) onUpload(hash string, handle http.HandlerFunc) { m.special.Store(hash, handle) }
 
 func newInnerRegistry(t *testing.T) *innerRegistry {
 	m, handler := &innerRegistry{}, registry.New(registry.Logger(log.New(io.Discard, "", 0)))
 	m.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if hash, _ := m.refuse.Load().(string); hash != "" && strings.Contains(r.URL.RawQuery, hash) {
-			w.WriteHeader(http.StatusInsufficientStorage)
+		if handle, ok := m.special.Load(strings.TrimPrefix(r.URL.Query().Get("digest"), "sha256:")); ok {
+			handle.(http.HandlerFunc)(w, r)
 			return
 		}
 		if r.Method == http.MethodPut {
@@ -204,6 +206,20 @@ func repack(w *world.World, from, to string, edit func(*tar.Header, []byte) []by
 	w.Must(errors.Join(writer.Close(), os.WriteFile(w.Path(to), out.Bytes(), 0o600)))
 }
 
+func inFile(file string, edit func([]byte) []byte) func(*tar.Header, []byte) []byte {
+	return func(header *tar.Header, data []byte) []byte {
+		if strings.Contains(header.Name, file) {
+			return edit(data)
+		}
+		return data
+	}
+}
+
+func flip(data []byte) []byte {
+	data[len(data)/2] ^= 1
+	return data
+}
+
 func TestADamagedBundlePublishesNothing(t *testing.T) {
 	w, mirror := withoutCluster(t), newInnerRegistry(t)
 	image, other := randomImage(w, 100_000), randomImage(w, 10)
@@ -211,28 +227,19 @@ func TestADamagedBundlePublishesNothing(t *testing.T) {
 	pinned.Components = []fixture.Component{{Files: map[string]string{"templates/pod.yaml": podOf("%REGISTRY%/absent:1")}}}
 	w.Publish(pinned)
 	typeIn(w, "bundle create app -o good.tar"+fromSite).Says("absent:1, which no package pins", "goes without")
-	flip := func(data []byte) []byte { data[len(data)/2] ^= 1; return data }
-	in := func(file string, edit func([]byte) []byte) func(*tar.Header, []byte) []byte {
-		return func(header *tar.Header, data []byte) []byte {
-			if strings.Contains(header.Name, file) {
-				return edit(data)
-			}
-			return data
-		}
-	}
 	for want, edit := range map[string]func(*tar.Header, []byte) []byte{
-		layerOf(image) + " is damaged":          in(layerOf(image), flip),
-		got(image.Digest()).Hex + " is damaged": in(got(image.Digest()).Hex, flip),
-		"chart app 1.0.0":                       in("charts/", flip),
-		"which the index pins":                  in("charts/", func([]byte) []byte { return nil }),
-		"tampered":                              in("/index.yaml", func(data []byte) []byte { return bytes.Replace(data, []byte("app:1"), []byte("app:2"), 1) }),
-		"the signed index of":                   in("bundle.yaml", func(data []byte) []byte { return bytes.ReplaceAll(data, []byte("1.0.0"), []byte("1.0.1")) }),
+		layerOf(image) + " is damaged":          inFile(layerOf(image), flip),
+		got(image.Digest()).Hex + " is damaged": inFile(got(image.Digest()).Hex, flip),
+		"chart app 1.0.0":                       inFile("charts/", flip),
+		"which the index pins":                  inFile("charts/", func([]byte) []byte { return nil }),
+		"tampered":                              inFile("/index.yaml", func(data []byte) []byte { return bytes.Replace(data, []byte("app:1"), []byte("app:2"), 1) }),
+		"the signed index of":                   inFile("bundle.yaml", func(data []byte) []byte { return bytes.ReplaceAll(data, []byte("1.0.0"), []byte("1.0.1")) }),
 		"lacks the blob sha256:" + layerOf(image): func(header *tar.Header, data []byte) []byte {
 			if header.Name == "bundle.yaml" { // The list is made to agree, and is not what counts.
 				text := string(data)
 				return []byte(text[:strings.Index(text, "images:")] + text[strings.Index(text, "kind:"):])
 			}
-			return in(layerOf(image), func([]byte) []byte { return nil })(header, data)
+			return inFile(layerOf(image), func([]byte) []byte { return nil })(header, data)
 		},
 		"escapes": func(header *tar.Header, data []byte) []byte {
 			header.Name = strings.Replace(header.Name, "sbom", "../sbom", 1)
@@ -254,12 +261,15 @@ func TestADamagedBundlePublishesNothing(t *testing.T) {
 	}
 	typeIn(w, "repo keygen other")
 	isRefused(w, "bundle import good.tar --public-key other.pub --site inside"+mirror.flags(), "wrong key")
-	mirror.refuse.Store(layerOf(image))
-	isRefused(w, "bundle import good.tar --site inside"+releaseKey+mirror.flags(), layerOf(image))
+	mirror.onUpload(layerOf(image), func(out http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		out.WriteHeader(http.StatusInsufficientStorage)
+	})
+	isRefused(w, "bundle import good.tar --site inside"+releaseKey+mirror.flags(), layerOf(image), "whether its disk is full")
 	if _, err := os.Stat(w.Path("inside")); err == nil || strings.Contains(mirror.written(), "/manifests/") {
 		t.Error("a failed import published a site or a manifest")
 	}
-	mirror.refuse.Store("")
+	mirror.special.Clear()
 	typeIn(w, "bundle import good.tar"+releaseKey+mirror.flags())
 	if writes := mirror.written(); !strings.Contains(writes, layerOf(image)) || strings.Contains(writes, layerOf(other)) {
 		t.Errorf("the import did not upload just what was missing:\n%s", writes)

@@ -36,6 +36,8 @@ type Catalog struct {
 	contents contents
 	// only is nil unless the catalog is restricted.
 	only map[string][]string
+	// withheld marks the names that the restriction took out. They still shadow lower repositories.
+	withheld map[string]bool
 }
 
 type contents struct {

@@ -53,6 +53,7 @@ func (s *Stack) Layer(name string) (Layer, bool) {
 // Versions lists a package's versions in the named repository, or in the first that has the name.
 func (s *Stack) Versions(_ context.Context, name, repository string) (resolve.Offer, error) {
 	var offer resolve.Offer
+	withheldBy := ""
 	for _, layer := range s.Layers {
 		wanted := offer.Repository == "" && (repository == "" || repository == layer.Name)
 		if layer.Err != nil {
@@ -64,7 +65,13 @@ func (s *Stack) Versions(_ context.Context, name, repository string) (resolve.Of
 		}
 		summary, has := layer.Summary(name)
 		if !has {
+			if wanted && layer.withheld[name] {
+				withheldBy = layer.Name
+			}
 			continue
+		}
+		if wanted && withheldBy != "" {
+			return resolve.Offer{}, Shadowed(name, layer.Name, withheldBy)
 		}
 		candidates, err := layer.Candidates(name, layer.Name)
 		if err != nil {

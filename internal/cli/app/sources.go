@@ -59,7 +59,7 @@ func (e *Env) Artifacts(flags *RegistryFlags, mirror string) (*artifact.Client, 
 // SourceFlags say where packages are looked up.
 type SourceFlags struct {
 	RegistryFlags
-	Trust  TrustFlags
+	Trust  NamedTrustFlags
 	Repos  []string
 	Bundle string
 }
@@ -69,7 +69,7 @@ func (f *SourceFlags) Add(cmd *cobra.Command) {
 	others := map[*pflag.Flag]bool{}
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { others[flag] = true })
 	cmd.Flags().StringArrayVar(&f.Repos, "repo", nil,
-		"use the index or the directory of PackageSources at this `location`, a URL or a path, not the cluster's repositories (repeatable, highest priority first)")
+		"use the index or the directory of PackageSources at this `location`, a URL or a path with an optional NAME= before it, not the cluster's repositories (repeatable, highest priority first)")
 	cmd.Flags().StringVar(&f.Bundle, "bundle", "", "take the index and the charts from this bundle `file`, not from the cluster's repositories")
 	cmd.MarkFlagsMutuallyExclusive("repo", "bundle")
 	f.Trust.Add(cmd)
@@ -128,7 +128,7 @@ func (f *SourceFlags) adHoc() ([]sources.AdHoc, error) {
 		}
 		return nil, nil
 	}
-	policy, err := f.Trust.Policy()
+	policies, err := f.Trust.Policies()
 	if err != nil {
 		return nil, err
 	}
@@ -138,16 +138,9 @@ func (f *SourceFlags) adHoc() ([]sources.AdHoc, error) {
 		if err != nil {
 			return nil, err
 		}
-		return opened.Sources(policy), nil
+		return opened.Sources(policies)
 	}
-	var all []sources.AdHoc
-	for _, location := range f.Repos {
-		if location == "" {
-			return nil, Usagef("--repo needs a URL or a path")
-		}
-		all = append(all, sources.AdHoc{Location: location, Policy: policy})
-	}
-	return all, nil
+	return adHocRepos(f.Repos, policies)
 }
 
 // CompletePackages completes the names of the packages on offer.

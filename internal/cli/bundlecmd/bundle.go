@@ -14,6 +14,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/sources"
+	"github.com/kubepkg/kubepkg/internal/repo/trust"
 	"github.com/kubepkg/kubepkg/internal/resolve"
 	"github.com/kubepkg/kubepkg/internal/sbom"
 )
@@ -131,5 +132,25 @@ func create(ctx context.Context, env *app.Env, output string, o bundle.CreateOpt
 	defer made.Close()
 	env.Out.Printf("Wrote %s (%s): %s, %s, %s\n", ui.Line(output), size(made.Size),
 		ui.Count(len(made.Packages), "package"), ui.Count(len(made.Charts)+len(made.Trees), "chart"), ui.Count(len(made.Images), "image"))
+	return suggestTrust(ctx, env, o.Sources, made.Repositories)
+}
+
+// suggestTrust tells the names and the order that --trust needs inside.
+func suggestTrust(ctx context.Context, env *app.Env, set *sources.Set, repositories []bundle.Repository) error {
+	stack, err := set.Stack(ctx)
+	if err != nil || len(repositories) == 1 {
+		return err
+	}
+	var flags []string
+	for _, r := range repositories {
+		layer, _ := stack.Layer(r.Name)
+		if layer.Trust.Mode == trust.ModeUnsigned {
+			return nil
+		}
+		for _, flag := range trustFlags[layer.Trust.Mode] {
+			flags = append(flags, "--trust "+r.Name+":"+flag)
+		}
+	}
+	env.Infof("Inside, give each repository its own keys: %s", strings.Join(flags, " "))
 	return nil
 }

@@ -1,8 +1,10 @@
 package bundlecmd
 
 import (
+	"fmt"
 	"path"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,9 +15,14 @@ import (
 	"github.com/kubepkg/kubepkg/internal/repo/trust"
 )
 
+// trustFlags are those that each mode needs, for hints.
+var trustFlags = map[trust.Mode][]string{
+	trust.ModeUnsigned: {"allow-unsigned"}, trust.ModeKeys: {"public-key=FILE"}, trust.ModeChain: {"root-key=FILE"}, trust.ModeTUF: {"root-key=FILE", "tuf"},
+}
+
 // checkFlags are what verify and import share.
 type checkFlags struct {
-	trust    app.TrustFlags
+	trust    app.NamedTrustFlags
 	registry app.RegistryFlags
 	format   app.Format
 }
@@ -23,7 +30,7 @@ type checkFlags struct {
 // with opens a bundle, and has the meter gone before the caller prints.
 func (f *checkFlags) with(env *app.Env, file, verb string, run func(*bundle.Bundle, bundle.VerifyOptions) error) (err error) {
 	o := bundle.VerifyOptions{Warn: env.Warn}
-	if o.Policy, err = f.trust.Policy(); err != nil {
+	if o.Trust, err = f.trust.Policies(); err != nil {
 		return err
 	}
 	if o.Client, err = env.Artifacts(&f.registry, ""); err != nil {
@@ -142,6 +149,12 @@ func printImported(env *app.Env, o bundle.ImportOptions, imported *bundle.Import
 	for _, r := range imported.Repositories {
 		env.Out.Printf("Wrote repository %s to %s\n", ui.Line(r.Name), ui.Line(filepath.Join(o.Site, r.Name)))
 	}
-	first := imported.Repositories[0]
-	env.Infof("Serve %s, then: kubepkg repo add %s https://SERVER/%s with the same trust flags, and install with --mirror %s", o.Site, first.Name, path.Join(first.Name, first.Index), o.Mirror)
+	env.Infof("Serve %s, add it to the cluster with the same keys, and install with --mirror %s:", o.Site, o.Mirror)
+	for i, r := range imported.Repositories {
+		priority := ""
+		if lower := len(imported.Repositories) - 1 - i; lower > 0 {
+			priority = fmt.Sprint(" --priority ", lower)
+		}
+		env.Infof("  kubepkg repo add %s https://SERVER/%s%s --%s", r.Name, path.Join(r.Name, r.Index), priority, strings.Join(trustFlags[r.Trust], " --"))
+	}
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/kubepkg/kubepkg/internal/hint"
@@ -30,6 +32,43 @@ type Policy struct {
 	AllowUnsigned bool
 	// AllowExpired is how long past its date an index, a root or TUF metadata is still accepted.
 	AllowExpired time.Duration
+}
+
+// Policies trust several repositories: each by the policy of its name or, if none is Named, all by Common.
+type Policies struct {
+	Common Policy
+	// Named is in order of priority, highest first.
+	Named []NamedPolicy
+}
+
+// NamedPolicy is the policy of one repository.
+type NamedPolicy struct {
+	Name string
+	Policy
+}
+
+// Assign gives each repository its policy, in order of priority. The names may come from anyone: where
+// the policies have names they must be the very same, so none is renamed, dropped or moved to gain a weaker one.
+func (p Policies) Assign(names []string) ([]NamedPolicy, error) {
+	if len(p.Named) == 0 {
+		var all []NamedPolicy
+		for _, name := range names {
+			all = append(all, NamedPolicy{Name: name, Policy: p.Common})
+		}
+		return all, nil
+	}
+	for _, name := range names {
+		if !slices.ContainsFunc(p.Named, func(n NamedPolicy) bool { return n.Name == name }) {
+			return nil, hint.With(fmt.Errorf("no key is given for the repository %q", name), "name each repository in --trust: %s", strings.Join(names, ", "))
+		}
+	}
+	for _, named := range p.Named {
+		if !slices.Contains(names, named.Name) {
+			return nil, hint.With(fmt.Errorf("--trust names the repository %q, which is not there", named.Name),
+				"if none of the packages should come from it, leave out its --trust; there are %s", strings.Join(names, ", "))
+		}
+	}
+	return p.Named, nil
 }
 
 // Mode returns the policy's mode, or "" if it trusts nothing.
