@@ -44,7 +44,7 @@ func Main() int {
 func Run(ctx context.Context, args []string, env *app.Env) int {
 	root := NewRoot(env)
 	if strings.TrimSuffix(filepath.Base(args[0]), ".exe") == "kubectl-pkg" {
-		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl pkg"}
+		rename(root, env, "kubectl pkg")
 	}
 	// Whatever fails before a command starts is a fault of the command line.
 	started := false
@@ -79,10 +79,19 @@ func Run(ctx context.Context, args []string, env *app.Env) int {
 	return exitFailed
 }
 
+// rename makes help and advice name the program as the user typed it.
+func rename(root *cobra.Command, env *app.Env, program string) {
+	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: program}
+	env.Out.Program, env.Err.Program = program, program
+	walk(root, func(cmd *cobra.Command) {
+		cmd.Long, cmd.Example = env.Out.Advice(cmd.Long), env.Out.Advice(cmd.Example)
+	})
+}
+
 func printError(out *ui.Stream, err error) {
-	out.Printf("%s %s\n", out.Paint(ui.Red, "error:"), ui.Text(strings.TrimSpace(err.Error())))
+	out.Printf("%s %s\n", out.Paint(ui.Red, "error:"), ui.Text(out.Advice(strings.TrimSpace(err.Error()))))
 	for _, next := range hint.Of(err) {
-		out.Printf("%s %s\n", out.Paint(ui.Cyan, "hint:"), ui.Text(next))
+		out.Printf("%s %s\n", out.Paint(ui.Cyan, "hint:"), ui.Text(out.Advice(next)))
 	}
 }
 

@@ -124,11 +124,11 @@ func (e *Env) Warn(message string) {
 	if e.log != nil {
 		e.log.Warn(message)
 	} else if _, seen := e.warned.LoadOrStore(message, true); !seen {
-		e.Err.Printf("%s %s\n", e.Err.Paint(ui.Yellow, "warning:"), ui.Text(message))
+		e.Err.Printf("%s %s\n", e.Err.Paint(ui.Yellow, "warning:"), ui.Text(e.Err.Advice(message)))
 	}
 }
 
 // Infof prints a line that is no result.
 func (e *Env) Infof(format string, args ...any) {
-	e.Err.Printf("%s\n", ui.Text(fmt.Sprintf(format, args...)))
+	e.Err.Printf("%s\n", ui.Text(e.Err.Advice(fmt.Sprintf(format, args...))))
 }

@@ -86,7 +86,7 @@ func printCheck(out *ui.Stream, view checkView) {
 		if problem.MendedBy == "" {
 			out.Printf("    %s\n", out.Paint(ui.Red, "no upgrade on offer mends it"))
 		} else {
-			out.Printf("    %s %s\n", out.Paint(ui.Green, "mended by "+problem.MendedBy+":"), ui.Line(problem.Command))
+			out.Printf("    %s%s\n", out.Paint(ui.Green, "mended by "+problem.MendedBy), ui.Line(out.Advice(": "+problem.Command)))
 		}
 	}
 	out.Printf("\n%s on Kubernetes %s.\n", ui.Count(len(view.Problems), "problem"), ui.Line(view.KubeVersion))

@@ -100,7 +100,7 @@ func (o *addOptions) run(ctx context.Context, env *app.Env, name string) error {
 		})
 	}
 	if err == nil {
-		env.Out.Printf("%s cluster %s; `kubepkg cluster list` shows whether the hub reaches it\n", verb, name)
+		env.Out.Printf("%s cluster %s; %s\n", verb, name, env.Out.Advice("`kubepkg cluster list` shows whether the hub reaches it"))
 	}
 	return err
 }

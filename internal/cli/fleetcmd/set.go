@@ -114,7 +114,7 @@ var phaseStyles = map[api.ClusterPhase]ui.Style{
 
 func printStatus(out *ui.Stream, set *api.PackageSet) {
 	summary := reportOf(set).cell()
-	out.Printf("%s, change %s: %s\n", out.Paint(ui.Bold, set.Name), ui.Line(cmp.Or(set.Status.Change, "none")), out.Paint(summary.Style, ui.Line(summary.Text)))
+	out.Printf("%s, change %s: %s\n", out.Paint(ui.Bold, set.Name), ui.Line(cmp.Or(set.Status.Change, "none")), out.Paint(summary.Style, ui.Line(out.Advice(summary.Text))))
 	for _, gate := range set.Status.Gates {
 		if gate.Open {
 			out.Printf("gate %s is open\n", ui.Line(gate.Name))

@@ -58,7 +58,7 @@ func newInstallCmd(env *app.Env) *cobra.Command {
 		Short: "Install or upgrade the operator in the cluster",
 		Long: `Install kubepkg's CRDs and the operator's chart, and wait until it is ready. Installed
 packages are taken over as they are. The chart's values are kept from one run to the next;
-"kubepkg operator chart" writes the chart out, with all its values.`,
+` + "`kubepkg operator chart` writes the chart out, with all its values.",
 		Example: `  kubepkg operator install --image registry.example.org/kubepkg:v1.0.0
   kubepkg operator install --set metrics.serviceMonitor.enabled=true`,
 		Args: cobra.NoArgs,

@@ -114,7 +114,10 @@ func readChecked[T any, P checkedFile[T]](path string) (*T, error) {
 }
 
 func (a *applyCommand) savedPlan(ctx context.Context, path string) error {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
+	switch info, err := os.Stat(path); {
+	case errors.Is(err, fs.ErrNotExist):
+		return hint.With(fmt.Errorf("the saved plan %s does not exist", path), "make one with `kubepkg plan NAME --save %s`, or apply manifests with -f", path)
+	case err == nil && info.IsDir():
 		return hint.With(app.Usagef("%s is a directory, not a saved plan", path), "apply manifests with `kubepkg apply -f %s`", path)
 	}
 	saved, err := readChecked[install.SavedPlan](path)

@@ -10,7 +10,6 @@ import (
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
 	"github.com/kubepkg/kubepkg/internal/install"
-	"github.com/kubepkg/kubepkg/internal/install/backend"
 	"github.com/kubepkg/kubepkg/internal/install/rbac"
 	"github.com/kubepkg/kubepkg/internal/install/store"
 )
@@ -74,7 +73,11 @@ func headline(plan *install.Plan, view planView) string {
 	case plan.Empty() && len(view.Changes) == 1:
 		return fmt.Sprintf("Nothing to do: %s is at %s.", view.Changes[0].Package, versionText(view.Changes[0].To))
 	case plan.Empty() && len(view.Changes) > 1:
-		return fmt.Sprintf("Nothing to do: all %d packages are as asked.", len(view.Changes))
+		var names []string
+		for _, change := range slices.Backward(view.Changes) {
+			names = append(names, change.Package)
+		}
+		return fmt.Sprintf("Nothing to do: no change to %s.", ui.Some(names, few))
 	case plan.Empty():
 		return "Nothing to do."
 	case counts[install.Keep] > 0:
@@ -181,44 +184,6 @@ func (p planPrinter) some(items []string) string {
 		return strings.Join(items, ", ")
 	}
 	return ui.Some(items, few)
-}
-
-// reconfigurations says what a change does that its versions do not tell.
-func reconfigurations(c changeView) []string {
-	var lines, added, applied, dropped, adopted []string
-	for _, step := range c.change.Steps {
-		switch {
-		case step.Current != nil && step.Current.Package != c.Package && step.Current.Status != backend.Uninstalled:
-			adopted = append(adopted, step.Spec.Ref.String())
-		case step.Unchanged || c.Action == install.Install:
-		case step.Current == nil || step.Current.Status == backend.Uninstalled:
-			added = append(added, step.Name())
-		case c.Action == install.Reconfigure:
-			applied = append(applied, step.Name())
-		}
-	}
-	for _, drop := range c.change.Drops {
-		dropped = append(dropped, drop.String())
-	}
-	for i, names := range [][]string{adopted, added, applied, dropped} {
-		if len(names) > 0 {
-			lines = append(lines, []string{"takes over the release ", "adds ", "applies ", "uninstalls "}[i]+strings.Join(names, ", "))
-		}
-	}
-	stored, wanted := c.change.Record.Package, c.change.Target.Package
-	if stored == nil || c.change.Restores != nil {
-		return lines
-	}
-	if stored.Spec.Version != wanted.Spec.Version && (!wanted.IsDependency() || c.Action == install.Reconfigure) {
-		lines = append(lines, fmt.Sprintf("constraint %s → %s", cmp.Or(stored.Spec.Version, "none"), cmp.Or(wanted.Spec.Version, "none")))
-	}
-	if stored.IsDependency() != wanted.IsDependency() {
-		lines = append(lines, map[bool]string{true: "becomes a dependency", false: "is now wanted in its own right"}[wanted.IsDependency()])
-	}
-	if (stored.Hold() == nil) != (wanted.Hold() == nil) {
-		lines = append(lines, map[bool]string{true: "lifts its hold", false: "holds it at this version"}[wanted.Hold() == nil])
-	}
-	return lines
 }
 
 func declared(permissions *api.Permissions) []string {

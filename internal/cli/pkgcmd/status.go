@@ -83,7 +83,7 @@ func printStatus(out *ui.Stream, v statusView) {
 	}
 	out.Printf("%s: %s\n", out.Paint(ui.Bold, strings.TrimSpace(v.Name+" "+versionText(v.Version))), out.Paint(status.Style, status.Text))
 	if v.Reason != api.ReasonSucceeded {
-		out.Printf("%s\n", ui.Indent(ui.Text(v.Message), "  "))
+		out.Printf("%s\n", ui.Indent(ui.Text(out.Advice(v.Message)), "  "))
 	}
 	facts := &ui.Table{Indent: "  "}
 	fact := func(title, text string) {

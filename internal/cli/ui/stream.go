@@ -8,12 +8,16 @@ import (
 	"sync"
 
 	"golang.org/x/term"
+
+	"github.com/kubepkg/kubepkg/internal/hint"
 )
 
 // Stream is standard output or standard error. It is safe for concurrent use.
 type Stream struct {
 	Terminal bool
-	colour   bool
+	// Program is what the user types to run kubepkg, if that is not "kubepkg".
+	Program string
+	colour  bool
 
 	mu  sync.Mutex
 	out io.Writer
@@ -22,7 +26,8 @@ type Stream struct {
 
 // NewStream colours only a terminal, and not under NO_COLOR.
 func NewStream(out io.Writer) *Stream {
-	terminal := IsTerminal(out) && os.Getenv("TERM") != "dumb"
+	file, isFile := out.(*os.File)
+	terminal := isFile && IsTerminal(file) && os.Getenv("TERM") != "dumb" && enableEscapes(file)
 	return &Stream{out: out, Terminal: terminal, colour: terminal && os.Getenv("NO_COLOR") == ""}
 }
 
@@ -63,6 +68,14 @@ func (s *Stream) Divert(wrap func(out io.Writer) io.Writer) (restore func()) {
 		defer s.mu.Unlock()
 		s.out = original
 	}
+}
+
+// Advice makes the commands that text proposes fit the Program.
+func (s *Stream) Advice(text string) string {
+	if s.Program == "" {
+		return text
+	}
+	return hint.AsProgram(text, s.Program)
 }
 
 // Style is a way to show text.

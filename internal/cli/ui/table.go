@@ -52,8 +52,9 @@ func (t *Table) Cells(cells ...Cell) {
 func (t *Table) Lines(out *Stream) []string {
 	widths := map[int]int{}
 	for _, row := range t.rows {
-		for i, cell := range row {
-			widths[i] = max(widths[i], runewidth.StringWidth(cell.Text))
+		for i := range row {
+			row[i].Text = out.Advice(row[i].Text)
+			widths[i] = max(widths[i], runewidth.StringWidth(row[i].Text))
 		}
 	}
 	lines := make([]string, len(t.rows))

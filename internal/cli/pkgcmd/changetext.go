@@ -1,0 +1,67 @@
+package pkgcmd
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/install"
+	"github.com/kubepkg/kubepkg/internal/install/backend"
+	"github.com/kubepkg/kubepkg/internal/install/values"
+)
+
+// reconfigurations says what a change does that its versions do not tell.
+func reconfigurations(c changeView) []string {
+	var lines, added, revalued, applied, dropped, adopted []string
+	for _, step := range c.change.Steps {
+		switch {
+		case step.Current != nil && step.Current.Package != c.Package && step.Current.Status != backend.Uninstalled:
+			adopted = append(adopted, step.Spec.Ref.String())
+		case step.Unchanged || c.Action == install.Install:
+		case step.Current == nil || step.Current.Status == backend.Uninstalled:
+			added = append(added, step.Name())
+		case c.Action == install.Reconfigure && hasNewValues(c.change, step):
+			revalued = append(revalued, step.Name())
+		case c.Action == install.Reconfigure:
+			applied = append(applied, step.Name())
+		}
+	}
+	for _, drop := range c.change.Drops {
+		dropped = append(dropped, drop.String())
+	}
+	for i, names := range [][]string{adopted, added, revalued, applied, dropped} {
+		if len(names) > 0 {
+			lines = append(lines, []string{"takes over the release ", "adds ", "new values for ", "reapplies ", "uninstalls "}[i]+strings.Join(names, ", "))
+		}
+	}
+	stored, wanted := c.change.Record.Package, c.change.Target.Package
+	if stored == nil || c.change.Restores != nil {
+		return lines
+	}
+	if stored.Spec.Version != wanted.Spec.Version && (!wanted.IsDependency() || c.Action == install.Reconfigure) {
+		lines = append(lines, fmt.Sprintf("constraint %s → %s", cmp.Or(stored.Spec.Version, "none"), cmp.Or(wanted.Spec.Version, "none")))
+	}
+	if stored.IsDependency() != wanted.IsDependency() {
+		lines = append(lines, map[bool]string{true: "becomes a dependency", false: "is now wanted in its own right"}[wanted.IsDependency()])
+	}
+	if (stored.Hold() == nil) != (wanted.Hold() == nil) {
+		lines = append(lines, map[bool]string{true: "lifts its hold", false: "holds it at this version"}[wanted.Hold() == nil])
+	}
+	return lines
+}
+
+// hasNewValues reports whether a change edits the values that the Package gives a component.
+func hasNewValues(change *install.Change, step *install.Step) bool {
+	if change.Record.Package == nil {
+		return false
+	}
+	variant := change.Source().Spec.Variant(change.Variant())
+	valuesIn := func(spec *api.PackageSpec) api.ComponentOverride {
+		override := spec.Components[values.OverrideKey(spec, variant, &step.Spec.Component)]
+		return api.ComponentOverride{Values: override.Values, ValuesFrom: override.ValuesFrom, NullPaths: override.NullPaths}
+	}
+	return !equality.Semantic.DeepEqual(valuesIn(&change.Record.Package.Spec), valuesIn(&change.Target.Package.Spec))
+}
