@@ -142,7 +142,9 @@ func (o *operator) newManager(ctx context.Context) (manager.Manager, error) {
 		return nil, err
 	}
 	return manager.New(o.store.Cluster.Config, manager.Options{
-		Scheme: scheme, Logger: logr.FromSlogHandler(o.Log.Handler()), Metrics: metricsserver.Options{BindAddress: "0"},
+		Scheme: scheme, Metrics: metricsserver.Options{BindAddress: "0"},
+		// The library's errors stay errors, and its other lines become debug lines.
+		Logger: logr.FromSlogHandler(o.Log.Handler()).V(-int(slog.LevelDebug)),
 		// Every controller's writes stay behind the Lease's fence.
 		BaseContext: func() context.Context { return context.WithoutCancel(ctx) },
 		Cache: cache.Options{
