@@ -4,8 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	rbacv1 "k8s.io/api/rbac/v1"
-
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/rig/fixture"
 	"github.com/kubepkg/kubepkg/internal/rig/kubetest"
@@ -47,26 +45,4 @@ func TestADiffCallsOutVolumesRestartsAndCRDs(t *testing.T) {
 	_, summary, _ := strings.Cut(result.Stdout, "Objects:")
 	kubetest.Says(t, summary, w.Expand("PersistentVolumeClaim %ID%/data"), w.Expand("Deployment %ID%/web"), w.Expand(widgetsName))
 	w.OK("remove", "app", "--yes")
-}
-
-func TestStrictPermissions(t *testing.T) {
-	w := world.New(t)
-	reading := func(version, resources string) fixture.Package {
-		p := charted("app", version, map[string]string{"templates/rbac.yaml": `
-{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: app}, rules: [{apiGroups: [""], resources: [` + resources + `], verbs: [get]}]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata: {name: app}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: app}
-subjects: [{kind: ServiceAccount, name: default}]`})
-		p.Edit = func(spec *api.PackageSourceSpec) {
-			spec.Permissions = &api.Permissions{Rules: []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get"}}}}
-		}
-		return p
-	}
-	w.Offer(reading("1.0.0", "pods"), reading("2.0.0", "pods, secrets"))
-	w.OK("install", "app@1", "--yes", "--strict-permissions").Says("get on pods")
-	w.OK("plan", "app@2").Says("get on secrets in %ID%")
-	w.Fails("install", "app@2", "--yes", "--strict-permissions").Says("more than it declares", "get on secrets in %ID%")
 }

@@ -17,19 +17,25 @@ func TestTheOperatorIsInstalledAndUninstalled(t *testing.T) {
 	w.OK("install", "app", "-y")
 	deployment := w.Object("apps/v1 Deployment", (&deploy.Deployer{Store: w.Store}).Ref().String())
 	w.Fails("operator", "install", "--set", "replica=1").Says("replica")
-	w.Fails("operator", "install", "--set", "backend=argo").Says("the argo backend is not supported")
-	w.Fails("operator", "install", "--set", "imagePolicy=warn").Says("the image policy is not supported")
+	for value, feature := range map[string]string{
+		"backend=argo": "the argo backend", "argo.project=a": "the argo backend", "imagePolicy=warn": "the image policy", "imagePolicyExclude=a": "the image policy",
+	} {
+		w.Fails("operator", "install", "--set", value).Says(feature + " is not supported")
+	}
 
 	w.OK("operator", "install", "--image", "example.test/kubepkg:1", "--set", "clusterAdmin=false",
 		"-f", w.Write("values.yaml", "repositories: [{name: second, url: '%SITE%/index.yaml', allowUnsigned: true}]"))
 	deployment.Has("2", "status", "readyReplicas")
 	w.OK("operator", "install").Says("already installed")
-	w.OK("operator", "install", "--set", "replicas=1", "--unset", "clusterAdmin")
+	w.OK("operator", "install", "--set", "replicas=1", "--unset", "clusterAdmin", "--set-string", "env[0].name=ZONE,env[0].value=007", "--yes")
+	deployment.Has("007", "spec", "template", "spec", "containers", "0", "env", "2", "value")
 	deployment.Has("1", "spec", "replicas")
 	deployment.Has("example.test/kubepkg:1", "spec", "template", "spec", "containers", "0", "image")
 	w.Tool("helm", "list", "-n", "kubepkg-system").Says(deployment.Field("metadata", "name"))
 
-	w.OK("operator", "uninstall")
+	w.Fails("operator", "install", "--set", "nodeSelector.disk=none", "--timeout", "1s").Says("describe pods")
+
+	w.OK("operator", "uninstall", "--yes", "--timeout", "1m")
 	if deployment.Exists() || !w.Object("Repository", "second").Exists() {
 		t.Error("the Deployment must go, and the Repository stay")
 	}
@@ -49,6 +55,9 @@ func TestEveryValueOfTheOperatorsChartReachesIt(t *testing.T) {
 		"kind: ClusterRole\n", "kind: ServiceMonitor", `interval: "1m"`, `"scrape": "yes"`, "kind: PrometheusRule", "> 7200", `"rules": "on"`, "kubepkg.json", `"folder": "ops"`,
 		`apiVersion: "acme.test/v1"`, `"priority":5`,
 	).Omits("cluster-admin", "podAntiAffinity")
+	w.OK("operator", "chart", "-o", "named.tgz")
+	w.Tool("helm", "template", "op", "named.tgz", "--kube-version", "1.34.0").Says("kind: Service\n", "cluster-admin", "podAntiAffinity").Omits("ServiceMonitor", "PrometheusRule", "kubepkg.json")
+	w.Tool("helm", "template", "op", "named.tgz", "--kube-version", "1.34.0", "--set", "metrics.service=false").Omits("kind: Service\n")
 	args := []string{"operator", "run"}
 	for line := range strings.Lines(rendered.Stdout) {
 		if flag := strings.Trim(strings.TrimPrefix(strings.TrimSpace(line), "- "), `"`); strings.HasPrefix(flag, "--") && flag != "---" {

@@ -15,6 +15,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/rig/fixture"
 	"github.com/kubepkg/kubepkg/internal/rig/kubetest"
+	"github.com/kubepkg/kubepkg/internal/rig/proxy"
 	"github.com/kubepkg/kubepkg/internal/rig/world"
 )
 
@@ -41,19 +42,24 @@ func TestContextsAreChosen(t *testing.T) {
 	w.Object("Cluster", "edge").UID()
 }
 
-func TestConcurrencyBoundsTheWork(t *testing.T) {
-	w := world.New(t)
-	w.Offer(fixture.Package{Name: "a"}, fixture.Package{Name: "b"}, fixture.Package{Name: "c"})
-	p := w.Proxy()
-	p.Delay(20 * time.Millisecond)
-	w.OK("install", "a", "b", "c", "--yes", "--concurrency", "1")
+// madeInNamespace lists, in order, the resources that were created in the World's namespace.
+func madeInNamespace(w *world.World, p *proxy.Proxy) []string {
 	var made []string
 	for _, r := range p.Writes() {
 		if r.Method == http.MethodPost && strings.Contains(r.Path, "/namespaces/"+w.ID+"/") {
 			made = append(made, path.Base(r.Path))
 		}
 	}
-	kubetest.Is(t, made, "[secrets configmaps secrets configmaps secrets configmaps]")
+	return made
+}
+
+func TestConcurrencyBoundsTheWork(t *testing.T) {
+	w := world.New(t)
+	w.Offer(fixture.Package{Name: "a"}, fixture.Package{Name: "b"}, fixture.Package{Name: "c"})
+	p := w.Proxy()
+	p.Delay(20 * time.Millisecond)
+	w.OK("install", "a", "b", "c", "--yes", "--concurrency", "1")
+	kubetest.Is(t, madeInNamespace(w, p), "[secrets configmaps secrets configmaps secrets configmaps]")
 }
 
 func TestAdoptTakesAReleaseUnderAnotherName(t *testing.T) {
@@ -74,24 +80,24 @@ func TestAdoptTakesAReleaseUnderAnotherName(t *testing.T) {
 	w.Object("Package", "app").Has("legacy", "spec", "components", "app", "releaseName")
 }
 
-// lockRegistry lets only ci:sesame in from now on, and returns a Docker config that has that login.
-func lockRegistry(w *world.World) string {
+// lockRegistry lets only the user ci with the password in from now on, and returns a Docker config that has that login.
+func lockRegistry(w *world.World, password string) string {
 	open := w.Repo.Registry.Config.Handler
 	w.Repo.Registry.Config.Handler = http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
-		if _, password, _ := request.BasicAuth(); password != "sesame" {
+		if _, given, _ := request.BasicAuth(); given != password {
 			response.Header().Set("WWW-Authenticate", `Basic realm="test"`)
 			response.WriteHeader(http.StatusUnauthorized)
 			return
 		}
 		open.ServeHTTP(response, request)
 	})
-	return `{"auths":{"%REGISTRY%":{"username":"ci","password":"sesame"}}}`
+	return `{"auths":{"%REGISTRY%":{"username":"ci","password":"` + password + `"}}}`
 }
 
 func TestRegistryLoginsComeFromAFileOrASecret(t *testing.T) {
 	w := world.New(t)
 	w.Offer(fixture.Package{Name: "a"}, fixture.Package{Name: "b"})
-	login := lockRegistry(w)
+	login := lockRegistry(w, "sesame")
 	w.Fails("plan", "a").Says("%REGISTRY%")
 	w.OK("plan", "a", "--registry-config", w.Write("login.json", login), "--cache-dir", "elsewhere").Omits("sesame")
 	w.Fails("plan", "a")

@@ -5,12 +5,8 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
 	"regexp"
-	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/kubepkg/kubepkg/internal/api"
@@ -18,61 +14,6 @@ import (
 	"github.com/kubepkg/kubepkg/internal/rig/fixture"
 	"github.com/kubepkg/kubepkg/internal/rig/world"
 )
-
-func operatorArgs(flags ...string) []string {
-	return append([]string{"operator", "run", "--metrics-bind-address", "127.0.0.1:0", "--health-probe-bind-address", "0"}, flags...)
-}
-
-// runOperator returns once the operator leads.
-func runOperator(w *world.World, flags ...string) *world.Process {
-	operator := w.Start(operatorArgs(flags...)...)
-	operator.AwaitOutput(`"leading"`)
-	return operator
-}
-
-func stopOperator(operator *world.Process) {
-	operator.Signal(syscall.SIGTERM)
-	operator.Wait().Exits(0)
-}
-
-// becomes waits until a Package's Ready condition has the reason, for its present spec.
-func becomes(w *world.World, name, reason string) world.Object {
-	w.T.Helper()
-	pkg := w.Object("Package", name)
-	w.Eventually(name+" is "+reason, func() bool {
-		return pkg.Field("status", "conditions", "Ready", "observedGeneration") == pkg.Field("metadata", "generation") &&
-			pkg.Field("status", "conditions", "Ready", "reason") == reason
-	})
-	return pkg
-}
-
-func reaches(w *world.World, name, version string) {
-	w.T.Helper()
-	w.Object("Package", name).Await(version, "status", "version")
-	becomes(w, name, api.ReasonSucceeded)
-}
-
-func explains(w *world.World, pkg world.Object, condition string, texts ...string) {
-	w.T.Helper()
-	w.Eventually(fmt.Sprintf("%s says %q", pkg, texts), func() bool {
-		message := pkg.Field("status", "conditions", condition, "message")
-		return !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(message, w.Expand(text)) })
-	})
-}
-
-func refreshOften(w *world.World) {
-	w.Object("Repository", "main").Patch(`{"spec":{"interval":"300ms"}}`)
-}
-
-func scrape(w *world.World, operator *world.Process) string {
-	address := regexp.MustCompile(`"serving metrics","address":"([^"]+)"`).FindStringSubmatch(operator.Output())[1]
-	response, err := http.Get("http://" + address + "/metrics")
-	w.Must(err)
-	defer func() { _ = response.Body.Close() }()
-	body, err := io.ReadAll(response.Body)
-	w.Must(err)
-	return string(body)
-}
 
 func TestTheOperatorFollowsConstraintsButBreaksNoDependent(t *testing.T) {
 	w := world.New(t)
@@ -89,7 +30,7 @@ func TestTheOperatorFollowsConstraintsButBreaksNoDependent(t *testing.T) {
 	w.Publish(fixture.Package{Name: "db", Version: "1.1.0"}, fixture.Package{Name: "db", Version: "1.2.0"})
 	reaches(w, "db", "1.1.0")
 	explains(w, w.Object("Package", "db"), "HeldBack", "1.2.0", "shop")
-	metrics := scrape(w, operator)
+	metrics := served(w, operator, "metrics", "/metrics")
 	for _, line := range []string{
 		`kubepkg_package_ready{package="shop"} 1`, `kubepkg_revisions_total{outcome="applied",package="shop"} 1`,
 		`kubepkg_package_info{package="shop",revision="1",version="1.0.0"} 1`, `kubepkg_repository_ready{repository="main"} 1`,
@@ -358,15 +299,7 @@ func TestTheOperatorReportsAndCorrectsDrift(t *testing.T) {
 func TestTheOperatorRereadsARotatedRegistrySecret(t *testing.T) {
 	w := world.New(t)
 	w.Offer(fixture.Package{Name: "db"})
-	open := w.Repo.Registry.Config.Handler
-	w.Repo.Registry.Config.Handler = http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
-		if _, password, _ := request.BasicAuth(); password != "new" {
-			response.Header().Set("WWW-Authenticate", `Basic realm="test"`)
-			response.WriteHeader(http.StatusUnauthorized)
-			return
-		}
-		open.ServeHTTP(response, request)
-	})
+	lockRegistry(w, "new")
 	login := func(password string) {
 		w.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {.dockerconfigjson: '{"auths":{"%REGISTRY%":{"username":"ci","password":"` + password + `"}}}'}}`)
 	}
@@ -425,10 +358,4 @@ func TestDeletingAPackageWithoutAnOperatorWarns(t *testing.T) {
 		return strings.Contains(w.Tool("kubectl", "delete", "packages.%GROUP%", "db", "--dry-run=server").Stderr, "`kubepkg remove db` finishes")
 	})
 	w.OK("remove", "db", "--yes").Omits("warning")
-}
-
-func TestTheOperatorRefusesFlagsOfWhatItLacks(t *testing.T) {
-	w := world.Offline(t)
-	w.Run("operator", "run", "--backend", "argo").Exits(2).Says("the argo backend is not supported")
-	w.Run("operator", "run", "--image-policy", "enforce").Exits(2).Says("the image policy is not supported")
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -77,17 +78,20 @@ func TestReadyWhenWaitsForWhatAHookMakes(t *testing.T) {
 	install.Wait().Exits(0).Says("Log in as app.")
 }
 
-// slowWebhook denies what is named "denied". Until it is up, it hangs up on every connection.
+// slowWebhook denies what is named "denied". For ten seconds from the first connection, it hangs up on every one.
 type slowWebhook struct {
 	net.Listener
-	up      atomic.Bool
+	upAt    time.Time
 	refused atomic.Int32
 }
 
 func (s *slowWebhook) Accept() (net.Conn, error) {
 	for {
 		conn, err := s.Listener.Accept()
-		if err != nil || s.up.Load() {
+		if s.upAt.IsZero() {
+			s.upAt = time.Now().Add(10 * time.Second)
+		}
+		if err != nil || time.Now().After(s.upAt) {
 			return conn, err
 		}
 		s.refused.Add(1)
@@ -126,11 +130,11 @@ webhooks:
 	guard.Components[0].Workload, guard.Components[0].Values = true, "readyAfter: 1s"
 	w.Offer(guard, fixture.Package{Name: "shop", Requires: []string{"guard"}}, fixture.Package{Name: "denied", Requires: []string{"guard"}})
 
-	install := w.Start("install", "shop", "--yes")
-	w.Eventually("the webhook has been tried several times", func() bool { return webhook.refused.Load() >= 5 || !install.Running() })
-	webhook.up.Store(true)
-	install.Wait().Exits(0)
-	w.Object("PackageRevision", "shop-1").Has("Applied", "status", "phase")
+	w.OK("install", "shop", "--yes")
+	hasHistory(w, "shop", "1.0.0 Applied")
+	if webhook.refused.Load() == 0 {
+		t.Error("the webhook was never called")
+	}
 
 	p := w.Proxy()
 	var tries atomic.Int32

@@ -35,10 +35,25 @@ func TestAFailedCanaryStopsTheChangeUntilTheNext(t *testing.T) {
 	f.step()
 	f.report(0, api.ReasonProgressing)
 	f.step()
-	f.expect(t, "21111", api.ReasonClusterFailed)
+	if f.expect(t, "21111", api.ReasonClusterFailed); !f.set.Status.Clusters[0].Failed {
+		t.Error("the status forgot the failure")
+	}
 	f.change("3")
 	f.settle()
 	f.expect(t, "33333", api.ReasonRolling)
+}
+
+func TestSelectorsTakeExpressions(t *testing.T) {
+	expression := func(key string, operator metav1.LabelSelectorOperator, values ...string) *metav1.LabelSelector {
+		return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: key, Operator: operator, Values: values}}}
+	}
+	f := newFleet(4, api.Rollout{Canary: expression("ring", metav1.LabelSelectorOpDoesNotExist)})
+	f.set.Spec.ClusterSelector = expression("env", metav1.LabelSelectorOpNotIn, "test", "lab")
+	f.clusters[2].Labels["env"] = "lab"
+	f.step()
+	f.expect(t, "-1-1", api.ReasonRolling)
+	f.settle()
+	f.expect(t, "11-1", api.ReasonRolling)
 }
 
 func TestWithoutPauseOnFailureTheRestGoOn(t *testing.T) {
@@ -109,7 +124,9 @@ func TestDroppingEveryClusterNeedsApproval(t *testing.T) {
 	f.views[3].Link = Down
 	f.approve()
 	f.settle()
-	f.expect(t, "---11", api.ReasonRolling)
+	if f.expect(t, "---11", api.ReasonRolling); !f.set.Status.DropApproved {
+		t.Error("the status forgot the approval while a cluster has yet to leave")
+	}
 	f.views[3].Link = Up
 	f.settle()
 	f.expect(t, "----1", api.ReasonRolling)
@@ -127,6 +144,9 @@ func TestSoakStartsAgainAfterTrouble(t *testing.T) {
 	f.now = f.now.Add(50 * time.Minute)
 	f.settle()
 	f.expect(t, "1-", api.ReasonRolling)
+	if soaked := f.now.Sub(f.set.Status.Clusters[0].HealthySince.Time).Round(time.Minute); soaked != 50*time.Minute {
+		t.Errorf("the canary has soaked for %s", soaked)
+	}
 	f.now = f.now.Add(f.last.Wake)
 	f.step()
 	f.expect(t, "11", api.ReasonRolling)
@@ -142,7 +162,9 @@ func TestGatesOpenInOrderAndForOneChange(t *testing.T) {
 	for _, c := range [][3]string{{"1", "1-", "11"}, {"2", "21", "22"}, {"1", "12", "11"}} {
 		f.change(c[0])
 		f.settle()
-		f.expect(t, c[1], api.ReasonGateClosed)
+		if f.expect(t, c[1], api.ReasonGateClosed); f.set.Status.ChangeGeneration != f.set.Generation {
+			t.Errorf("the change is of generation %d, not %d", f.set.Status.ChangeGeneration, f.set.Generation)
+		}
 		f.jobs[f.last.Job.Name] = Job{Succeeded: true}
 		f.set.Annotations = map[string]string{api.AnnotationApproved: stale}
 		f.step()
