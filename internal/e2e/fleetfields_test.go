@@ -119,6 +119,7 @@ func TestASetWritesWholeSpecsAndReportsItsGates(t *testing.T) {
 		Clusters      []api.SetClusterStatus
 	}](w.OK("set", "status", "base", "-o", "json"))
 	kubetest.Is(t, report.Gates, "[{smoke true } {review false waiting for `kubepkg set approve base`}]")
+	set.Has("true", "status", "gates", "0", "open")
 	kubetest.Is(t, []any{report.NeedsApproval, report.Clusters[0].Message}, "[true waiting at the gate review]")
 	w.Tool("kubectl", "get", "jobs", "-n", "%ID%", "-o", "jsonpath={.items[*].spec.template.spec.containers[*].env}").
 		Says(`{"name":"KUBEPKG_SET","value":"base"}`, `{"name":"KUBEPKG_CHANGE","value":"`+report.Change+`"}`)

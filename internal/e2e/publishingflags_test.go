@@ -35,7 +35,7 @@ func TestPublishingCommandsTakeTheRegistryFlags(t *testing.T) {
 	w.Must(err)
 	w.Publish(fixture.Package{Name: "db"})
 	w.Write("tree/app/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}")
-	w.Write("login.json", lockRegistry(w))
+	w.Write("login.json", lockRegistry(w, "sesame"))
 	for _, command := range []string{
 		"init recipe --chart oci://%REGISTRY%/up/app@1.0.0", "validate recipe", "images recipe", "build recipe --registry oci://%REGISTRY%/built",
 		"push tree oci://%REGISTRY%/tree:1", "render db --format flux --pin --repo %SITE%/index.yaml --public-key release.pub",
