@@ -93,14 +93,13 @@ type Snapshot struct {
 // Phase is how far a revision got.
 type Phase string
 
-// The phases of a revision. Pending and RolledBack are read but never written.
+// The phases of a revision. Pending is read but never written.
 const (
 	PhasePending    Phase = "Pending"
 	PhaseApplying   Phase = "Applying"
 	PhaseApplied    Phase = "Applied"
 	PhaseFailed     Phase = "Failed"
 	PhaseSuperseded Phase = "Superseded"
-	PhaseRolledBack Phase = "RolledBack"
 )
 
 // PackageRevisionStatus is what became of a revision.

@@ -186,7 +186,8 @@ func TestTrustFlagsSetKeysThresholdsAndLifetimes(t *testing.T) {
 	lasts("site/1.targets.json", 13)
 	lasts("site/1.snapshot.json", 14)
 	lasts("site/timestamp.json", 2)
-	typeIn(w, "tuf refresh site --expires 3d"+both)
+	typeIn(w, "tuf refresh site --expires 3d --targets-expires 15d"+both)
+	lasts("site/2.targets.json", 15)
 	lasts("site/timestamp.json", 3)
 	typeIn(w, "search --repo site --tuf --root-key a.pub").Says("app")
 }
