@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log"
 	"log/slog"
 	"os"
@@ -74,6 +75,8 @@ func Run(ctx context.Context, args []string, env *app.Env) int {
 		return exitUsage
 	case ctx.Err() != nil:
 		err = hint.With(errors.New("interrupted"), "run the same command again to finish")
+	case errors.Is(err, fs.ErrNotExist) && len(hint.Of(err)) == 0:
+		err = hint.With(err, "check the path; a relative one starts at the current directory")
 	}
 	printError(env.Err, err)
 	return exitFailed

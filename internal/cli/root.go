@@ -59,6 +59,7 @@ what each one needs, shows the plan, and applies it in the right order.`,
 		bundlecmd.Commands(env),
 	)...)
 	root.InitDefaultCompletionCmd()
+	refuseUnknownTopics(root)
 	walk(root, func(cmd *cobra.Command) {
 		if !cmd.Runnable() {
 			cmd.Args, cmd.RunE = refuseUnknownCommand, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }

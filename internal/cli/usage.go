@@ -28,6 +28,18 @@ func refuseUnknownCommand(cmd *cobra.Command, args []string) error {
 	return hint.With(app.Usagef("%s has no command %q", cmd.CommandPath(), args[0]), "%s", hint.DidYouMean(args[0], names))
 }
 
+// refuseUnknownTopics does the same for `help COMMAND`.
+func refuseUnknownTopics(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Args = func(_ *cobra.Command, topic []string) error {
+		if cmd, rest, _ := root.Find(topic); cmd.HasSubCommands() {
+			return refuseUnknownCommand(cmd, rest)
+		}
+		return nil
+	}
+}
+
 // suggestFlag adds the nearest flag to the error about an unknown one.
 func suggestFlag(cmd *cobra.Command, err error) error {
 	var unknown *pflag.NotExistError

@@ -19,6 +19,7 @@ func TestFlagsThatOnlyShowChangeNothing(t *testing.T) {
 	w.OK("install", "shop", "--yes")
 	w.Publish(fixture.Package{Name: "shop", Version: "1.0.1", Requires: []string{"db"}})
 	w.OK("plan", "blog", "--save", "blog.plan")
+	w.Write("corp/db.yaml", metaSource("db", "9.0.0", ""))
 	w.Write("blog.yaml", packageManifest("blog", ""))
 	writesNothing(w, func() {
 		typeIn(w, "apply -f blog.yaml --dry-run --diff --yes").Says("blog: create ConfigMap", "Nothing was changed")
@@ -30,11 +31,12 @@ func TestFlagsThatOnlyShowChangeNothing(t *testing.T) {
 		typeIn(w, "plan shop").Says("no change to shop, db").Omits("keep")
 		typeIn(w, "plan shop --verbose").Says("keep  db")
 		typeIn(w, "ls").Says("shop")
+		typeIn(w, "list --outdated --repo corp --allow-unsigned").Says("9.0.0").Omits("1.0.1")
 	})
 
 	typeIn(w, "uninstall shop --yes", "why db").Says("nothing requires it any more")
 	typeIn(w, "remove --autoremove --yes").Says("1 removed")
-	runs(w)
+	typeIn(w, "graph").Says("No package is installed")
 }
 
 func TestInstallTakesAVariantAndARepository(t *testing.T) {
@@ -108,6 +110,25 @@ func TestSettingsAreRememberedUntilTheyAreForgotten(t *testing.T) {
 		Says("mirror to none", "values Secret to none", "namespace labels to none", "reapplies b")
 	w.ConfigMap("b").Has(`{}`, "data", "values")
 	w.Fails("plan", "c")
+}
+
+// The package itself needs no chart, but one whose passed values change does.
+func TestRollbackAndRemoveTakeRegistryFlags(t *testing.T) {
+	w := world.New(t)
+	distro := func(version, values string) fixture.Package {
+		return fixture.Package{Name: "distro", Version: version, Meta: true, RollbackSafe: true, Edit: func(spec *api.PackageSourceSpec) {
+			spec.Variants[0].Requires = []api.Requirement{{Package: "db", Components: passes("db", values)}}
+		}}
+	}
+	w.Offer(fixture.Package{Name: "db"}, distro("1.0.0", `{"size":1}`), distro("2.0.0", `{"size":2}`))
+	typeIn(w, "install distro@1 --yes", "install distro@2 --yes")
+	w.Write("login.json", lockRegistry(w, "sesame"))
+	for _, step := range [][2]string{{"rollback distro", `{"size":1}`}, {"remove distro --yes", `{}`}} {
+		w.CacheDir = t.TempDir()
+		isRefused(w, step[0], "%REGISTRY%")
+		typeIn(w, step[0]+" --registry-config login.json")
+		w.ConfigMap("db").Has(step[1], "data", "values")
+	}
 }
 
 func TestTheCacheIsWhereItIsAskedFor(t *testing.T) {

@@ -120,7 +120,7 @@ func TestReportsComeAsJSONAndYAML(t *testing.T) {
 			t.Errorf("not JSON:\n%s", result)
 		}
 	}
-	typeIn(w, "history db -o yaml").Says("phase: Applied")
+	typeIn(w, "history db -o yaml").Says("phase: Applied", "revision: 1", "version: 1.0.0")
 }
 
 func TestPushRecordsWhereATreeCameFrom(t *testing.T) {

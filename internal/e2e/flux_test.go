@@ -162,12 +162,15 @@ func fluxSources(w *world.World, _ *fluxstandin.Controller) {
 		Says("cannot pin a chart from an HTTP repository", "follows the GitRepository flux-system/platform").Omits("unknown field")
 
 	git := w.Object(helmReleaseKind, "git")
+	git.Has(`{"kind":"GitRepository","name":"platform","namespace":"flux-system"}`, "spec", "chart", "spec", "sourceRef")
 	git.Has("./packages/web", "spec", "chart", "spec", "chart")
 	git.Has(`["./packages/web/base.yaml","./packages/web/prod.yaml"]`, "spec", "chart", "spec", "valuesFiles")
 	git.Has("base.yaml,prod.yaml", "metadata", "annotations", api.AnnotationValuesFiles)
 	generator := func(release string) world.Object {
 		return w.Object("source.extensions.fluxcd.io/v1beta1 ArtifactGenerator", w.Object(helmReleaseKind, release).Field("spec", "chartRef", "name"))
 	}
+	generator("oci").Has("platform", "spec", "sources", "0", "name")
+	generator("oci").Has("flux-system", "spec", "sources", "0", "namespace")
 	generator("oci").Has("@tree/charts/web/**", "spec", "artifacts", "0", "copy", "0", "from")
 	generator("oci").Has(`{"from":"@tree/charts/web/prod.yaml","strategy":"Merge","to":"@artifact/chart/values.yaml"}`, "spec", "artifacts", "0", "copy", "2")
 	pinned := w.Object("source.toolkit.fluxcd.io/v1 OCIRepository", generator("artifact").Field("spec", "sources", "0", "name"))

@@ -14,10 +14,10 @@ import (
 	"github.com/kubepkg/kubepkg/internal/rig/world"
 )
 
-// atTerminal runs kubepkg with all three streams on a terminal, types a line, and returns the screen and the exit status.
-func atTerminal(w *world.World, typed string, args ...string) (string, int) {
+// atTerminal runs kubepkg with all three streams on a square terminal, types a line, and returns the screen and the exit status.
+func atTerminal(w *world.World, size uint16, typed string, args ...string) (string, int) {
 	cmd := w.Command(args...)
-	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 40, Cols: 120})
+	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: size, Cols: size})
 	w.Must(err)
 	defer terminal.Close()
 	defer time.AfterFunc(world.Patience, func() { _ = cmd.Process.Kill() }).Stop()
@@ -34,15 +34,17 @@ func TestATerminalGetsTheQuestionAndColour(t *testing.T) {
 	w.Offer(fixture.Package{Name: "app"})
 	w.Fails("install", "app").Omits("\x1b", "[y/N]")
 
-	screen, status := atTerminal(w, "\n", "install", "app")
+	screen, status := atTerminal(w, 120, "\n", "install", "app")
 	kubetest.Says(t, screen, green+"install", "Apply this plan? [y/N]", "cancelled")
 	kubetest.Is(t, status, "1")
 	runs(w)
 
 	w.Env = []string{"NO_COLOR=1"}
-	screen, status = atTerminal(w, "y\n", "install", "app")
+	screen, status = atTerminal(w, 120, "y\n", "install", "app")
 	kubetest.Says(t, screen, "✓ app")
 	kubetest.Omits(t, screen, green, "\x1b[0m")
 	kubetest.Is(t, status, "0")
-	runs(w, "app 1.0.0")
+
+	screen, _ = atTerminal(w, 0, "yes\n", "remove", "app")
+	kubetest.Says(t, screen, "[y/N]", "app: removed")
 }

@@ -3,7 +3,9 @@ package fleetcmd
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -70,7 +72,7 @@ func (o *addOptions) run(ctx context.Context, env *app.Env, name string) error {
 	}
 	kubeconfig, err := o.selfContained(env)
 	if err != nil {
-		return fmt.Errorf("%s: %w", o.kubeconfig, err)
+		return fmt.Errorf("read the member's kubeconfig %s: %w", o.kubeconfig, err)
 	}
 	s, err := env.Store()
 	if err != nil {
@@ -108,8 +110,12 @@ func (o *addOptions) run(ctx context.Context, env *app.Env, name string) error {
 // selfContained returns the member's context alone, so that no other cluster's credentials go to the hub.
 func (o *addOptions) selfContained(env *app.Env) ([]byte, error) {
 	config, err := clientcmd.LoadFromFile(o.kubeconfig)
-	if err != nil {
-		return nil, err
+	var unreadable *fs.PathError
+	if errors.As(err, &unreadable) {
+		return nil, unreadable.Err
+	} else if err != nil {
+		// The library's error may quote credentials.
+		return nil, hint.With(errors.New("it is not a kubeconfig"), "`kubectl config view --kubeconfig %s` says what is wrong with it", o.kubeconfig)
 	}
 	if config.CurrentContext = cmp.Or(o.context, config.CurrentContext); config.Contexts[config.CurrentContext] == nil {
 		return nil, hint.With(fmt.Errorf("there is no context %q", config.CurrentContext),

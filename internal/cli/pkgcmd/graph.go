@@ -50,7 +50,11 @@ func newGraphCmd(env *app.Env) *cobra.Command {
 				return err
 			}
 			nodes := nodesOf(all.graph)
-			return app.Report(env, format, nodes, func() { draw(env.Out, nodes) })
+			return app.Report(env, format, nodes, func() {
+				if draw(env.Out, nodes); len(nodes) == 0 {
+					env.Infof("No package is installed.")
+				}
+			})
 		},
 	}
 	app.AddOutput(cmd, &format)

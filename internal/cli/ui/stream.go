@@ -27,8 +27,14 @@ type Stream struct {
 // NewStream colours only a terminal, and not under NO_COLOR.
 func NewStream(out io.Writer) *Stream {
 	file, isFile := out.(*os.File)
-	terminal := isFile && IsTerminal(file) && os.Getenv("TERM") != "dumb" && enableEscapes(file)
+	terminal := isFile && hasSize(file) && os.Getenv("TERM") != "dumb" && enableEscapes(file)
 	return &Stream{out: out, Terminal: terminal, colour: terminal && os.Getenv("NO_COLOR") == ""}
+}
+
+// hasSize is false for what is no terminal, and for one such as a serial console, on which live lines would not show.
+func hasSize(file *os.File) bool {
+	width, height, err := term.GetSize(int(file.Fd()))
+	return err == nil && width > 0 && height > 0
 }
 
 // IsTerminal reports whether a reader or writer is one.
