@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"net/http"
 	"net/url"
 
@@ -47,6 +48,12 @@ func plainCause(err error) error {
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return hint.With(err, "for a private CA, put ca.crt in the Repository's Secret, or name its file in SSL_CERT_FILE")
+	}
+	switch failure, ok := errors.AsType[*net.OpError](err); {
+	case ok && failure.Op == "proxyconnect":
+		return hint.With(err, "check HTTPS_PROXY and HTTP_PROXY, or list the server in NO_PROXY")
+	case ok && failure.Op == "dial":
+		return hint.With(err, "check the address, and that this machine can reach it; HTTPS_PROXY names a proxy")
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -141,15 +142,19 @@ func (c *Client) Get(ctx context.Context, location string, limit int64, fresh bo
 // ErrChanged says that a file is no longer what it was when it was fetched.
 var ErrChanged = hint.With(errors.New("it changed while it was being read"), "run the command again")
 
+const cacheHint = "choose a cache that can be written, with --cache-dir"
+
 func store(path string, response *http.Response, limit int64) (validators, error) {
 	file, err := atomicfile.Create(path, 0o600)
 	if err != nil {
-		return validators{}, hint.With(err, "choose a cache that can be written, with --cache-dir")
+		return validators{}, hint.With(err, cacheHint)
 	}
 	defer file.Discard()
 	sum := sha256.New()
 	size, err := drain(io.MultiWriter(file, sum), response.Body, limit)
-	if err != nil {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return validators{}, hint.With(fmt.Errorf("write %s: %w", path, failure.Err), cacheHint)
+	} else if err != nil {
 		return validators{}, err
 	}
 	stored := validators{Version: validatorsVersion, ETag: response.Header.Get("ETag"), Digest: digestOf(sum), Size: size}

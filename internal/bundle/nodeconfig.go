@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/yaml"
 
@@ -22,6 +24,14 @@ func (c *contents) registries() []string {
 	}
 	slices.Sort(hosts)
 	return slices.Compact(hosts)
+}
+
+// hostDirectory spells a port in containerd's other way where a name cannot hold a colon.
+func hostDirectory(registry, system string) string {
+	if i := strings.LastIndex(registry, ":"); i > 0 && system == "windows" {
+		return registry[:i] + "_" + registry[i+1:] + "_"
+	}
+	return registry
 }
 
 type talosConfig struct {
@@ -59,7 +69,7 @@ func writeNodeConfig(o ImportOptions, registries []string) error {
 		// Hosts and paths have been checked, and hold nothing that TOML would read otherwise than Go quotes it.
 		endpoint := fmt.Sprintf("%s://%s/v2/%s", scheme, place.Registry, place.Path)
 		hosts := fmt.Appendf(nil, "server = %q\n\n[host.%q]\n  capabilities = [\"pull\", \"resolve\"]\n  override_path = true\n", "https://"+server, endpoint)
-		if err := atomicfile.Write(filepath.Join(o.NodeConfig, "containerd", "certs.d", registry, "hosts.toml"), hosts, 0o644); err != nil {
+		if err := atomicfile.Write(filepath.Join(o.NodeConfig, "containerd", "certs.d", hostDirectory(registry, runtime.GOOS), "hosts.toml"), hosts, 0o644); err != nil {
 			return err
 		}
 		(*mirrors)[registry] = talosMirror{Endpoints: []string{endpoint}, OverridePath: true}

@@ -22,9 +22,10 @@ import (
 )
 
 const (
-	maxEntries = 1_000_000
-	blockSize  = 512
-	copyHint   = "copy the bundle again, or make it anew"
+	maxEntries  = 1_000_000
+	blockSize   = 512
+	copyHint    = "copy the bundle again, or make it anew"
+	alteredHint = "kubepkg writes no such tar, so it was altered: do not unpack it, and get the bundle again from whoever made it"
 )
 
 // Bundle is an open bundle. Its content is read in place, and is safe to read concurrently.
@@ -45,7 +46,7 @@ type section struct{ offset, size int64 }
 func Open(file string) (*Bundle, error) {
 	info, err := os.Stat(file)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("bundle %s: %w", file, errors.Unwrap(err))
 	}
 	if !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file, and a bundle is read in place", file)
@@ -121,12 +122,12 @@ func (b *Bundle) scan() error {
 		switch name := path.Clean(header.Name); {
 		case header.Typeflag == tar.TypeXGlobalHeader:
 		case !fs.ValidPath(name) || strings.ContainsAny(name, `\:`):
-			return fmt.Errorf("the path %q escapes the bundle", header.Name)
+			return hint.With(fmt.Errorf("the path %q escapes the bundle", header.Name), alteredHint)
 		case header.Typeflag == tar.TypeDir:
 		case header.Typeflag != tar.TypeReg:
-			return fmt.Errorf("%q is a link or a special file, and a bundle holds only regular files", header.Name)
+			return hint.With(fmt.Errorf("%q is a link or a special file, and a bundle holds only regular files", header.Name), alteredHint)
 		case b.has(name):
-			return fmt.Errorf("%q is in the tar twice", header.Name)
+			return hint.With(fmt.Errorf("%q is in the tar twice", header.Name), alteredHint)
 		default:
 			b.entries[name] = section{offset: offset, size: header.Size}
 		}

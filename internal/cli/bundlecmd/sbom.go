@@ -25,7 +25,7 @@ func newSBOMCmd(env *app.Env) *cobra.Command {
 		GroupID: app.GroupInspect,
 		Example: "  kubepkg sbom platform -o platform.cdx.json\n  kubepkg sbom --cluster",
 		RunE: func(cmd *cobra.Command, requests []string) error {
-			if cluster == (len(requests) > 0) || cluster && (flags.sources.AdHoc() || flags.variant != "") {
+			if cluster == (len(requests) > 0) || cluster && (flags.sources.AdHoc() || flags.variant != "" || len(flags.apis) > 0) {
 				return app.Usagef("give either packages to describe, or --cluster alone")
 			}
 			date, err := parseTimestamp(timestamp)

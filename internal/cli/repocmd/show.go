@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubepkg/kubepkg/internal/api"
@@ -29,6 +30,8 @@ type showReport struct {
 	Home        string `json:"home,omitempty"`
 	Digest      string `json:"digest"`
 	Signed      bool   `json:"signed"`
+	// Installed is the version that the cluster runs. It is not looked up for --repo or --bundle.
+	Installed string `json:"installed,omitempty"`
 	// Versions are all that the repository offers, newest first.
 	Versions []string `json:"versions"`
 	// Others are the other repositories that have the name.
@@ -81,6 +84,9 @@ func (o *showOptions) run(ctx context.Context, env *app.Env, request string) err
 	if err != nil {
 		return err
 	}
+	if !o.flags.AdHoc() {
+		report.Installed = installedVersion(ctx, env, name)
+	}
 	variant := source.Spec.Variant(o.variant)
 	if variant == nil && (o.values || o.variant != "") {
 		var variants []string
@@ -104,6 +110,15 @@ func (o *showOptions) run(ctx context.Context, env *app.Env, request string) err
 		env.Infof("%s has no charts of its own, and so no values.", name)
 	}
 	return app.Report(env, o.format, report, func() { env.Out.Printf("%s", ui.Text(strings.ReplaceAll(text.String(), "\r\n", "\n"))) })
+}
+
+// installedVersion is "" also for a user who may read Repositories and not Packages.
+func installedVersion(ctx context.Context, env *app.Env, name string) string {
+	var installed api.Package
+	if s, err := env.Store(); err != nil || s.Client.Get(ctx, types.NamespacedName{Name: name}, &installed) != nil {
+		return ""
+	}
+	return installed.Status.Version
 }
 
 func describe(ctx context.Context, set *sources.Set, name, constraint, repository string) (*showReport, *api.PackageSource, error) {

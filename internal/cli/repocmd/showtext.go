@@ -51,6 +51,7 @@ func printPackage(out *ui.Stream, r *showReport) {
 	f.add("also in", strings.Join(r.Others, ", "))
 	f.add("home", r.Home)
 	f.add("versions", ui.Some(r.Versions, maxVersions))
+	f.add("installed", r.Installed)
 	f.add("provides", strings.Join(r.Provides, ", "))
 	f.add("conflicts", strings.Join(r.Conflicts, ", "))
 	f.add("CRDs", r.CRDs...)

@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
@@ -37,11 +39,22 @@ roles that it has. What lacks signatures waits in DIR/staged, where no client lo
 type tufOptions struct {
 	keys                               keyFlags
 	root, targets, snapshot, timestamp app.Span
+	flags                              *pflag.FlagSet
+}
+
+// warnUnused tells of each lifetime that was given for a role whose metadata this run has not made.
+func (o *tufOptions) warnUnused(env *app.Env, dated []string) {
+	for _, role := range []string{"targets", "snapshot", "timestamp"} {
+		if o.flags.Changed(role+"-expires") && !slices.Contains(dated, role) {
+			env.Warn(fmt.Sprintf("--%s-expires has no effect, since this run makes no new %[1]s metadata; give it to the command that does", role))
+		}
+	}
 }
 
 // add gives the name --expires to the lifetime that the command is about.
 func (o *tufOptions) add(cmd *cobra.Command, main string) {
 	o.keys.add(cmd)
+	o.flags = cmd.Flags()
 	defaults := tufrepo.DefaultLifetimes
 	o.root.Value, o.targets.Value, o.snapshot.Value, o.timestamp.Value = defaults.Root, defaults.Targets, defaults.Snapshot, defaults.Timestamp
 	for role, span := range map[string]*app.Span{"root": &o.root, "targets": &o.targets, "snapshot": &o.snapshot, "timestamp": &o.timestamp} {
@@ -71,6 +84,7 @@ func (o *tufOptions) run(env *app.Env, dir string, needKey bool, change func(*tu
 	if err != nil {
 		return err
 	}
+	o.warnUnused(env, outcome.Dated)
 	for _, p := range outcome.Published {
 		env.Out.Printf("Published %s %d; it expires %s\n", p.Role, p.Version, p.Expires.Format(time.RFC3339))
 	}
@@ -190,6 +204,7 @@ Put the copy back, and run sign on the directory to publish it.`,
 				err = tufrepo.SignFile(args[0], keys)
 			}
 			if err == nil {
+				o.warnUnused(env, nil)
 				env.Out.Printf("Signed %s\n", ui.Line(args[0]))
 			}
 			return err

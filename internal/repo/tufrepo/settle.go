@@ -21,6 +21,8 @@ type Outcome struct {
 	Published []Published
 	// Waiting says what is staged, and what it lacks.
 	Waiting []string
+	// Dated names the roles below the root whose metadata, published or staged, has the lifetime that was asked for.
+	Dated []string
 }
 
 // Published is one role's new metadata.
@@ -111,10 +113,25 @@ func (r *Repository) settle(s *state, renew bool) (*Outcome, error) {
 	if renew && (next == nil || next.timestamp == nil) {
 		return nil, hint.With(errors.New("nothing was renewed: "+cmp.Or(lacking, "there is no index yet")), "give the keys of that role with --key")
 	}
+	outcome.Dated = r.dated(s, next)
 	if next == nil {
 		return outcome, nil
 	}
 	return outcome, r.commit(next, outcome)
+}
+
+func (r *Repository) dated(s *state, next *release) (roles []string) {
+	next = cmp.Or(next, &release{})
+	if targets := cmp.Or(next.targets, s.stagedTargets); targets != nil && targets.Signed.Expires.Equal(r.expiry(r.Lifetimes.Targets)) {
+		roles = append(roles, metadata.TARGETS)
+	}
+	if next.snapshot != nil {
+		roles = append(roles, metadata.SNAPSHOT)
+	}
+	if next.timestamp != nil {
+		roles = append(roles, metadata.TIMESTAMP)
+	}
+	return roles
 }
 
 func (r *Repository) withStagedRoot(s *state, renew bool) (*release, string) {
