@@ -143,6 +143,14 @@ func (c *Client) CacheDir() string { return c.options.CacheDir }
 // Mirror is the prefix that charts and trees are fetched from, or "".
 func (c *Client) Mirror() string { return c.options.Mirror }
 
+// Locate is where the Client fetches a reference from: its place in the mirror, if there is one.
+func (c *Client) Locate(ref Reference) Reference {
+	if c.options.Mirror == "" {
+		return ref
+	}
+	return ref.InMirror(c.options.Mirror)
+}
+
 // PlainHTTP lists the registries that the Client reaches without TLS.
 func (c *Client) PlainHTTP() []string {
 	hosts := slices.Clone(c.options.PlainHTTP)

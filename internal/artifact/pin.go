@@ -42,9 +42,7 @@ func (c *Client) PinTree(ctx context.Context, location string) (*Pin, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.options.Mirror != "" {
-		ref = ref.InMirror(c.options.Mirror)
-	}
+	ref = c.Locate(ref)
 	pin, _, err := c.pin(ctx, ref, "a package tree", treeLayerType, ocispec.MediaTypeImageLayerGzip, legacyTreeType)
 	if err != nil {
 		return nil, fmt.Errorf("package tree %s: %w", ref.URL(), err)

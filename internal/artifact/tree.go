@@ -20,9 +20,7 @@ func (c *Client) Tree(ctx context.Context, location string) (tree fs.FS, digest 
 	if err != nil {
 		return nil, "", err
 	}
-	if c.options.Mirror != "" {
-		ref = ref.InMirror(c.options.Mirror)
-	}
+	ref = c.Locate(ref)
 	if tree, digest, err = c.tree(ctx, ref); err != nil {
 		return nil, "", fmt.Errorf("package tree %s: %w", ref.URL(), err)
 	}

@@ -123,10 +123,7 @@ func (w *wanted) explore(ctx context.Context) (err error) {
 	if w.ref, err = parse(w.name); err != nil {
 		return err
 	}
-	from := w.ref
-	if mirror := w.client.Mirror(); mirror != "" {
-		from = from.InMirror(mirror)
-	}
+	from := w.client.Locate(w.ref)
 	w.remote = w.client.Repository(from)
 	if err := w.follow(ctx); err != nil {
 		return fmt.Errorf("%s: %w", w.name, artifact.RegistryError(from.Registry, err))

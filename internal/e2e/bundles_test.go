@@ -149,6 +149,9 @@ func TestAPlatformCrossesAnAirGapAndIsUpgradedThere(t *testing.T) {
 	w.Repo.Close()
 	w.CacheDir = t.TempDir()
 
+	if !strings.Contains(w.Read("one.tar"), `"bomFormat": "CycloneDX"`) {
+		t.Error("the bundle has no SBOM")
+	}
 	typeIn(w, "bundle inspect one.tar").Says("app:1@", "2 referrers", "KiB")
 	typeIn(w, "bundle verify one.tar"+releaseKey).Says("2 packages, 2 charts, 2 images", "Unauthenticated", "operator:1")
 	typeIn(w, "install app --yes --bundle one.tar"+releaseKey)
@@ -312,15 +315,21 @@ func TestAnIndexThatExpiredOnTheWay(t *testing.T) {
 	w, mirror := world.New(t), newInnerRegistry(t)
 	w.Publish(fixture.Package{Name: "app"})
 	made := time.Now().Add(-72 * time.Hour)
-	w.Env = []string{fmt.Sprint("SOURCE_DATE_EPOCH=", made.Unix())}
-	typeIn(w, "repo index sources -o old/index.yaml --sign-key release.key --expires 1d")
-	typeIn(w, "bundle create app -o all.tar --repo old/index.yaml --plain-http --allow-expired 9d"+releaseKey).Says("needs --allow-expired")
+	for i, file := range []string{"older.tar", "all.tar"} {
+		w.Env = []string{fmt.Sprint("SOURCE_DATE_EPOCH=", made.Unix()-1+int64(i))}
+		typeIn(w, "repo index sources -o old/index.yaml --sign-key release.key --expires 1d")
+		typeIn(w, "bundle create app -o "+file+" --repo old/index.yaml --plain-http --allow-expired 9d"+releaseKey).Says("needs --allow-expired")
+	}
 	w.Repo.Registry.Close()
 	w.CacheDir = t.TempDir()
 	into := "bundle import all.tar --site site/in" + releaseKey + mirror.flags()
 	isRefused(w, into, "expired on "+made.Add(24*time.Hour).UTC().Format(time.DateOnly), "--allow-expired")
 	isRefused(w, into+" --allow-expired 1d", "longer ago than")
 	typeIn(w, into+" --allow-expired 3d").Says("accepted although")
+	isRefused(w, into+" --allow-expired 9d --root-key release.pub", "downgrade")
+	repack(w, "all.tar", "bad.tar", inFile("/index.yaml", func(data []byte) []byte { return bytes.ReplaceAll(data, []byte("name: app"), []byte("name: bad")) }))
+	isRefused(w, "bundle verify bad.tar --allow-expired 9d"+releaseKey, "tamper")
+	isRefused(w, strings.Replace(into, "all.tar", "older.tar", 1)+" --allow-expired 9d", "rollback")
 
 	add := "repo add main %SITE%/in/old/index.yaml" + releaseKey
 	isRefused(w, add, "expired")
@@ -330,6 +339,7 @@ func TestAnIndexThatExpiredOnTheWay(t *testing.T) {
 	}
 	w.Object("Repository", "main").Patch(`{"spec":{"allowExpired":null}}`)
 	isRefused(w, "upgrade --yes", "expired")
+	typeIn(w, "upgrade --yes --allow-expired 3d --plain-http").Says("expired metadata is allowed")
 	typeIn(w, "rollback app")
 	runs(w, "app 1.0.0")
 }
