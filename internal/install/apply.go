@@ -24,6 +24,12 @@ type ApplyOptions struct {
 	// OnWait hears of each writer that is waited for, and OnHandover that the operator does the work.
 	OnWait     func(*lease.Holder)
 	OnHandover func()
+
+	leases *lease.Survey
+}
+
+func (o *ApplyOptions) lease(name string) lease.Options {
+	return lease.Options{Name: name, Kind: lease.CLI, OnWait: o.OnWait, Seen: o.leases}
 }
 
 // Outcomes are in the plan's order.
@@ -69,13 +75,14 @@ func AwaitTurn(ctx context.Context, on *store.Store, onWait func(*lease.Holder))
 // If the cluster is no longer what the plan was made from, it changes nothing and returns a *StaleError.
 func (e *Engine) Apply(ctx context.Context, plan *Plan, options ApplyOptions) (Outcomes, error) {
 	cluster, group := e.Store.Cluster, e.Store.Group
-	if err := lease.RefuseLegacyOperator(ctx, cluster, group); err != nil {
+	var err error
+	if options.leases, err = lease.TakeSurvey(ctx, cluster, group); err != nil {
 		return nil, err
 	}
 	for _, change := range plan.Changes {
 		change.timeout = options.Timeout
 	}
-	held, err := lease.Acquire(ctx, cluster, lease.Options{Name: lease.ApplyName(group), Kind: lease.CLI, OnWait: options.OnWait})
+	held, err := lease.Acquire(ctx, cluster, options.lease(lease.ApplyName(group)))
 	if errors.Is(err, lease.ErrOperatorHolds) {
 		return e.handOver(ctx, plan, options)
 	}
@@ -84,26 +91,31 @@ func (e *Engine) Apply(ctx context.Context, plan *Plan, options ApplyOptions) (O
 	}
 	defer held.Release()
 	ctx = held.Context()
-	if err := e.commit(ctx, plan, options, true); err != nil {
-		return nil, cmp.Or(context.Cause(ctx), err)
+	var aside errgroup.Group
+	if err := e.commit(ctx, plan, options, true, &aside); err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err, aside.Wait())
 	}
+	aside.Go(func() error { return e.reportSources(ctx, plan) })
 	runner := NewRunner(e.Store, options.RunOptions)
 	defer runner.Close()
 	var outcomes Outcomes
 	for _, job := range runner.Start(ctx, plan) {
 		outcomes = append(outcomes, job.Wait())
 	}
+	if err := aside.Wait(); outcomes.Err() == nil && err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
 	return outcomes, nil
 }
 
-// commit rechecks a plan and writes its intent, under the intent Lease.
-func (e *Engine) commit(ctx context.Context, plan *Plan, options ApplyOptions, applies bool) error {
+// commit rechecks a plan and writes its intent, under the intent Lease. Freeing that is left to aside.
+func (e *Engine) commit(ctx context.Context, plan *Plan, options ApplyOptions, applies bool, aside *errgroup.Group) error {
 	if !plan.Empty() {
-		held, err := lease.Acquire(ctx, e.Store.Cluster, lease.Options{Name: lease.IntentName(e.Store.Group), Kind: lease.CLI, OnWait: options.OnWait})
+		held, err := lease.Acquire(ctx, e.Store.Cluster, options.lease(lease.IntentName(e.Store.Group)))
 		if err != nil {
 			return err
 		}
-		defer held.Release()
+		defer aside.Go(func() error { held.Release(); return nil })
 		ctx = held.Context()
 	}
 	now, err := e.reobserve(ctx, plan)
@@ -113,8 +125,8 @@ func (e *Engine) commit(ctx context.Context, plan *Plan, options ApplyOptions, a
 	if err := basisOf(plan.State, plan, applies).compare(basisOf(now, plan, applies)); err != nil {
 		return err
 	}
-	if plan.State.Schema != store.SchemaCurrent && !plan.Empty() {
-		if err := e.Store.EnsureCRDs(ctx); err != nil {
+	if !plan.Empty() {
+		if err := e.Store.EnsureCRDsFrom(ctx, plan.State.Schema); err != nil {
 			return err
 		}
 	}
@@ -148,7 +160,8 @@ func (e *Engine) handOver(ctx context.Context, plan *Plan, options ApplyOptions)
 			change.request = request
 		}
 	}
-	if err := e.commit(ctx, plan, options, false); err != nil {
+	var aside errgroup.Group
+	if err := cmp.Or(e.commit(ctx, plan, options, false, &aside), aside.Wait()); err != nil {
 		return nil, err
 	}
 	if options.OnHandover != nil && !plan.Empty() {

@@ -88,12 +88,11 @@ func Observe(ctx context.Context, from *store.Store) (*state.State, error) {
 
 // ServedAPIs gives the APIs that can meet an api: capability.
 func ServedAPIs(ctx context.Context, from *store.Store) (map[string]bool, error) {
+	var leftover []string
+	var listing errgroup.Group
+	listing.Go(func() (err error) { leftover, err = crd.Leftover(ctx, from.Cluster); return err })
 	apis, err := from.Cluster.APIs(ctx)
-	if err != nil {
-		return nil, err
-	}
-	leftover, err := crd.Leftover(ctx, from.Cluster)
-	if err != nil {
+	if err := cmp.Or(err, listing.Wait()); err != nil {
 		return nil, err
 	}
 	served := map[string]bool{}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -133,16 +134,10 @@ func (e *Engine) writeTarget(ctx context.Context, change *Change) (err error) {
 	if err != nil {
 		return err
 	}
-	source := change.Record.Source
-	if change.Target.writesSource() {
-		if source, err = e.writeSource(ctx, source, change.Target.Source, change.stored); err != nil {
-			return err
-		}
+	if change.storedSource = change.Record.Source; change.Target.writesSource() {
+		change.storedSource, err = e.writeSource(ctx, change.Record.Source, change.Target.Source, change.stored)
 	}
-	if source == nil {
-		return nil
-	}
-	return ReportSource(ctx, e.Store, source)
+	return err
 }
 
 // writeSource ties a source from a repository to its Package, and cuts a hand-written one loose.
@@ -171,6 +166,19 @@ func (e *Engine) writeSource(ctx context.Context, observed, want *api.PackageSou
 
 func ownedBy(group string, pkg *api.Package) metav1.OwnerReference {
 	return metav1.OwnerReference{APIVersion: api.GroupVersion(group).String(), Kind: "Package", Name: pkg.Name, UID: pkg.UID, Controller: new(true)}
+}
+
+// reportSources goes slowly, since it runs beside the releases and nothing waits for it.
+func (e *Engine) reportSources(ctx context.Context, plan *Plan) error {
+	const atOnce = 4
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+	for _, change := range plan.Changes {
+		if change.storedSource != nil {
+			group.Go(func() error { return client.IgnoreNotFound(ReportSource(ctx, e.Store, change.storedSource)) })
+		}
+	}
+	return group.Wait()
 }
 
 // ReportSource sets a PackageSource's Ready condition to whether it is valid.

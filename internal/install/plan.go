@@ -103,8 +103,9 @@ type Change struct {
 	brings []*unstructured.Unstructured
 	// owns are the CRDs that the package marks as its own.
 	owns []string
-	// stored is the Package once the intent is written.
-	stored *api.Package
+	// stored and storedSource are the target's objects once the intent is written.
+	stored       *api.Package
+	storedSource *api.PackageSource
 	// awaits are the jobs that ran when the change was planned, among those that it waits for.
 	awaits map[string]*Job
 	// unready are those in After that are not ready, though the change need not wait for them.

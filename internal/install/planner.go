@@ -36,6 +36,8 @@ type planner struct {
 func (e *Engine) newPlanner(ctx context.Context, request Request) (*planner, error) {
 	observed := &state.State{}
 	if e.Store != nil {
+		// Rendering needs it, and reports its error.
+		go func() { _, _ = e.Store.Cluster.Version(ctx) }()
 		var err error
 		if observed, err = Observe(ctx, e.Store); err != nil {
 			return nil, err

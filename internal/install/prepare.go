@@ -13,6 +13,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/backend"
 	"github.com/kubepkg/kubepkg/internal/install/crd"
+	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/install/values"
 	"github.com/kubepkg/kubepkg/internal/resolve"
@@ -56,6 +57,7 @@ func (e *Engine) newPreparation(plan *Plan) (*preparation, error) {
 
 // examine renders what changes, and checks it against the cluster and the rest of the plan.
 func (p *preparation) examine(ctx context.Context, strictPermissions bool) error {
+	p.readReleases(ctx)
 	p.renderAll(ctx)
 	p.plan.claims.gather()
 	p.each(func(change *Change) {
@@ -154,6 +156,23 @@ func (c *Change) resumes() bool {
 	latest := c.Record.Latest()
 	return latest != nil && latest.Unfinished() && latest.Spec.RestoredFrom == 0 &&
 		state.Desired(latest) == c.Target.Desired() && cmp.Or(latest.Spec.Variant, api.DefaultVariant) == c.Target.Variant
+}
+
+// readReleases fills the cache of claims all at once, where rendering would read along the graph.
+func (p *preparation) readReleases(ctx context.Context) {
+	var refs []backend.Ref
+	for _, change := range p.plan.Changes {
+		for _, step := range change.allSteps() {
+			if !step.Unchanged && len(change.Problems) == 0 {
+				refs = append(refs, step.Spec.Ref)
+			}
+		}
+	}
+	// Each error is cached too, and is reported with its package.
+	_ = kube.Each(refs, func(_ int, ref backend.Ref) error {
+		_, err := p.plan.claims.release(ctx, ref)
+		return err
+	})
 }
 
 // renderAll goes along the graph, since a chart sees the CRDs of what is installed before it.

@@ -78,6 +78,10 @@ func (x *execution) begin(ctx context.Context, draft *api.PackageRevision) (*api
 		}
 		x.record.Revisions = append(x.record.Revisions, draft)
 	}
+	if x.change.move == moveApply && len(x.change.allSteps())+len(x.change.Drops) == 0 {
+		// With no release to touch, there is nothing to announce.
+		return x.record.Latest(), nil
+	}
 	// The two writes are independent, and both lie on the critical path.
 	pkg, status := x.record.Package, x.record
 	status.Revisions = append(slices.Clone(status.Revisions[:len(status.Revisions)-1]), x.record.Latest().DeepCopy())
@@ -140,11 +144,11 @@ func (x *execution) conclude(ctx context.Context, message string) error {
 	if err := x.unprivilege(ctx, slices.DeleteFunc(slices.Collect(maps.Keys(earlier)), func(name string) bool { return now[name] })); err != nil {
 		return err
 	}
-	if err := x.end(ctx, api.PhaseApplied, message); err != nil {
-		return err
-	}
 	if x.record.Latest().Spec.RestoredFrom == 0 {
 		close(x.applied)
+	}
+	if err := x.end(ctx, api.PhaseApplied, message); err != nil {
+		return err
 	}
 	return x.settle(ctx)
 }

@@ -26,7 +26,7 @@ var (
 )
 
 func (h *helm) Apply(ctx context.Context, spec *backend.Spec, supervisor backend.Supervisor) (backend.Result, error) {
-	past, err := h.history(ctx, spec.Ref)
+	past, err := h.historyFor(ctx, spec)
 	if err != nil {
 		return backend.Result{}, err
 	}
@@ -56,6 +56,17 @@ func (h *helm) Apply(ctx context.Context, spec *backend.Spec, supervisor backend
 	}
 	d.record, d.objects = newRecord(r.release, options.Revision, spec.Labels(h.group)), r.objects
 	return d.run(ctx)
+}
+
+// historyFor takes the plan's word that there is no release. One that has come since is not
+// upgraded: its first record is in the way of ours.
+func (h *helm) historyFor(ctx context.Context, spec *backend.Spec) (*history, error) {
+	if spec.Planned != nil {
+		if r, ok := spec.Planned.Work.(*rendering); ok && r.options.Revision == 1 {
+			return &history{ref: spec.Ref}, nil
+		}
+	}
+	return h.history(ctx, spec.Ref)
 }
 
 func (h *helm) Restore(ctx context.Context, ref backend.Ref, revision int, supervisor backend.Supervisor) (backend.Result, error) {

@@ -178,10 +178,11 @@ func (h *helm) put(ctx context.Context, secret *corev1.Secret, exists bool) erro
 	return err
 }
 
-// checkOurs tells a creation whose reply was lost from a revision that the helm command has just made.
+// checkOurs tells a creation whose reply was lost from a revision that another has just made.
 func (h *helm) checkOurs(ctx context.Context, secret *corev1.Secret) error {
 	found, err := h.cluster.Metadata.Resource(secrets).Namespace(secret.Namespace).Get(ctx, secret.Name, metav1.GetOptions{})
-	if err == nil && found.Labels[labelWritten] != secret.Labels[labelWritten] {
+	differs := func(label string) bool { return found.Labels[label] != secret.Labels[label] }
+	if err == nil && (differs(labelWritten) || differs(backend.LabelDigest)) {
 		return hint.With(fmt.Errorf("another tool has just written %s", secret.Name), "let it finish, then run this again")
 	}
 	return err

@@ -13,7 +13,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kubepkg/kubepkg/internal/api"
-	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 )
 
@@ -115,33 +114,4 @@ func serverTime(ctx context.Context, cluster *kube.Cluster) (time.Time, error) {
 		return now, nil
 	}
 	return time.Now(), nil
-}
-
-// RefuseLegacyOperator fails while an operator of kubepkg 1.3 or older leads: it knows nothing of our Lease.
-func RefuseLegacyOperator(ctx context.Context, cluster *kube.Cluster, group string) error {
-	leases := cluster.Typed.CoordinationV1()
-	list, err := leases.Leases("").List(ctx, metav1.ListOptions{FieldSelector: "metadata.namespace!=kube-node-lease"})
-	if apierrors.IsForbidden(err) {
-		list, err = leases.Leases(api.SystemNamespace).List(ctx, metav1.ListOptions{})
-	}
-	if err != nil {
-		return fmt.Errorf("list Leases: %w", err)
-	}
-	for i := range list.Items {
-		stored := &list.Items[i]
-		binary, inGroup := strings.CutSuffix(stored.Name, "."+group)
-		if !inGroup || strings.Contains(binary, ".") || stored.Name == ApplyName(group) || stored.Name == IntentName(group) {
-			continue
-		}
-		holder, err := holderOf(ctx, cluster, stored)
-		if err != nil {
-			return err
-		}
-		if holder != nil {
-			return hint.With(
-				fmt.Errorf("an operator of kubepkg 1.3 or older runs here: %s holds the Lease %s/%s", holder, stored.Namespace, stored.Name),
-				"scale its Deployment in %s to 0 and try again; its packages keep running and are taken over as they are", stored.Namespace)
-		}
-	}
-	return nil
 }

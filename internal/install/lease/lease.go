@@ -44,6 +44,8 @@ type Options struct {
 	Kind Kind
 	// OnWait hears of each holder that is waited for.
 	OnWait func(*Holder)
+	// Seen, if set, spares the first read. It may be out of date, since the write is conditional.
+	Seen *Survey
 }
 
 // Lease is held until Release, or until another writer finds it lapsed.
@@ -66,8 +68,8 @@ type Lease struct {
 func Acquire(ctx context.Context, cluster *kube.Cluster, options Options) (*Lease, error) {
 	l := &Lease{cluster: cluster, options: options, identity: identity(), base: context.WithoutCancel(ctx)}
 	var announced string
-	for {
-		stored, holder, err := read(ctx, cluster, options.Name)
+	for seen := options.Seen; ; seen = nil {
+		stored, holder, err := seen.read(ctx, cluster, options.Name)
 		switch {
 		case err != nil:
 			return nil, err

@@ -10,13 +10,9 @@ import (
 
 // warnOfDeletions has the server tell whoever deletes a Package, while nothing holds the apply Lease,
 // that nothing will clean up. It is a courtesy, so a cluster or a user that cannot have it goes without.
-func (s *Store) warnOfDeletions(ctx context.Context) {
-	crd, err := s.Cluster.Metadata.Resource(crdResource).Get(ctx, Packages+"."+s.Group, metav1.GetOptions{})
-	if err != nil {
-		return
-	}
+func (s *Store) warnOfDeletions(ctx context.Context, crd metav1.Object) {
 	identity := metav1.ObjectMeta{Name: "deletion." + s.Group, OwnerReferences: []metav1.OwnerReference{
-		{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: "CustomResourceDefinition", Name: crd.Name, UID: crd.UID},
+		{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: "CustomResourceDefinition", Name: crd.GetName(), UID: crd.GetUID()},
 	}}
 	admission := s.Cluster.Typed.AdmissionregistrationV1()
 	_, _ = admission.ValidatingAdmissionPolicies().Create(ctx, &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: identity, Spec: admissionv1.ValidatingAdmissionPolicySpec{

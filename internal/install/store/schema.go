@@ -63,8 +63,17 @@ func outdated(crd metav1.Object) bool {
 
 // EnsureCRDs installs our CRDs, or upgrades older ones, and waits until they are served.
 func (s *Store) EnsureCRDs(ctx context.Context) error {
-	if state, err := s.Schema(ctx); err != nil || state == SchemaCurrent {
+	state, err := s.Schema(ctx)
+	if err != nil {
 		return err
+	}
+	return s.EnsureCRDsFrom(ctx, state)
+}
+
+// EnsureCRDsFrom is EnsureCRDs for a caller that has read their state, which may have moved on since.
+func (s *Store) EnsureCRDsFrom(ctx context.Context, state Schema) error {
+	if state == SchemaCurrent {
+		return nil
 	}
 	crds, err := api.CRDs(s.Group)
 	if err != nil {
@@ -73,12 +82,12 @@ func (s *Store) EnsureCRDs(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, crd := range crds {
 		group.Go(func() error {
-			err := s.writeCRD(ctx, crd)
+			live, err := s.writeCRD(ctx, crd, state == SchemaMissing)
 			if err == nil && crd.Spec.Names.Plural == Packages {
-				group.Go(func() error { s.warnOfDeletions(ctx); return nil })
+				group.Go(func() error { s.warnOfDeletions(ctx, live); return nil })
 			}
-			if err == nil {
-				err = kube.Follow(ctx, s.Cluster.Dynamic.Resource(crdResource), kube.Named(crd.Name), established)
+			if err == nil && !established(live) {
+				err = kube.FollowObject(ctx, s.Cluster.Dynamic.Resource(crdResource), live, established)
 			}
 			if apierrors.IsForbidden(err) {
 				err = hint.With(err, "have an administrator run `kubepkg crds | kubectl apply --server-side -f -`")
@@ -92,18 +101,24 @@ func (s *Store) EnsureCRDs(ctx context.Context) error {
 	return group.Wait()
 }
 
-func (s *Store) writeCRD(ctx context.Context, crd *apiextensionsv1.CustomResourceDefinition) error {
+// writeCRD returns the stored CRD. One that is likely missing is not read first.
+func (s *Store) writeCRD(ctx context.Context, crd *apiextensionsv1.CustomResourceDefinition, likelyMissing bool) (*unstructured.Unstructured, error) {
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(crd)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	want := &unstructured.Unstructured{Object: content}
 	resource := s.Cluster.Dynamic.Resource(crdResource)
+	if likelyMissing {
+		if live, err := resource.Create(ctx, want, metav1.CreateOptions{}); err == nil {
+			return live, nil
+		}
+	}
 	for attempt := 0; ; attempt++ {
 		live, err := resource.Get(ctx, crd.Name, metav1.GetOptions{})
 		switch {
 		case apierrors.IsNotFound(err):
-			_, err = resource.Create(ctx, want, metav1.CreateOptions{})
+			live, err = resource.Create(ctx, want, metav1.CreateOptions{})
 		case err == nil && outdated(live):
 			annotations := map[string]string{}
 			maps.Copy(annotations, live.GetAnnotations())
@@ -112,19 +127,19 @@ func (s *Store) writeCRD(ctx context.Context, crd *apiextensionsv1.CustomResourc
 			annotations["helm.sh/resource-policy"] = "keep"
 			live.SetAnnotations(annotations)
 			live.Object["spec"] = content["spec"]
-			_, err = resource.Update(ctx, live, metav1.UpdateOptions{})
+			live, err = resource.Update(ctx, live, metav1.UpdateOptions{})
 		}
 		if raced := apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err); !raced || attempt == maxConflicts {
-			return err
+			return live, err
 		}
 	}
 }
 
-func established(found []*unstructured.Unstructured) bool {
-	if len(found) == 0 {
+func established(crd *unstructured.Unstructured) bool {
+	if crd == nil {
 		return false
 	}
-	conditions, _, _ := unstructured.NestedSlice(found[0].Object, "status", "conditions")
+	conditions, _, _ := unstructured.NestedSlice(crd.Object, "status", "conditions")
 	return slices.ContainsFunc(conditions, func(entry any) bool {
 		condition, _ := entry.(map[string]any)
 		return condition["type"] == string(apiextensionsv1.Established) && condition["status"] == "True"
