@@ -191,7 +191,12 @@ func writesIn(p *proxy.Proxy, namespace string) []string {
 		if last := len(writes) - 1; r.Method == http.MethodPost && last >= 0 && path.Dir(writes[last]) == "DELETE "+what {
 			writes = slices.Delete(writes, last, last+1)
 		}
-		writes = append(writes, r.Method+" "+what)
+		// ConfigMaps and Services that are neighbours are written at once, so they come in either order.
+		at := len(writes)
+		for what == "configmaps" && at > 0 && writes[at-1] == "POST services" {
+			at--
+		}
+		writes = slices.Insert(writes, at, r.Method+" "+what)
 	}
 	return writes
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/backend"
 	"github.com/kubepkg/kubepkg/internal/install/helm"
+	"github.com/kubepkg/kubepkg/internal/install/preflight"
 	"github.com/kubepkg/kubepkg/internal/install/values"
 	"github.com/kubepkg/kubepkg/internal/resolve"
 )
@@ -134,6 +135,15 @@ func (p *planner) takeOver(ctx context.Context, want *Want, pkg *api.Package, va
 		}
 	}
 	return nil
+}
+
+func (c *Change) warnIfNothingIsAdopted() {
+	finds := func(step *Step) bool {
+		return step.Current != nil || slices.ContainsFunc(step.objects, func(obj preflight.Object) bool { return obj.Live != nil })
+	}
+	if c.Action == Install && len(c.Problems) == 0 && len(c.Steps) > 0 && !slices.ContainsFunc(c.Steps, finds) {
+		c.warnf("there is no release or object to take over, so it is installed afresh; name a release with --component NAME=NAMESPACE/RELEASE")
+	}
 }
 
 func adopted(override api.ComponentOverride, component *api.Component, release *backend.Release) (api.ComponentOverride, error) {

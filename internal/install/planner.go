@@ -294,6 +294,9 @@ func (p *planner) finish(ctx context.Context) (*Plan, error) {
 	}
 	for _, change := range p.plan.Changes {
 		change.decideAction()
+		if want := p.wants[change.Package]; want != nil && want.Adopt {
+			change.warnIfNothingIsAdopted()
+		}
 	}
 	if p.unknown != nil && p.plan.Empty() {
 		return nil, p.unknown

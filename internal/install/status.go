@@ -176,7 +176,7 @@ func standing(record *state.Record) metav1.Condition {
 	case latest.Good() && !restores:
 		return condition(true, api.ReasonSucceeded, version+" is ready")
 	case latest.Good() && state.Requested(latest):
-		return condition(true, api.ReasonRolledBack, fmt.Sprintf("rolled back to %s (revision %d)", version, latest.Spec.RestoredFrom))
+		return condition(true, api.ReasonRolledBack, fmt.Sprintf("rolled back to %s, as in revision %d", version, latest.Spec.RestoredFrom))
 	case latest.Good():
 		return condition(false, api.ReasonUpgradeRolledBack, strings.TrimSpace(cause+"\nrolled back to "+version))
 	case restores:

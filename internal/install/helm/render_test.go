@@ -90,6 +90,19 @@ func TestTemplatesSeeTheClusterAsItWillBe(t *testing.T) {
 	Is(t, r.apply(content).Notes, "true 1 false found true")
 }
 
+func TestAReleaseThatCameAfterThePlanIsNotOverwritten(t *testing.T) {
+	r := newRig(t)
+	spec := r.spec(files{"a.yaml": ConfigMap("a", "x: ours")}, "")
+	var err error
+	spec.Planned, err = r.backend.Render(t.Context(), spec, backend.RenderOptions{})
+	Must(t, err)
+	r.apply(files{"a.yaml": ConfigMap("a", "x: theirs")})
+
+	_, err = r.backend.Apply(t.Context(), spec, r)
+	Is(t, err, "record revision 1 of release "+r.ref.String()+": another tool has just written sh.helm.release.v1.app.v1")
+	Is(t, r.Field("v1 ConfigMap a", "data", "x")+" "+r.statuses(), "theirs deployed")
+}
+
 func TestThePlansRenderingIsAppliedUnlessItReadTheCluster(t *testing.T) {
 	r := newRig(t)
 	applyPlanned := func(notes string, between func()) (planned, applied string) {
