@@ -75,59 +75,12 @@ func nextAttempt(failed *api.PackageRevision, failures int, backoff func(int) ti
 	return state.FailedAt(failed).Add(backoff(failures) + time.Second - 1).Truncate(time.Second)
 }
 
-func (x *execution) report(ctx context.Context, ready metav1.Condition) (err error) {
-	// A write may have met a newer spec, which this change does not answer.
-	ready.ObservedGeneration = x.change.Stored().Generation
-	x.record.Package, err = Report(ctx, x.store, &x.record, Status{
-		Ready: ready, Dependencies: x.dependencies(), HeldBack: x.heldBack(), Request: x.request, Backoff: x.options.Backoff,
-	})
-	return err
-}
-
-// heldBack is the operator's to report. A CLI's reason depends on its request, and would soon be stale.
-func (x *execution) heldBack() *string {
-	if x.options.Publishes {
-		return &x.change.HeldBack
-	}
-	return nil
-}
-
-func (x *execution) dependencies(unready ...string) map[string]api.DependencyStatus {
-	if x.change.move == moveRestore || x.change.move == moveRemove {
-		return x.record.Package.Status.Dependencies
-	}
-	if x.notReady != nil {
-		unready = append(unready, x.notReady.Package)
-	}
-	after := slices.DeleteFunc(slices.Clone(x.change.After), func(name string) bool {
-		other := x.plan.Change(name)
-		return other != nil && other.move == moveRemove
-	})
-	return dependencyStatuses(after, append(unready, x.change.unready...))
-}
-
 func dependencyStatuses(after, unready []string) map[string]api.DependencyStatus {
 	dependencies := map[string]api.DependencyStatus{}
 	for _, name := range after {
 		dependencies[name] = api.DependencyStatus{Ready: !slices.Contains(unready, name)}
 	}
 	return dependencies
-}
-
-// announceWait says in the status what a change waits for. The CLI's user sees that in the plan.
-func (x *execution) announceWait(ctx context.Context, awaited []*Job) (err error) {
-	var unready []string
-	var first *Job
-	for _, job := range awaited {
-		if !job.ended() && job.Change.move != moveSettle && job.Change.move != moveLeave {
-			unready, first = append(unready, job.Change.Package), cmp.Or(first, job)
-		}
-	}
-	if x.options.Publishes && first != nil {
-		waiting := &reasonError{api.ReasonRequirementsNotMet, &NotReadyError{Package: first.Change.Package, Removing: first.Change.move == moveRemove}}
-		x.record.Package, err = Report(ctx, x.store, &x.record, Status{Ready: blockedBy(waiting, x.change.move == moveRemove), Dependencies: x.dependencies(unready...)})
-	}
-	return err
 }
 
 func condition(ready bool, reason, message string) metav1.Condition {

@@ -2,15 +2,12 @@ package install
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/hint"
@@ -19,25 +16,6 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/install/store"
 )
-
-// emit shows a step of the progress, and publishes it if a CLI is following from afar.
-func (x *execution) emit(ctx context.Context, component string, phase Phase, detail string) {
-	event := Event{Package: x.change.Package, Label: x.change.Label(component), Phase: phase, Detail: x.plan.Redactor.Text(detail)}
-	if x.options.Events != nil {
-		x.options.Events(event)
-	}
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	x.progress = slices.DeleteFunc(x.progress, func(p api.ComponentProgress) bool { return p.Label == event.Label && p.Phase == string(Working) })
-	x.progress = append(x.progress, api.ComponentProgress{Label: event.Label, Phase: string(phase), Detail: clip(event.Detail)})
-	if !x.options.Publishes || x.request == "" {
-		return
-	}
-	if patch, err := json.Marshal(map[string]api.PackageStatus{"status": {Progress: &api.Progress{Request: x.request, Components: x.progress}}}); err == nil {
-		// Progress is a courtesy: the outcome is in the conditions.
-		_, _ = x.store.Resource(store.Packages).Patch(ctx, x.change.Package, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
-	}
-}
 
 // follower turns what the operator writes into the events and outcomes that applying would give.
 type follower struct {

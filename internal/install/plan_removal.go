@@ -2,12 +2,10 @@ package install
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"slices"
 
 	"github.com/kubepkg/kubepkg/internal/api"
-	"github.com/kubepkg/kubepkg/internal/install/crd"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/resolve"
 )
@@ -184,25 +182,4 @@ func (p *planner) dropSideEffectsThatFail() {
 			change.Package+"`: "+change.Problems[0].Error())
 		return true
 	})
-}
-
-// findOwnedCRDs says what a removal does to each of the package's CRDs.
-func (e *Engine) findOwnedCRDs(ctx context.Context, plan *Plan, change *Change) error {
-	owners, err := plan.claims.crdOwners(ctx)
-	if err != nil {
-		return err
-	}
-	for _, name := range slices.Sorted(maps.Keys(owners)) {
-		if owners[name] != (crd.Owner{Group: e.Store.Group, Package: change.Package}) || plan.claims.crdClaimed(name) {
-			continue
-		}
-		owned := OwnedCRD{Name: name, Delete: change.Record.Package.Spec.CRDPolicy == api.CRDsDelete}
-		if owned.Delete {
-			if owned.Objects, err = crd.CountObjects(ctx, e.Store.Cluster, name); err != nil {
-				return err
-			}
-		}
-		change.CRDs = append(change.CRDs, owned)
-	}
-	return nil
 }

@@ -58,21 +58,6 @@ func (m *Manifests) overlay(kind string, onto *metav1.ObjectMeta, manifest metav
 	return nil
 }
 
-func overlaid(base, over map[string]string) map[string]string {
-	if len(base)+len(over) == 0 {
-		return nil
-	}
-	merged := map[string]string{}
-	maps.Copy(merged, base)
-	maps.Copy(merged, over)
-	return merged
-}
-
-// intentOf keeps the part of an object's metadata that a plan decides.
-func intentOf(stored metav1.ObjectMeta) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Name: stored.Name, Labels: maps.Clone(stored.Labels), Annotations: maps.Clone(stored.Annotations)}
-}
-
 // source is a manifest as it is to be stored: hand-written, whatever was there before.
 func (m *Manifests) source(manifest *api.PackageSource, record *state.Record) (*api.PackageSource, error) {
 	source := &api.PackageSource{ObjectMeta: metav1.ObjectMeta{Name: manifest.Name}, Spec: manifest.Spec}

@@ -2,11 +2,8 @@ package install
 
 import (
 	"context"
-	"slices"
 
-	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/diff"
-	"github.com/kubepkg/kubepkg/internal/install/state"
 )
 
 // Diff lists the objects that a change creates, alters or deletes, against the live cluster.
@@ -49,18 +46,4 @@ func (p *Plan) Diff(ctx context.Context, change *Change) ([]diff.Object, error) 
 		}
 	}
 	return all, nil
-}
-
-// usesSecrets reports whether any revision on record took values from a Secret.
-func usesSecrets(record *state.Record) bool {
-	return slices.ContainsFunc(record.Revisions, func(revision *api.PackageRevision) bool {
-		if revision.Spec.Snapshot != nil {
-			for _, override := range revision.Spec.Snapshot.Package.Components {
-				if slices.ContainsFunc(override.ValuesFrom, func(ref api.ValuesReference) bool { return ref.Kind == "Secret" }) {
-					return true
-				}
-			}
-		}
-		return false
-	})
 }

@@ -78,7 +78,7 @@ func (p *pass) schedule(change *Change, inputs string, choices map[string]resolv
 	case known.inputs == inputs && !forced && known.failures == 0:
 		status.Ready = standing(record)
 		return rest(ready, status)
-	case known.inputs == inputs && !forced && p.due(known.retryAt):
+	case known.inputs == inputs && !forced && p.waitsFor(known.retryAt):
 		return rest(stuck, nil)
 	case change.move == moveLeave && (latest == nil || !latest.Good()):
 		status.Ready = suspendedEarly
@@ -93,7 +93,7 @@ func (p *pass) schedule(change *Change, inputs string, choices map[string]resolv
 		return rest(stuck, status)
 	}
 	if change.move == moveApply && !forced && latest != nil && !latest.Unfinished() {
-		if failures, failed := record.Failures(change.Target.Desired()); failures > 0 && p.due(nextAttempt(failed, failures, p.loop.options.Backoff)) {
+		if failures, failed := record.Failures(change.Target.Desired()); failures > 0 && p.waitsFor(nextAttempt(failed, failures, p.loop.options.Backoff)) {
 			status.Ready = standing(record)
 			return rest(stuck, status)
 		}
@@ -102,8 +102,8 @@ func (p *pass) schedule(change *Change, inputs string, choices map[string]resolv
 	return moving
 }
 
-// due reports whether a time is still to come, and has a pass made then.
-func (p *pass) due(at time.Time) bool {
+// waitsFor reports whether a time is still to come, and has a pass made then.
+func (p *pass) waitsFor(at time.Time) bool {
 	ahead := at.After(time.Now())
 	if ahead && (p.next.IsZero() || at.Before(p.next)) {
 		p.next = at

@@ -2,7 +2,6 @@ package install
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -31,34 +30,6 @@ func (c *Change) intentDiffers() bool {
 
 func sourceDiffers(stored, want *api.PackageSource) bool {
 	return stored == nil || !sameJSON(&stored.Spec, &want.Spec) || !sameMeta(stored.ObjectMeta, want.ObjectMeta, api.AnnotationPassedOver)
-}
-
-func sameMeta(a, b metav1.ObjectMeta, ignored ...string) bool {
-	first, second := maps.Clone(a.Annotations), maps.Clone(b.Annotations)
-	for _, key := range ignored {
-		delete(first, key)
-		delete(second, key)
-	}
-	return maps.Equal(first, second) && maps.Equal(a.Labels, b.Labels)
-}
-
-// carry makes to a stored map the changes that lead from the observed to the wanted one, so that
-// what others have added since stays.
-func carry(stored, observed, wanted map[string]string) map[string]string {
-	next := overlaid(stored, nil)
-	for key := range observed {
-		if _, stays := wanted[key]; !stays {
-			delete(next, key)
-		}
-	}
-	changed := maps.Clone(wanted)
-	maps.DeleteFunc(changed, func(key, value string) bool { was, had := observed[key]; return had && was == value })
-	return overlaid(next, changed)
-}
-
-func carryMeta(stored *metav1.ObjectMeta, observed, wanted metav1.ObjectMeta) {
-	stored.Labels = carry(stored.Labels, observed.Labels, wanted.Labels)
-	stored.Annotations = carry(stored.Annotations, observed.Annotations, wanted.Annotations)
 }
 
 // writeIntent stores what a plan wants, before any release is touched.
