@@ -57,7 +57,7 @@ func TestUpgradeOrder(t *testing.T) {
 	w.Publish(fixture.Package{Name: "db", Version: "2.0.1", Components: []fixture.Component{{Workload: true, Values: "readyAfter: 1s"}}})
 	w.Proxy().Inject(func(r proxy.Request) proxy.Fault {
 		if r.Writes() && (strings.HasSuffix(r.Path, "/app-2") || strings.HasSuffix(r.Path, "/configmaps/app")) &&
-			w.Object("PackageRevision", "db-4").Field("status", "phase") != "Applied" {
+			w.Releases()["db"] != (world.Release{Revision: 4, Status: "deployed"}) {
 			t.Errorf("%s came before db was ready", r)
 		}
 		return proxy.Fault{}

@@ -19,7 +19,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 )
 
-// establishPatience is how long a CRD may take to be served, as in Helm.
+// establishPatience is how long a CRD may take to be served, for a caller with no deadline of its own.
 const establishPatience = time.Minute
 
 // Writes reports whether an object of a chart's crds/ directory is written, given whether it exists.
@@ -146,8 +146,11 @@ func AwaitServed(ctx context.Context, cluster *kube.Cluster, live *unstructured.
 	if !Is(live) {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, establishPatience)
-	defer cancel()
+	if _, bounded := ctx.Deadline(); !bounded {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, establishPatience, fmt.Errorf("timed out after %s", establishPatience))
+		defer cancel()
+	}
 	established, refusal := standing(live)
 	if !established && refusal == nil {
 		err := kube.FollowObject(ctx, cluster.Dynamic.Resource(resource), live, func(now *unstructured.Unstructured) bool {

@@ -69,6 +69,11 @@ func tidy(grants []Grant) []Grant {
 		}
 	}
 	joined := join(single, func(g *Grant) *[]string { return &g.Verbs })
+	for i := range joined {
+		if slices.Contains(joined[i].Verbs, rbacv1.VerbAll) {
+			joined[i].Verbs = []string{rbacv1.VerbAll}
+		}
+	}
 	joined = join(joined, func(g *Grant) *[]string { return &g.ResourceNames })
 	joined = join(joined, func(g *Grant) *[]string { return &g.Resources })
 	slices.SortFunc(joined, func(a, b Grant) int {

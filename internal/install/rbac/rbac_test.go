@@ -32,6 +32,9 @@ func TestGrantsAgainstWhatIsDeclared(t *testing.T) {
 	local := granted(reader + role("ClusterRole", "name: unbound", "rules: [{apiGroups: ['*'], resources: ['*'], verbs: ['*']}]"))
 	Is(t, local, c.Expand("[get, list on pods, secrets in $NS]"))
 
+	all := granted(role("Role", "name: all", "rules: [{apiGroups: [''], resources: [pods], verbs: [get, '*']}]") + binding("RoleBinding", "Role", "all"))
+	Is(t, all, c.Expand("[* on pods in $NS]"))
+
 	pods := &api.Permissions{Rules: []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"pods", "nodes"}, Verbs: []string{"*"}}}}
 	Is(t, rbac.Undeclared(local, pods, []string{c.Namespace}), c.Expand("[get, list on secrets in $NS]"))
 	Is(t, rbac.Undeclared(local, nil, nil), fmt.Sprint(local))
