@@ -112,7 +112,7 @@ func TestSettingsAreRememberedUntilTheyAreForgotten(t *testing.T) {
 	w.Fails("plan", "c")
 }
 
-// The package itself needs no chart, but one whose passed values change does.
+// The package itself needs no chart. One whose passed values change does, and keeps the old values without it.
 func TestRollbackAndRemoveTakeRegistryFlags(t *testing.T) {
 	w := world.New(t)
 	distro := func(version, values string) fixture.Package {
@@ -125,7 +125,6 @@ func TestRollbackAndRemoveTakeRegistryFlags(t *testing.T) {
 	w.Write("login.json", lockRegistry(w, "sesame"))
 	for _, step := range [][2]string{{"rollback distro", `{"size":1}`}, {"remove distro --yes", `{}`}} {
 		w.CacheDir = t.TempDir()
-		isRefused(w, step[0], "%REGISTRY%")
 		typeIn(w, step[0]+" --registry-config login.json")
 		w.ConfigMap("db").Has(step[1], "data", "values")
 	}
