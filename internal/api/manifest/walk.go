@@ -19,7 +19,7 @@ import (
 // maxErrors bounds how many broken files are reported at once.
 const maxErrors = 10
 
-// Load reads the objects in files and in the Files of directories.
+// Load reads the objects in files and directories.
 func Load(opts Options, paths ...string) (*Set, error) {
 	w := walker{seen: map[string]bool{}}
 	named := map[string]bool{}
@@ -40,7 +40,7 @@ func Load(opts Options, paths ...string) (*Set, error) {
 			if named[path] {
 				sets[i], errs[i] = readNamed(path, opts)
 			} else {
-				sets[i], errs[i] = ReadFound(path, opts)
+				sets[i], errs[i] = readFound(path, opts)
 			}
 			return nil
 		})
@@ -74,14 +74,8 @@ func join(sets []*Set) *Set {
 	return all
 }
 
-// Files lists the .yaml, .yml and .json files at any depth of dir, each once whatever links lead to it.
+// walker finds the .yaml, .yml and .json files at any depth, each once whatever links lead to it.
 // It passes over hidden entries and the templates of Helm charts.
-func Files(dir string) ([]string, error) {
-	w := walker{seen: map[string]bool{}}
-	w.directory(dir)
-	return w.files, errors.Join(w.errs...)
-}
-
 type walker struct {
 	seen  map[string]bool
 	files []string
@@ -140,9 +134,9 @@ var (
 	ourKind   = regexp.MustCompile(`(?i)kind["']?\s*:\s*["']?(PackageSource|Package|Repository)\b`)
 )
 
-// ReadFound reads one of Files. Such a file may belong to another tool, so it need not even be YAML
+// readFound reads a file that the walker found. It may belong to another tool, so it need not even be YAML
 // unless it mentions one of our kinds or the group.
-func ReadFound(path string, opts Options) (*Set, error) {
+func readFound(path string, opts Options) (*Set, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
