@@ -87,6 +87,9 @@ func Record(r *api.Repository, layer repo.Layer, stamp bool) {
 		condition.Message = strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")
 	} else {
 		condition.Status, condition.Message = metav1.ConditionTrue, fmt.Sprintf("%d packages", layer.Len())
+		if layer.Len() == 1 {
+			condition.Message = "1 package"
+		}
 		if expired := Expired(layer.Loaded); expired != "" {
 			condition.Message += "; " + expired + ", and is accepted under allowExpired"
 		}
