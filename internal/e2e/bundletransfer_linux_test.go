@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/creack/pty"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/random"
@@ -24,7 +25,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
-	"golang.org/x/sys/unix"
 
 	"github.com/kubepkg/kubepkg/internal/rig/fixture"
 	"github.com/kubepkg/kubepkg/internal/rig/world"
@@ -178,16 +178,10 @@ func TestAnImportThatIsKilledGoesOnAndNeverSendsAWholeWrongLayer(t *testing.T) {
 	w.Must(validate.Image(got(remote.Image(place.Tag("1")))))
 }
 
-// onTerminal runs a command with a pseudo-terminal for its outputs, and returns what that has shown so far.
+// onTerminal runs a command on a pseudo-terminal, and returns what that has shown so far.
 func onTerminal(w *world.World, line string) (cmd *exec.Cmd, screen func() string) {
-	master := got(os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0))
-	w.Must(unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
-	w.Must(unix.IoctlSetWinsize(int(master.Fd()), unix.TIOCSWINSZ, &unix.Winsize{Row: 24, Col: 80}))
-	terminal := got(os.OpenFile(fmt.Sprint("/dev/pts/", got(unix.IoctlGetInt(int(master.Fd()), unix.TIOCGPTN))), os.O_RDWR|unix.O_NOCTTY, 0))
-	defer terminal.Close()
 	cmd = w.Command(strings.Fields(line)...)
-	cmd.Stdout, cmd.Stderr = terminal, terminal
-	w.Must(cmd.Start())
+	master := got(pty.StartWithSize(cmd, &pty.Winsize{Rows: 24, Cols: 80}))
 	w.T.Cleanup(func() { _ = cmd.Process.Kill() })
 	var mu sync.Mutex
 	var shown bytes.Buffer
