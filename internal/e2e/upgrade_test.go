@@ -66,6 +66,23 @@ func TestUpgradeOrder(t *testing.T) {
 	runs(w, "app 2.0.0", "db 2.0.1")
 }
 
+func TestUpgradeMendsABrokenPackageIfItCan(t *testing.T) {
+	w := world.New(t)
+	db := func(version string) fixture.Package { return fixture.Package{Name: "db", Version: version} }
+	w.Offer(db("1.0.0"), db("1.0.1"), fixture.Package{Name: "shop", Requires: []string{"db 1.0.1"}})
+	w.OK("install", "db@1.0.0", "--yes")
+	w.OK("install", "shop", "db@~1.0", "--yes")
+	w.OK("rollback", "db", "--force")
+	w.Publish(db("1.0.2"))
+	w.OK("upgrade", "--yes").Omits("left out")
+	runs(w, "db 1.0.1", "shop 1.0.0")
+
+	w.OK("rollback", "db", "--force")
+	w.Object("Package", "db").Patch(`{"spec": {"version": "1.0.0"}}`)
+	w.OK("upgrade", "--yes").Says("shop is left out")
+	runs(w, "db 1.0.0", "shop 1.0.0")
+}
+
 // reshaped is a package whose second version adds, drops and moves components.
 func reshaped(safe bool, last fixture.Component) []fixture.Package {
 	return []fixture.Package{

@@ -74,7 +74,7 @@ func (p *planner) collect(ctx context.Context) error {
 		p.wants[want.Name] = &want
 	}
 	if p.request.UpgradeAll != resolve.Keep {
-		if err := p.collectAll(); err != nil {
+		if err := p.collectAll(ctx); err != nil {
 			return err
 		}
 	}
@@ -93,20 +93,34 @@ func (p *planner) collect(ctx context.Context) error {
 	return p.collectRemovals()
 }
 
-// collectAll leaves out a package that is already broken, which must not block the upgrade of all others.
-func (p *planner) collectAll() error {
+// collectAll leaves out a package that is broken beyond mending, which must not block the upgrade of all others.
+func (p *planner) collectAll(ctx context.Context) error {
 	graph, err := Graph(p.state)
 	if err != nil {
 		return err
 	}
+	var broken []resolve.Choice
 	for _, record := range p.state.Installed() {
-		if choice, _ := graph.Choice(record.Name); choice.Broken != "" {
-			p.plan.Warnings = append(p.plan.Warnings, fmt.Sprintf("%s is left out, since %s; try `kubepkg upgrade %[1]s`", record.Name, choice.Broken))
-		} else if !record.Terminating() {
+		switch choice, _ := graph.Choice(record.Name); {
+		case record.Terminating():
+		case choice.Broken != "":
+			broken = append(broken, choice)
+		default:
 			p.wants[record.Name] = &Want{Name: record.Name, Mode: p.request.UpgradeAll}
 		}
 	}
-	return nil
+	for _, choice := range broken {
+		p.wants[choice.Name] = &Want{Name: choice.Name, Mode: p.request.UpgradeAll}
+		problem, err := p.problem(nil)
+		if err == nil {
+			_, err = resolve.Solve(ctx, p.Sources, problem)
+		}
+		if err != nil {
+			delete(p.wants, choice.Name)
+			p.plan.Warnings = append(p.plan.Warnings, fmt.Sprintf("%s is left out, since %s; try `kubepkg upgrade %[1]s`", choice.Name, choice.Broken))
+		}
+	}
+	return context.Cause(ctx)
 }
 
 func (p *planner) collectManifests(ctx context.Context, manifests *Manifests) error {
