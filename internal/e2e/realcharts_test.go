@@ -2,15 +2,19 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"helm.sh/helm/v3/pkg/release"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/rig/cluster"
@@ -53,29 +57,41 @@ func (c realChart) archive(t testing.TB, version string) string {
 // at is the chart's version in the first or the second edition of the distribution.
 func (c realChart) at(edition int) string { return c.versions[min(edition, len(c.versions))-1] }
 
-// offerRealCharts publishes every chart, and editions 1 and 2 of the meta package distro.
+func (c realChart) asPackage(version string, archive []byte) fixture.Package {
+	return fixture.Package{
+		Name: c.name, Version: strings.TrimPrefix(version, "v"), Requires: c.requires, Provides: c.provides, RollbackSafe: true,
+		Components: []fixture.Component{{Archive: archive, Install: api.Install{Namespace: c.name}}},
+	}
+}
+
+// distro is an edition of the meta package that requires every chart, at the version that versionOf gives.
+func distro(edition int, versionOf func(realChart) string) fixture.Package {
+	return fixture.Package{Name: "distro", Version: fmt.Sprint(edition, ".0.0"), Meta: true, Edit: func(spec *api.PackageSourceSpec) {
+		for _, c := range realCharts {
+			member := api.Requirement{Package: c.name, Version: strings.TrimPrefix(versionOf(c), "v")}
+			if c.values != "" {
+				member.Components = map[string]api.PassedValues{c.name: {Values: &apiextensionsv1.JSON{Raw: []byte(c.values)}}}
+			}
+			spec.Variants[0].Requires = append(spec.Variants[0].Requires, member)
+		}
+	}}
+}
+
+// offerRealCharts publishes every chart, and editions 1 and 2 of distro.
 func offerRealCharts(w *world.World) {
 	var packages []fixture.Package
 	for _, c := range realCharts {
 		for _, version := range c.versions {
 			archive, err := os.ReadFile(c.archive(w.T, version))
 			w.Must(err)
-			packages = append(packages, fixture.Package{
-				Name: c.name, Version: strings.TrimPrefix(version, "v"), Requires: c.requires, Provides: c.provides, RollbackSafe: true,
-				Components: []fixture.Component{{Archive: archive, Install: api.Install{Namespace: c.name}}},
-			})
+			packages = append(packages, c.asPackage(version, archive))
 		}
 	}
+	if all, _ := filepath.Glob(world.Data(w.T, "charts/*.tgz")); len(all) != len(packages) {
+		w.T.Errorf("realCharts has %d of the %d charts in the data folder", len(packages), len(all))
+	}
 	for edition := 1; edition <= 2; edition++ {
-		packages = append(packages, fixture.Package{Name: "distro", Version: fmt.Sprint(edition, ".0.0"), Meta: true, Edit: func(spec *api.PackageSourceSpec) {
-			for _, c := range realCharts {
-				member := api.Requirement{Package: c.name, Version: strings.TrimPrefix(c.at(edition), "v")}
-				if c.values != "" {
-					member.Components = map[string]api.PassedValues{c.name: {Values: &apiextensionsv1.JSON{Raw: []byte(c.values)}}}
-				}
-				spec.Variants[0].Requires = append(spec.Variants[0].Requires, member)
-			}
-		}})
+		packages = append(packages, distro(edition, func(c realChart) string { return c.at(edition) }))
 	}
 	w.Offer(packages...)
 }
@@ -101,82 +117,125 @@ func TestRealCharts(t *testing.T) {
 		install := ours.Start("install", fmt.Sprint("distro@", edition), "--yes")
 		helmInstalls(theirs, edition)
 		install.Wait().Exits(0)
-		if diff := cmp.Diff(installedObjects(theirs), installedObjects(ours)); diff != "" {
-			t.Errorf("the objects of edition %d differ (-helm +kubepkg):\n%s", edition, diff)
-		}
+		sameAsHelm(t, fmt.Sprint("the objects of edition ", edition), installedObjects(theirs), installedObjects(ours))
 		for _, c := range realCharts {
-			if diff := cmp.Diff(writesIn(theirProxy, c.name), writesIn(ourProxy, c.name)); diff != "" {
-				t.Errorf("%s of edition %d was written in another order (-helm +kubepkg):\n%s", c.name, edition, diff)
+			if edition <= len(c.versions) {
+				sameAsHelm(t, "the release "+c.name+" "+c.at(edition), asHelmReadsIt(theirs, c.name), asHelmReadsIt(ours, c.name))
 			}
+			sameAsHelm(t, "the order of writes for "+c.name+" "+c.at(edition), writesIn(theirProxy, c.name), writesIn(ourProxy, c.name))
 		}
 		ours.OK("drift", "--exit-code")
 		ours.OK("plan", "distro", "--exit-code")
 	}
+	kubetest.Says(t, asHelmReadsIt(ours, "ingress-nginx").HooksRun, "ClusterRole ingress-nginx-admission", "Job ingress-nginx-admission-patch")
 	for _, what := range []string{"manifest", "hooks", "notes", "values"} {
 		get := []string{"get", what, "cert-manager", "-n", "cert-manager"}
-		kubetest.Is(t, cmp.Diff(theirs.Tool("helm", get...).Stdout, ours.Tool("helm", get...).Stdout), "")
+		sameAsHelm(t, "helm get "+what, theirs.Tool("helm", get...).Stdout, ours.Tool("helm", get...).Stdout)
 	}
-	ours.Tool("helm", "history", "kagent-crds", "-n", "kagent-crds").Says("superseded", "kagent-crds-0.10.0")
-	kubetest.Is(t, len(world.JSON[[]any](ours.Tool("helm", "list", "-A", "--deployed", "-o", "json"))), fmt.Sprint(len(realCharts)))
+	upgraded := installedObjects(theirs)
 
-	adoptsRealCharts(theirs)
-	keepsRealCustomResources(ours)
+	rollsBackAsHelmDoes(theirs, ours)
+
+	// From here on each cluster goes its own way.
+	t.Run("adoption", func(t *testing.T) {
+		t.Parallel()
+		theirs.T = t
+		adoptsAndUpgrades(theirs, upgraded)
+	})
+	t.Run("custom resources", func(t *testing.T) {
+		t.Parallel()
+		ours.T = t
+		keepsRealCustomResources(ours)
+	})
 }
 
-func adoptsRealCharts(w *world.World) {
+func sameAsHelm[T any](t testing.TB, what string, theirs, ours T) {
+	t.Helper()
+	if diff := cmp.Diff(theirs, ours); diff != "" {
+		t.Errorf("%s (-helm +kubepkg):\n%s", what, diff)
+	}
+}
+
+// rollsBackAsHelmDoes returns both clusters to the first edition's charts.
+func rollsBackAsHelmDoes(theirs, ours *world.World) {
+	type listed struct {
+		Name, Namespace, Revision, Status, Chart string
+	}
+	type revision struct {
+		Revision                   int
+		Status, Chart, Description string
+	}
+	ours.Fails("rollback", "kagent-crds").Says("distro")
+	for _, c := range realCharts {
+		if len(c.versions) > 1 {
+			rollback := ours.Start("rollback", c.name, "--force")
+			theirs.Tool("helm", "rollback", c.name, "-n", c.name)
+			rollback.Wait().Exits(0)
+			history := []string{"history", c.name, "-n", c.name, "-o", "json"}
+			sameAsHelm(ours.T, "helm history "+c.name, world.JSON[[]revision](theirs.Tool("helm", history...)), world.JSON[[]revision](ours.Tool("helm", history...)))
+		}
+	}
+	list := []string{"list", "-A", "-o", "json"}
+	releases := world.JSON[[]listed](ours.Tool("helm", list...))
+	kubetest.Is(ours.T, len(releases), fmt.Sprint(len(realCharts)))
+	sameAsHelm(ours.T, "helm list", world.JSON[[]listed](theirs.Tool("helm", list...)), releases)
+	ours.OK("drift", "--exit-code")
+
+	// Helm deletes the CRDs that the older chart lacks, and kubepkg does not.
+	theirs.Eventually("Helm's CRDs to go", func() bool {
+		return !slices.ContainsFunc(chartObjects(theirs), func(obj *unstructured.Unstructured) bool { return obj.GetDeletionTimestamp() != nil })
+	})
+	want, have := installedObjects(theirs), installedObjects(ours)
+	maps.DeleteFunc(have, func(key string, _ map[string]any) bool {
+		return want[key] == nil && strings.HasPrefix(key, "CustomResourceDefinition ")
+	})
+	sameAsHelm(ours.T, "the objects after a rollback", want, have)
+}
+
+// adoptsAndUpgrades takes over Helm's releases of the first edition, and must end where Helm's own upgrade did.
+func adoptsAndUpgrades(w *world.World, upgraded map[string]map[string]any) {
 	offerRealCharts(w)
 	before := identities(w)
+	var first, second []string
 	for _, c := range realCharts {
 		w.OK("adopt", c.name, "--yes")
+		first, second = append(first, c.name+" "+strings.TrimPrefix(c.at(1), "v")), append(second, c.name+" "+strings.TrimPrefix(c.at(2), "v"))
 	}
+	inOrder := func(packages []string) []string { return slices.Sorted(slices.Values(packages)) }
+	runs(w, inOrder(first)...)
 	kubetest.Is(w.T, cmp.Diff(before, identities(w)), "")
 	w.OK("drift", "--exit-code")
 	w.OK("plan", "cert-manager", "kagenti-operator-chart", "--exit-code")
-}
 
-func keepsRealCustomResources(w *world.World) {
-	harness := charted("harness", "1.0.0", map[string]string{"templates/a.yaml": `
-apiVersion: kagent.dev/v1alpha3
-kind: Harness
-metadata: {name: one}
-spec:
-  kagent: {}
-  substrate: {workerPoolRef: {name: pool}, snapshotPolicy: {location: "s3://snapshots"}}
-  workload: {image: "example.test/agent@sha256:` + strings.Repeat("0", 64) + `"}`},
-		api.Install{ReadyWhen: []api.ReadyWhen{{APIVersion: "kagent.dev/v1alpha3", Kind: "Harness", Name: "one", Condition: "Ready"}}})
-	runtime := charted("runtime", "1.0.0", map[string]string{"templates/a.yaml": `
-apiVersion: agent.kagenti.dev/v1alpha1
-kind: AgentRuntime
-metadata: {name: one}
-spec: {type: agent, targetRef: {apiVersion: apps/v1, kind: Deployment, name: agent}}`},
-		api.Install{HealthCheckExprs: []api.HealthCheckExpr{{APIVersion: "agent.kagenti.dev/v1alpha1", Kind: "AgentRuntime", Current: "status.configuredPods > 0"}}})
-	// They only come after the packages of their CRDs, so that those can be removed from under them.
-	harness.Requires, runtime.Requires = []string{"?kagent-crds"}, []string{"?kagenti-operator-chart"}
-	w.Offer(harness, runtime)
-	harnessObject, runtimeObject := w.Object("kagent.dev/v1alpha3 Harness", "one"), w.Object("agent.kagenti.dev/v1alpha1 AgentRuntime", "one")
-
-	install := w.Start("install", "harness", "runtime", "--yes")
-	install.AwaitOutput("no condition Ready")
-	install.AwaitOutput("is not true yet")
-	harnessObject.Patch(`{"status": {"conditions": [{"type": "Ready", "status": "True", "reason": "Up", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"}]}}`, "status")
-	runtimeObject.Patch(`{"status": {"configuredPods": 1}}`, "status")
-	install.Wait().Exits(0)
-	kept := uidsKept(harnessObject, runtimeObject)
-
-	w.Fails("rollback", "kagent-crds").Says("distro")
-	for _, c := range realCharts {
-		if len(c.versions) > 1 {
-			w.OK("rollback", c.name, "--force")
+	w.OK("upgrade", "--latest", "--yes")
+	runs(w, inOrder(second)...)
+	after := installedObjects(w)
+	for _, objects := range []map[string]map[string]any{upgraded, after} {
+		for _, obj := range objects {
+			unstructured.RemoveNestedField(obj, "metadata", "generation") // The rollback has raised it.
 		}
 	}
-	w.OK("drift", "--exit-code")
-	kept()
-	w.Object("Package", "kagenti-operator-chart").Patch(`{"spec": {"components": {"kagenti-operator-chart": {"upgradeCRDs": "CreateReplace"}}}}`)
-	w.OK("install", "kagent-crds@0.10.0", "kagenti-operator-chart", "--yes")
-	kept()
-	w.OK("remove", "distro", "kagent-crds", "kagenti-operator-chart", "--autoremove", "--yes")
-	kept()
-	kubetest.Is(w.T, w.Tool("helm", "list", "-A", "--all", "--short").Stdout, "harness\nruntime\n")
+	sameAsHelm(w.T, "the objects after adopting and upgrading", upgraded, after)
+}
+
+// helmRelease is what the helm command reads in a release's record.
+type helmRelease struct {
+	Version  int
+	Manifest string
+	Config   map[string]any
+	Info     struct{ Status, Description, Notes string }
+	// HooksRun are in the order of their last runs.
+	HooksRun []string
+}
+
+func asHelmReadsIt(w *world.World, name string) helmRelease {
+	status := w.Tool("helm", "status", name, "-n", name, "-o", "json")
+	record, hooks := world.JSON[helmRelease](status), world.JSON[release.Release](status).Hooks
+	slices.SortStableFunc(hooks, func(a, b *release.Hook) int { return a.LastRun.StartedAt.Time.Compare(b.LastRun.StartedAt.Time) })
+	for _, hook := range hooks {
+		record.HooksRun = append(record.HooksRun, fmt.Sprint(hook.Kind, " ", hook.Name, " ", hook.LastRun.Phase))
+	}
+	return record
 }
 
 // writesIn lists what was created and deleted in a namespace, in order. A deletion that only makes
