@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -75,8 +76,14 @@ func AwaitTurn(ctx context.Context, on *store.Store, onWait func(*lease.Holder))
 // If the cluster is no longer what the plan was made from, it changes nothing and returns a *StaleError.
 func (e *Engine) Apply(ctx context.Context, plan *Plan, options ApplyOptions) (Outcomes, error) {
 	cluster, group := e.Store.Cluster, e.Store.Group
+	var early sync.WaitGroup
+	if plan.State.Schema == store.SchemaMissing && !plan.Empty() {
+		// The Lease most likely lacks its namespace, which is slow to find out. Taking it reports a failure.
+		early.Go(func() { _ = store.MakeNamespace(ctx, cluster) })
+	}
 	var err error
-	if options.leases, err = lease.TakeSurvey(ctx, cluster, group); err != nil {
+	options.leases, err = lease.TakeSurvey(ctx, cluster, group)
+	if early.Wait(); err != nil {
 		return nil, err
 	}
 	for _, change := range plan.Changes {

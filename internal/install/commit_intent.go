@@ -141,9 +141,9 @@ func ownedBy(group string, pkg *api.Package) metav1.OwnerReference {
 
 // reportSources goes slowly, since it runs beside the releases and nothing waits for it.
 func (e *Engine) reportSources(ctx context.Context, plan *Plan) error {
-	const atOnce = 4
+	const sourcesPerWorker = 32
 	var group errgroup.Group
-	group.SetLimit(atOnce)
+	group.SetLimit(1 + len(plan.Changes)/sourcesPerWorker)
 	for _, change := range plan.Changes {
 		if change.storedSource != nil {
 			group.Go(func() error { return client.IgnoreNotFound(ReportSource(ctx, e.Store, change.storedSource)) })

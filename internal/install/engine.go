@@ -27,6 +27,8 @@ type Sources interface {
 	Source(ctx context.Context, candidate resolve.Candidate) (*api.PackageSource, error)
 	// Fetcher reaches a source's charts. It needs no index.
 	Fetcher(ctx context.Context, source *api.PackageSource) (*artifact.Client, error)
+	// Repositories lists the cluster's, once.
+	Repositories(ctx context.Context) ([]api.Repository, error)
 	// AdHoc reports whether the sources were named for this run, in place of the cluster's Repositories.
 	AdHoc() bool
 	// Remember stores in the cluster what was accepted, so that nothing older is taken later.

@@ -149,8 +149,9 @@ type Step struct {
 	chartDigest, valuesDigest string
 	rules                     *health.Rules
 	options                   backend.RenderOptions
-	// placed says that its namespace has been seen to.
-	placed bool
+	// namespace is as the plan found it, and placed says that it has been seen to.
+	namespace namespaceState
+	placed    bool
 	// objects are its objects before and after, as the server would have them.
 	objects []preflight.Object
 }

@@ -36,8 +36,11 @@ type planner struct {
 func (e *Engine) newPlanner(ctx context.Context, request Request) (*planner, error) {
 	observed := &state.State{}
 	if e.Store != nil {
-		// Rendering needs it, and reports its error.
-		go func() { _, _ = e.Store.Cluster.Version(ctx) }()
+		if len(request.Wants) > 0 {
+			// Both are remembered. What needs them later reports their errors.
+			go func() { _, _ = e.Store.Cluster.Version(ctx) }()
+			go func() { _, _ = e.Sources.Repositories(ctx) }()
+		}
 		var err error
 		if observed, err = Observe(ctx, e.Store); err != nil {
 			return nil, err

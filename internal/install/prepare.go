@@ -14,6 +14,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/backend"
 	"github.com/kubepkg/kubepkg/internal/install/crd"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
+	"github.com/kubepkg/kubepkg/internal/install/preflight"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/install/values"
 	"github.com/kubepkg/kubepkg/internal/resolve"
@@ -28,6 +29,8 @@ type preparation struct {
 	plan   *Plan
 	values *values.Resolver
 	slots  chan struct{}
+	// outlook is read beside the releases, if any is to be rendered.
+	outlook *preflight.Outlook
 }
 
 // prepare returns an error only if it cannot tell. What is wrong with a change goes into its Problems.
@@ -167,6 +170,9 @@ func (p *preparation) readReleases(ctx context.Context) {
 				refs = append(refs, step.Spec.Ref)
 			}
 		}
+	}
+	if len(refs) > 0 {
+		p.outlook = preflight.Look(ctx, p.Store.Cluster)
 	}
 	// Each error is cached too, and is reported with its package.
 	_ = kube.Each(refs, func(_ int, ref backend.Ref) error {

@@ -31,6 +31,8 @@ type checked struct {
 	change    *Change
 	component string
 	objects   *[]preflight.Object
+	// step is nil for a release that goes.
+	step *Step
 }
 
 // preflight tries the plan's writes on the server, without making them.
@@ -51,12 +53,12 @@ func (p *preparation) preflight(ctx context.Context, strictPermissions bool) err
 			hook := step.Spec.Component.IsHook()
 			changing[change.Package], follows = true, follows || hook
 			components = append(components, preflight.Component{Ref: step.Spec.Ref, Rendered: step.Rendered, UpgradeCRDs: install.UpgradeCRDs, Follows: behind, Afresh: hook})
-			places = append(places, checked{change, step.Name(), &step.objects})
+			places = append(places, checked{change, step.Name(), &step.objects, step})
 		}
 		for i, drop := range change.Drops {
 			if p.plan.State.Releases[drop.Ref].Status != backend.Uninstalled {
 				components = append(components, preflight.Component{Ref: drop.Ref})
-				places = append(places, checked{change, drop.Component, &change.Drops[i].objects})
+				places = append(places, checked{change, drop.Component, &change.Drops[i].objects, nil})
 			}
 		}
 	}
@@ -66,7 +68,9 @@ func (p *preparation) preflight(ctx context.Context, strictPermissions bool) err
 		components[i].Current, unread[i] = p.plan.claims.release(ctx, component.Ref)
 		return nil
 	})
-	results, err := preflight.Run(ctx, p.Store.Cluster, preflight.Input{Components: components, MayTake: p.plan.claims.mayTake, Delegated: p.delegated, Group: p.Store.Group})
+	results, err := preflight.Run(ctx, p.Store.Cluster, preflight.Input{
+		Components: components, MayTake: p.plan.claims.mayTake, Delegated: p.delegated, Group: p.Store.Group, Outlook: p.outlook,
+	})
 	if err != nil {
 		return err
 	}
@@ -74,6 +78,9 @@ func (p *preparation) preflight(ctx context.Context, strictPermissions bool) err
 		place := places[i]
 		if *place.objects = result.Objects; unread[i] != nil {
 			result.Problems = []error{unread[i]}
+		}
+		if place.step != nil && result.NewNamespace {
+			place.step.namespace = namespaceMissing
 		}
 		for _, problem := range result.Problems {
 			place.change.failStep(place.component, problem)

@@ -96,8 +96,8 @@ type Job struct {
 	// Stop interrupts the job.
 	Stop context.CancelFunc
 	done chan struct{}
-	// applied is closed once its releases are ready and recorded. Nothing undoes them from then on,
-	// so what comes after need not wait for the bookkeeping.
+	// applied is closed once its releases are ready and nothing will undo them. What comes after
+	// need not wait for the bookkeeping.
 	applied chan struct{}
 	outcome Outcome
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kubepkg/kubepkg/internal/api"
@@ -21,8 +22,11 @@ type execution struct {
 	*Runner
 	plan   *Plan
 	change *Change
-	// applied is the Job's.
-	applied chan<- struct{}
+	// freeDependents closes the Job's applied, once.
+	freeDependents func()
+	announcement   *announcement
+	// readySteps counts the components that have turned ready.
+	readySteps atomic.Int32
 	// record is the execution's own copy, which follows its writes.
 	record state.Record
 	// request is the one that the final status answers.
@@ -42,7 +46,8 @@ type execution struct {
 }
 
 func newExecution(runner *Runner, plan *Plan, change *Change, applied chan<- struct{}) *execution {
-	x := &execution{Runner: runner, plan: plan, change: change, applied: applied, record: *change.Record, reached: map[string]int{}, notes: map[string]string{}}
+	x := &execution{Runner: runner, plan: plan, change: change, record: *change.Record, reached: map[string]int{}, notes: map[string]string{}}
+	x.freeDependents = sync.OnceFunc(func() { close(applied) })
 	x.record.Package = change.Stored()
 	x.record.Revisions = slices.Clone(x.record.Revisions)
 	if request := x.record.Package.OpenRequest(); request != nil {
@@ -118,16 +123,29 @@ func (x *execution) apply(ctx context.Context) (Result, error) {
 	var early sync.WaitGroup
 	for _, step := range x.change.Steps {
 		if install := step.Spec.Component.Install; !step.Unchanged && len(install.DependsOn)+len(x.change.Hooks) == 0 {
-			early.Go(func() { step.placed = x.ensureNamespace(ctx, install, true) == nil })
+			early.Go(func() { step.placed = x.ensureNamespace(ctx, install, step.namespace) == nil })
 		}
 	}
 	revision, err := x.begin(ctx, x.draft())
 	if early.Wait(); err != nil {
 		return Failed, err
 	}
+	// With no release to touch, there is nothing to announce.
+	if len(x.change.allSteps())+len(x.change.Drops) > 0 {
+		x.announce(ctx)
+	}
+	if len(x.change.Hooks) > 0 {
+		// The end of the hooks is written to the revision.
+		if err := x.keepAnnounced(); err != nil {
+			return Failed, err
+		}
+	}
 	limited, cancel := withTimeout(ctx, x.timeout())
 	failure := x.converge(limited, revision)
 	cancel()
+	if err := x.keepAnnounced(); err != nil {
+		return Failed, err
+	}
 	if failure == nil {
 		if len(x.progress) == 0 {
 			x.emit(ctx, "", Succeeded, "ready")
@@ -157,7 +175,7 @@ func (x *execution) converge(ctx context.Context, revision *api.PackageRevision)
 			return err
 		}
 	}
-	if err := alongGraph(x.change.Steps, dependsOn, run); err != nil {
+	if err := cmp.Or(alongGraph(x.change.Steps, dependsOn, run), x.announced()); err != nil {
 		return err
 	}
 	if err := crd.Own(ctx, x.store.Cluster, x.owner(), x.change.owns); err != nil {
@@ -183,7 +201,7 @@ func (x *execution) applyStep(ctx context.Context, step *Step) error {
 		x.reach(step.Name(), backend.Result{Revision: step.Current.Revision})
 		s.done = "ready"
 		return x.supervise(ctx, s, func(s *supervisor) error {
-			if err := x.ensureNamespace(ctx, install, false); err != nil {
+			if err := x.ensureNamespace(ctx, install, namespaceExists); err != nil {
 				return err
 			}
 			return s.AwaitConditions(ctx)
@@ -197,12 +215,12 @@ func (x *execution) applyStep(ctx context.Context, step *Step) error {
 	}
 	return x.supervise(ctx, s, func(s *supervisor) error {
 		if !step.placed {
-			if err := x.ensureNamespace(ctx, install, true); err != nil {
+			if err := x.ensureNamespace(ctx, install, namespaceUnknown); err != nil {
 				return err
 			}
 		}
 		spec := step.Spec
-		spec.Timeout, spec.OwnedCRDs = x.timeout(), x.change.owns
+		spec.Timeout, spec.OwnedCRDs, spec.BeforeObjects = x.timeout(), x.change.owns, x.announced
 		if current := step.Current; spec.Component.IsHook() && current != nil && (current.Status != backend.Pending || current.Digest != spec.Digest) {
 			// A Job that has ended never runs again.
 			if err := x.plan.backend.Uninstall(ctx, spec.Ref, false, s); err != nil {
@@ -216,6 +234,15 @@ func (x *execution) applyStep(ctx context.Context, step *Step) error {
 		}
 		return err
 	})
+}
+
+// noteReady lets dependents start as soon as a first install is ready, since nothing would undo that.
+// They wait for an upgrade to be recorded, which is rolled back if that fails.
+func (x *execution) noteReady() {
+	first := x.change.move == moveApply && x.change.Record.LastGood() == nil && len(x.change.Hooks)+len(x.change.Drops) == 0
+	if int(x.readySteps.Add(1)) == len(x.change.Steps) && first {
+		x.freeDependents()
+	}
 }
 
 func (x *execution) reach(component string, result backend.Result) {

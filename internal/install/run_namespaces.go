@@ -23,19 +23,32 @@ const (
 	privileged       = "privileged"
 )
 
-// ensureNamespace makes a component's namespace and gives it its labels. Unless it may be missing,
-// it is not even read if there is no label to give.
-func (x *execution) ensureNamespace(ctx context.Context, install *api.Install, mayBeMissing bool) error {
+// namespaceState is what is known of a namespace beforehand.
+type namespaceState int
+
+const (
+	namespaceUnknown namespaceState = iota
+	// namespaceExists is not even read, if there is no label to give.
+	namespaceExists
+	// namespaceMissing is made without a look. It is no error if it has come meanwhile.
+	namespaceMissing
+)
+
+// ensureNamespace makes a component's namespace and gives it its labels.
+func (x *execution) ensureNamespace(ctx context.Context, install *api.Install, known namespaceState) (err error) {
 	labels := overlaid(x.plan.Settings.NamespaceLabels, nil)
 	if install.Privileged {
 		labels = overlaid(labels, map[string]string{labelPodSecurity: privileged})
 	}
-	if len(labels) == 0 && !mayBeMissing {
+	if len(labels) == 0 && known == namespaceExists {
 		return nil
 	}
 	namespaces := x.store.Cluster.Typed.CoreV1().Namespaces()
-	live, err := namespaces.Get(ctx, install.Namespace, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
+	var live *corev1.Namespace
+	if known != namespaceMissing {
+		live, err = namespaces.Get(ctx, install.Namespace, metav1.GetOptions{})
+	}
+	if known == namespaceMissing || apierrors.IsNotFound(err) {
 		wanted := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 			Name: install.Namespace, Labels: labels, Annotations: map[string]string{backend.AnnotationResourcePolicy: backend.PolicyKeep},
 		}}

@@ -73,6 +73,10 @@ func (x *execution) restore(ctx context.Context, target *api.PackageRevision, re
 	if _, err := x.begin(ctx, draft); err != nil {
 		return err
 	}
+	x.announce(ctx)
+	if err := x.keepAnnounced(); err != nil {
+		return err
+	}
 	timeout := x.timeout()
 	if !requested {
 		timeout = max(timeout, leastUndoTime)
@@ -174,7 +178,7 @@ func (x *execution) restoreComponent(ctx context.Context, component api.Revision
 			if s.rules, err = health.Compile(definition.Install); err != nil {
 				return err
 			}
-			if err := x.ensureNamespace(ctx, definition.Install, true); err != nil {
+			if err := x.ensureNamespace(ctx, definition.Install, namespaceUnknown); err != nil {
 				return err
 			}
 		}

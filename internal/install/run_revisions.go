@@ -57,7 +57,7 @@ func (x *execution) draftRestore(target *api.PackageRevision, requested bool) *a
 	return revision
 }
 
-// begin makes draft the newest revision, as Applying. An unfinished one that is the same is taken up instead.
+// begin makes draft the newest revision. An unfinished one that is the same is taken up instead.
 func (x *execution) begin(ctx context.Context, draft *api.PackageRevision) (*api.PackageRevision, error) {
 	latest := x.record.Latest()
 	if latest != nil {
@@ -78,25 +78,7 @@ func (x *execution) begin(ctx context.Context, draft *api.PackageRevision) (*api
 		}
 		x.record.Revisions = append(x.record.Revisions, draft)
 	}
-	if x.change.move == moveApply && len(x.change.allSteps())+len(x.change.Drops) == 0 {
-		// With no release to touch, there is nothing to announce.
-		return x.record.Latest(), nil
-	}
-	// The two writes are independent, and both lie on the critical path.
-	pkg, status := x.record.Package, x.record
-	status.Revisions = append(slices.Clone(status.Revisions[:len(status.Revisions)-1]), x.record.Latest().DeepCopy())
-	status.Latest().Status.Phase = api.PhaseApplying
-	err := kube.Each([]func() error{
-		func() error {
-			return x.setStatus(ctx, len(x.record.Revisions)-1, func(s *api.PackageRevisionStatus) { s.Phase = api.PhaseApplying })
-		},
-		func() (err error) {
-			pkg, err = Report(ctx, x.store, &status, Status{Ready: standing(&status), Dependencies: x.dependencies()})
-			return err
-		},
-	}, func(_ int, write func() error) error { return write() })
-	x.record.Package = pkg
-	return x.record.Latest(), err
+	return x.record.Latest(), nil
 }
 
 func sameTry(stored, draft *api.PackageRevision) bool {
@@ -145,7 +127,7 @@ func (x *execution) conclude(ctx context.Context, message string) error {
 		return err
 	}
 	if x.record.Latest().Spec.RestoredFrom == 0 {
-		close(x.applied)
+		x.freeDependents()
 	}
 	if err := x.end(ctx, api.PhaseApplied, message); err != nil {
 		return err
@@ -163,7 +145,9 @@ func (x *execution) settle(ctx context.Context) error {
 		}
 	}
 	if x.change.move == moveSettle {
-		if err := kube.Each(x.change.Steps, func(_ int, step *Step) error { return x.ensureNamespace(ctx, step.Spec.Component.Install, false) }); err != nil {
+		if err := kube.Each(x.change.Steps, func(_ int, step *Step) error {
+			return x.ensureNamespace(ctx, step.Spec.Component.Install, namespaceExists)
+		}); err != nil {
 			return err
 		}
 	}

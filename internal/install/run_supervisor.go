@@ -95,6 +95,9 @@ func (s *supervisor) own(ctx context.Context, objects []*unstructured.Unstructur
 }
 
 func (s *supervisor) ApplyCRDs(ctx context.Context, crds []*unstructured.Unstructured, firstInstall bool) error {
+	if err := s.x.announced(); err != nil {
+		return err
+	}
 	if err := crd.Apply(ctx, s.x.store.Cluster, crds, s.upgradeCRDs, firstInstall); err != nil {
 		return err
 	}
@@ -109,7 +112,11 @@ func (s *supervisor) AwaitReady(ctx context.Context, objects []*unstructured.Uns
 }
 
 func (s *supervisor) AwaitConditions(ctx context.Context) error {
-	return s.wait(ctx, func(onWait func(string)) error { return s.x.watcher.AwaitConditions(ctx, s.rules, onWait) })
+	err := s.wait(ctx, func(onWait func(string)) error { return s.x.watcher.AwaitConditions(ctx, s.rules, onWait) })
+	if err == nil {
+		s.x.noteReady()
+	}
+	return err
 }
 
 func (s *supervisor) AwaitHook(ctx context.Context, hook *unstructured.Unstructured) error {

@@ -92,8 +92,18 @@ type Spec struct {
 	Timeout time.Duration
 	// OwnedCRDs name the CRDs that are the package's. Marking one as it is made saves a second large write.
 	OwnedCRDs []string
+	// BeforeObjects, if set, is waited for before anything but the release's own record is written.
+	BeforeObjects func() error
 	// Planned, if set, is what Render gave for this Spec. Apply uses it unless it may be out of date.
 	Planned *Rendered
+}
+
+// MayWriteObjects waits for BeforeObjects. A nil Spec, as a rollback has, waits for nothing.
+func (s *Spec) MayWriteObjects() error {
+	if s == nil || s.BeforeObjects == nil {
+		return nil
+	}
+	return s.BeforeObjects()
 }
 
 // Status is how a release's newest revision stands.

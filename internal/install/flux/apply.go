@@ -27,6 +27,9 @@ func (f *flux) Apply(ctx context.Context, spec *backend.Spec, supervisor backend
 		return backend.Result{}, err
 	}
 	rec, _, err := f.compose(ctx, spec)
+	if err == nil {
+		err = spec.MayWriteObjects()
+	}
 	if err != nil {
 		return backend.Result{}, err
 	}

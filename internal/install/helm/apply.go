@@ -30,7 +30,7 @@ func (h *helm) Apply(ctx context.Context, spec *backend.Spec, supervisor backend
 	if err != nil {
 		return backend.Result{}, err
 	}
-	d := &deployment{action: action{helm: h, supervisor: supervisor, past: past}, operation: install, sensitive: spec.Sensitive, ownedCRDs: spec.OwnedCRDs}
+	d := &deployment{action: action{helm: h, supervisor: supervisor, past: past}, operation: install, sensitive: spec.Sensitive, spec: spec}
 	if past.lastGood() > 0 {
 		d.operation = upgrading
 	}

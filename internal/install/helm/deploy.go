@@ -44,7 +44,8 @@ type deployment struct {
 	// sensitive keeps the cause of a failure, which may quote a value, out of `helm history`.
 	sensitive bool
 	resumed   bool
-	ownedCRDs []string
+	// spec is nil for a rollback.
+	spec *backend.Spec
 }
 
 func (a *action) loadEarlier(ctx context.Context, entries []*entry) error {
@@ -85,6 +86,9 @@ func (d *deployment) run(ctx context.Context) (backend.Result, error) {
 		}
 	}
 	result := backend.Result{Revision: d.record.Version, Notes: d.record.Info.Notes}
+	if err := d.spec.MayWriteObjects(); err != nil {
+		return result, err
+	}
 	if err := d.converge(ctx); err != nil {
 		return result, errors.Join(err, d.fail(ctx, err))
 	}

@@ -62,7 +62,7 @@ func (d *deployment) writeObject(ctx context.Context, change merge.Change) (*uns
 			return nil, err
 		}
 	}
-	if change.Live == nil && crd.Is(change.Desired) && slices.Contains(d.ownedCRDs, change.Desired.GetName()) {
+	if change.Live == nil && crd.Is(change.Desired) && d.spec != nil && slices.Contains(d.spec.OwnedCRDs, change.Desired.GetName()) {
 		setMetadata(change.Desired, "annotations", api.AnnotationOwnedBy, d.record.Labels[api.LabelPackage])
 		if d.group != api.DefaultGroup {
 			setMetadata(change.Desired, "annotations", backend.LabelGroup, d.group)

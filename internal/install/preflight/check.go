@@ -95,7 +95,7 @@ func (c *checker) run(ctx context.Context, k *check) error {
 		return err
 	}
 	namespace := k.object.GetNamespace()
-	inPlace := namespace == "" || c.namespaces == nil || c.namespaces[namespace]
+	inPlace := namespace == "" || !c.lacksNamespace(namespace)
 	if !inPlace && !c.written[namespaceKey(namespace)] {
 		k.unlessMended(hint.With(fmt.Errorf("the chart puts objects in the namespace %s, which does not exist", namespace), "create it with `kubectl create namespace %s`", namespace))
 	}

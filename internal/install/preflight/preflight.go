@@ -3,13 +3,9 @@ package preflight
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -20,7 +16,7 @@ import (
 )
 
 // objectsAtOnce is how many objects are being checked at a time, over all components.
-const objectsAtOnce = 48
+const objectsAtOnce = 96
 
 // Input is all that a plan changes. The release namespace of each component is taken to be made by the plan.
 type Input struct {
@@ -33,6 +29,8 @@ type Input struct {
 	Delegated func(ctx context.Context) bool
 	// Group, if set, is the API group of the Packages that the caller must be able to write.
 	Group string
+	// Outlook is taken by Run if it is nil.
+	Outlook *Outlook
 }
 
 // Component is one release that changes.
@@ -56,6 +54,8 @@ type Result struct {
 	Warnings []string
 	// Objects are all that the component writes or deletes, unchanged ones included and hooks left out.
 	Objects []Object
+	// NewNamespace says that the release's namespace is known not to exist.
+	NewNamespace bool
 }
 
 // Object is one object before and after.
@@ -68,10 +68,8 @@ type Object struct {
 type checker struct {
 	cluster *kube.Cluster
 	input   Input
-	rights  *rights
+	*Outlook
 
-	// namespaces are those that exist, or nil if the caller may not list them.
-	namespaces map[string]bool
 	// written has every object that a release of the plan holds afterwards.
 	written map[kube.Key]bool
 	// definitions has the CRDs that the plan creates or changes.
@@ -84,11 +82,11 @@ func Run(ctx context.Context, cluster *kube.Cluster, input Input) ([]Result, err
 	if len(input.Components) == 0 {
 		return nil, nil
 	}
-	c := &checker{cluster: cluster, input: input, rights: &rights{cluster: cluster}}
-	err := kube.Each([]func(context.Context) error{c.listNamespaces, c.rights.askForAll}, func(_ int, read func(context.Context) error) error {
-		return read(ctx)
-	})
-	if err != nil {
+	c := &checker{cluster: cluster, input: input, Outlook: input.Outlook}
+	if c.Outlook == nil {
+		c.Outlook = Look(ctx, cluster)
+	}
+	if err := c.reading.Wait(); err != nil {
 		return nil, err
 	}
 	c.noteWritten()
@@ -125,6 +123,7 @@ func Run(ctx context.Context, cluster *kube.Cluster, input Input) ([]Result, err
 		}
 		denied, err := c.rights.denied(ctx, needed)
 		results[i] = gather(own)
+		results[i].NewNamespace = c.lacksNamespace(input.Components[i].Namespace)
 		if !delegated {
 			denied = slices.Concat(deniedIn(own), denied)
 		}
@@ -140,21 +139,6 @@ func deniedIn(checks []*check) (denied []right) {
 		denied = append(denied, k.denied...)
 	}
 	return denied
-}
-
-func (c *checker) listNamespaces(ctx context.Context) error {
-	list, err := c.cluster.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")).List(ctx, metav1.ListOptions{})
-	if apierrors.IsForbidden(err) {
-		return nil
-	}
-	if err != nil {
-		return fmt.Errorf("list the namespaces: %w", err)
-	}
-	c.namespaces = make(map[string]bool, len(list.Items))
-	for _, namespace := range list.Items {
-		c.namespaces[namespace.Name] = true
-	}
-	return nil
 }
 
 func (c *checker) noteWritten() {

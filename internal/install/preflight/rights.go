@@ -112,7 +112,7 @@ func (c *checker) releaseRights(component *Component) []right {
 		return rightsIn(component.Namespace, records, "list", "update", "delete")
 	}
 	needed := rightsIn(component.Namespace, records, "list", "create", "update")
-	if c.namespaces != nil && !c.namespaces[component.Namespace] {
+	if c.lacksNamespace(component.Namespace) {
 		needed = append(needed, rightsIn("", schema.GroupResource{Resource: "namespaces"}, "create")...)
 	}
 	return needed

@@ -106,9 +106,17 @@ func InNamespace(ctx context.Context, cluster *kube.Cluster, write func() error)
 	if err := write(); !apierrors.IsNotFound(err) {
 		return err
 	}
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: Namespace}}
-	if _, err := cluster.Typed.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+	if err := MakeNamespace(ctx, cluster); err != nil {
 		return err
 	}
 	return write()
+}
+
+// MakeNamespace makes Namespace, unless it exists.
+func MakeNamespace(ctx context.Context, cluster *kube.Cluster) error {
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: Namespace}}
+	if _, err := cluster.Typed.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	return nil
 }
