@@ -111,10 +111,11 @@ func peer(run func() usage) usage {
 }
 
 // median takes the middle one of three runs, by time.
-func median(run func() usage) usage {
-	runs := []usage{run(), run(), run()}
-	slices.SortFunc(runs, func(a, b usage) int { return cmp.Compare(a.Wall, b.Wall) })
-	return runs[1]
+func median(run func() usage) usage { return byTime([3]usage{run(), run(), run()})[1] }
+
+func byTime(runs [3]usage) [3]usage {
+	slices.SortFunc(runs[:], func(a, b usage) int { return cmp.Compare(a.Wall, b.Wall) })
+	return runs
 }
 
 func await(what string, holds func() bool) {

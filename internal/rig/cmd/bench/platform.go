@@ -81,16 +81,25 @@ func (b *bench) latency() {
 		})
 		return u, requests
 	}
-	ours, ourRequests := far(b.install)
+	// helmfile's time varies by more than the margin, so one run of each would say little.
+	var ourRuns, theirRuns [3]usage
+	var ourRequests, theirRequests []proxy.Request
+	for i := range ourRuns {
+		ourRuns[i], ourRequests = far(b.install)
+		if !*noPeers {
+			theirRuns[i], theirRequests = far(func() usage { return b.helmfile(0) })
+		}
+	}
 	if *timeline != "" {
 		writeTimeline(*timeline, ourRequests)
 	}
-	var theirs usage
-	var theirRequests []proxy.Request
-	if !*noPeers {
-		theirs, theirRequests = far(func() usage { return b.helmfile(0) })
+	ours, theirs := byTime(ourRuns), byTime(theirRuns)
+	row(fmt.Sprintf("install %d packages at a round trip of %s, median of 3", len(names), roundTrip), ours[1], "helmfile: "+theirs[1].String(),
+		bound{"time / peer's", ratio(ours[1].Wall, theirs[1].Wall), 0.5})
+	spread := func(runs [3]usage) string {
+		return fmt.Sprintf("%.1f to %.1f s", runs[0].Wall.Seconds(), runs[2].Wall.Seconds())
 	}
-	row(fmt.Sprintf("install %d packages at a round trip of %s", len(names), roundTrip), ours, "helmfile: "+theirs.String(), bound{"time / peer's", ratio(ours.Wall, theirs.Wall), 0.5})
+	row("fastest and slowest", spread(ours), "helmfile: "+spread(theirs))
 	row("API requests for each package", len(ourRequests)/len(names), fmt.Sprintf("helmfile: %d", len(theirRequests)/len(names)))
 }
 
