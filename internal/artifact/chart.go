@@ -19,6 +19,8 @@ const (
 	provenanceLayerType = "application/vnd.cncf.helm.chart.provenance.v1.prov"
 )
 
+var chartLayers = layerKind{"a Helm chart", []string{chartLayerType, legacyChartType}}
+
 // ChartRef names a published chart. api.Chart converts to it.
 type ChartRef struct {
 	// Repository is a Helm repository's URL, or the oci:// path above the chart.
@@ -91,7 +93,7 @@ func (c *Client) chartLayer(ctx context.Context, ref Reference, pinned string) (
 	if err != nil {
 		return nil, err
 	}
-	layer, err := layerOf(manifest, "a Helm chart", chartLayerType, legacyChartType)
+	layer, err := layerOf(manifest, chartLayers)
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +124,7 @@ func (c *Client) Provenance(ctx context.Context, chart ChartRef) ([]byte, error)
 	if err != nil {
 		return nil, err
 	}
-	layer, err := layerOf(manifest, "signed", provenanceLayerType)
+	layer, err := layerOf(manifest, layerKind{"signed", []string{provenanceLayerType}})
 	if err != nil {
 		return nil, err
 	}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 )
 
 // Pin tells another program how to fetch exactly what the Client would.
@@ -26,7 +24,7 @@ func (c *Client) PinChart(ctx context.Context, chart ChartRef) (*Pin, error) {
 	if err != nil {
 		return nil, err
 	}
-	pin, layer, err := c.pin(ctx, ref, "a Helm chart", chartLayerType, legacyChartType)
+	pin, layer, err := c.pin(ctx, ref, chartLayers)
 	if err == nil && layer != chart.Digest {
 		err = &MismatchError{Want: chart.Digest, Got: layer}
 	}
@@ -43,19 +41,19 @@ func (c *Client) PinTree(ctx context.Context, location string) (*Pin, error) {
 		return nil, err
 	}
 	ref = c.Locate(ref)
-	pin, _, err := c.pin(ctx, ref, "a package tree", treeLayerType, ocispec.MediaTypeImageLayerGzip, legacyTreeType)
+	pin, _, err := c.pin(ctx, ref, treeLayers)
 	if err != nil {
 		return nil, fmt.Errorf("package tree %s: %w", ref.URL(), err)
 	}
 	return pin, nil
 }
 
-func (c *Client) pin(ctx context.Context, ref Reference, what string, layerTypes ...string) (_ *Pin, layerDigest string, _ error) {
+func (c *Client) pin(ctx context.Context, ref Reference, kind layerKind) (_ *Pin, layerDigest string, _ error) {
 	manifest, digest, err := c.manifest(ctx, ref)
 	if err != nil {
 		return nil, "", err
 	}
-	layer, err := layerOf(manifest, what, layerTypes...)
+	layer, err := layerOf(manifest, kind)
 	ref.Digest = digest
 	return &Pin{Reference: ref, LayerType: layer.MediaType, PlainHTTP: c.isPlainHTTP(ref.Registry)}, layer.Digest.String(), err
 }

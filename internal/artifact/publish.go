@@ -75,7 +75,7 @@ func (c *Client) PublishedChart(ctx context.Context, chart ChartRef) (string, er
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", ref.URL(), err)
 	}
-	layer, err := layerOf(manifest, "a Helm chart", chartLayerType, legacyChartType)
+	layer, err := layerOf(manifest, chartLayers)
 	return layer.Digest.String(), err
 }
 

@@ -66,13 +66,19 @@ func (c *Client) manifest(ctx context.Context, ref Reference) (*ocispec.Manifest
 	return &manifest, Digest(data), nil
 }
 
-func layerOf(manifest *ocispec.Manifest, what string, mediaTypes ...string) (ocispec.Descriptor, error) {
+// layerKind is what a manifest is, if it has a layer of one of the types. The first is the one that we write.
+type layerKind struct {
+	what       string
+	mediaTypes []string
+}
+
+func layerOf(manifest *ocispec.Manifest, kind layerKind) (ocispec.Descriptor, error) {
 	for _, layer := range manifest.Layers {
-		if slices.Contains(mediaTypes, layer.MediaType) {
+		if slices.Contains(kind.mediaTypes, layer.MediaType) {
 			return layer, nil
 		}
 	}
-	return ocispec.Descriptor{}, fmt.Errorf("it is not %s: it has no layer of type %s", what, mediaTypes[0])
+	return ocispec.Descriptor{}, fmt.Errorf("it is not %s: it has no layer of type %s", kind.what, kind.mediaTypes[0])
 }
 
 func (c *Client) openLayer(ctx context.Context, ref Reference, layer ocispec.Descriptor) (io.ReadCloser, error) {

@@ -14,6 +14,8 @@ const (
 	legacyTreeType = "application/vnd.kubepkg.tree.v1.tar+gzip"
 )
 
+var treeLayers = layerKind{"a package tree", []string{treeLayerType, ocispec.MediaTypeImageLayerGzip, legacyTreeType}}
+
 // Tree returns the package tree at an oci:// location, and the digest of its manifest.
 func (c *Client) Tree(ctx context.Context, location string) (tree fs.FS, digest string, err error) {
 	ref, err := ParseOCI(location)
@@ -32,7 +34,7 @@ func (c *Client) tree(ctx context.Context, ref Reference) (fs.FS, string, error)
 	if err != nil {
 		return nil, "", err
 	}
-	layer, err := layerOf(manifest, "a package tree", treeLayerType, ocispec.MediaTypeImageLayerGzip, legacyTreeType)
+	layer, err := layerOf(manifest, treeLayers)
 	if err != nil {
 		return nil, "", err
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/values"
 )
 
 const valuesFile = "values.yaml"
@@ -145,23 +146,11 @@ func (c *composition) replaceValues(names []string) error {
 		if err := yaml.Unmarshal(text, &layer); err != nil {
 			return fmt.Errorf("values file %s: %w", name, err)
 		}
-		overlay(merged, layer)
+		merged = values.Merge(merged, layer)
 	}
 	text, err := yaml.Marshal(merged)
 	c.files[valuesFile], c.ignored[valuesFile] = text, false
 	return err
-}
-
-// overlay merges maps, and lets anything else replace what was there.
-func overlay(base, top map[string]any) {
-	for key, value := range top {
-		inner, isMap := value.(map[string]any)
-		if below, wasMap := base[key].(map[string]any); isMap && wasMap {
-			overlay(below, inner)
-		} else {
-			base[key] = value
-		}
-	}
 }
 
 func (c *composition) load(dir string) (*Chart, error) {
