@@ -24,6 +24,8 @@ const (
 	AnnotationRequest = "kubepkg.dev/request"
 	// AnnotationRemoval says how a Package is removed once it is deleted; its value is a Disposal.
 	AnnotationRemoval = "kubepkg.dev/removal"
+	// AnnotationNoHooks, if true on a Package that is deleted, removes it without its charts' hooks.
+	AnnotationNoHooks = "kubepkg.dev/remove-without-hooks"
 	// LabelOwner names the `apply --owner` that made an object.
 	LabelOwner = "kubepkg.dev/owner"
 

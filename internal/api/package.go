@@ -62,6 +62,18 @@ const (
 	DataDelete DataPolicy = "Delete"
 )
 
+// WaitMode says when a component's objects are waited for.
+//
+// +kubebuilder:validation:Enum=BeforeHooks;AfterHooks;Never
+type WaitMode string
+
+// The values of wait.
+const (
+	WaitBeforeHooks WaitMode = "BeforeHooks"
+	WaitAfterHooks  WaitMode = "AfterHooks"
+	WaitNever       WaitMode = "Never"
+)
+
 // DriftPolicy says what the operator does about objects that were changed by hand.
 //
 // +kubebuilder:validation:Enum=Ignore;Report;Correct
@@ -120,6 +132,8 @@ type ComponentOverride struct {
 	NullPaths []string `json:"nullPaths,omitempty"`
 	// Replaces the source's upgradeCRDs.
 	UpgradeCRDs CRDUpgrade `json:"upgradeCRDs,omitempty"`
+	// BeforeHooks (the default) waits for the objects before the chart's post-install or post-upgrade hooks run, and AfterHooks after them. Never waits only for hooks, on removal too.
+	Wait WaitMode `json:"wait,omitempty"`
 }
 
 // DefaultValuesKey is the key that holds values in a Secret or ConfigMap, unless another is named.
@@ -146,6 +160,8 @@ type UpgradePolicy struct {
 	// +kubebuilder:validation:Pattern=`^([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+$`
 	// +kubebuilder:validation:Type=string
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
+	// Make an object anew if it cannot be changed in place, and delete one that goes first if it blocks its successor. Data is never replaced.
+	Replace bool `json:"replace,omitempty"`
 }
 
 // PackageStatus is what runs.
@@ -216,6 +232,9 @@ type RetryStatus struct {
 func (s *PackageSpec) Atomic() bool {
 	return s.Upgrade == nil || s.Upgrade.Atomic == nil || *s.Upgrade.Atomic
 }
+
+// Replaces reports whether an object that cannot be changed in place may be made anew.
+func (s *PackageSpec) Replaces() bool { return s.Upgrade != nil && s.Upgrade.Replace }
 
 // Timeout is how long a revision has to turn ready.
 func (s *PackageSpec) Timeout() time.Duration {

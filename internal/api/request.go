@@ -16,6 +16,22 @@ type Request struct {
 	Timeout metav1.Duration `json:"timeout,omitzero"`
 	// DeleteData has the UIDs of the data, and of the Secrets left with it, that the CLI's plan listed for deletion.
 	DeleteData []types.UID `json:"deleteData,omitempty"`
+	RunOptions
+}
+
+// RunOptions are the flags that change how a package is applied or removed. They hold for one run.
+//
+// +kubebuilder:object:generate=false
+type RunOptions struct {
+	NoHooks bool `json:"noHooks,omitempty"`
+	// Replace is upgrade.replace.
+	Replace bool `json:"replace,omitempty"`
+	// SkipDryRun makes a warning of each refusal by the server's dry run.
+	SkipDryRun bool `json:"skipDryRun,omitempty"`
+	// Rerender applies releases whose chart and values are the same.
+	Rerender bool `json:"rerender,omitempty"`
+	// Wait stands in for the components' own, in a rollback or a removal.
+	Wait WaitMode `json:"wait,omitempty"`
 }
 
 // Disposal is what a person has said about the things that a change no longer has. The zero value leaves that to dataPolicy.

@@ -84,6 +84,7 @@ func (s *PackageSpec) Validate() error {
 		field := "spec.components." + name
 		f.release(field, override.ReleaseName, override.Namespace)
 		f.crdUpgrade(field, override.UpgradeCRDs)
+		f.oneOf(field+".wait", string(override.Wait), string(WaitBeforeHooks), string(WaitAfterHooks), string(WaitNever))
 		for _, pointer := range override.NullPaths {
 			if !strings.HasPrefix(pointer, "/") {
 				f.add(field+".nullPaths", "%q is not a JSON Pointer such as /limits/cpu", pointer)

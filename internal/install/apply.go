@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -102,7 +101,7 @@ func (e *Engine) handOver(ctx context.Context, p *plan.Plan, committing commit.O
 	if p.Settings.BackendName() != p.State.Settings.BackendName() {
 		return nil, errors.New("the backend cannot be changed while the operator runs")
 	}
-	if err := e.checkOperatorSpares(ctx, p); err != nil {
+	if err := e.checkOperatorFollows(ctx, p); err != nil {
 		return nil, err
 	}
 	committing.Request = handover.NewRequest(options.Timeout)
@@ -117,15 +116,22 @@ func (e *Engine) handOver(ctx context.Context, p *plan.Plan, committing commit.O
 	return handover.Follow(ctx, e.Store, p, stored, options.Events)
 }
 
-// checkOperatorSpares refuses to hand a plan to an operator that would delete what the plan leaves in place.
-func (e *Engine) checkOperatorSpares(ctx context.Context, p *plan.Plan) error {
-	if !slices.ContainsFunc(p.Changes, (*plan.Change).Spares) {
+// checkOperatorFollows refuses to hand a plan to an older operator that would do something else.
+func (e *Engine) checkOperatorFollows(ctx context.Context, p *plan.Plan) error {
+	needed := 1
+	for _, change := range p.Changes {
+		needed = max(needed, change.NeedsSchema())
+	}
+	if needed == 1 {
 		return nil
 	}
 	holder, err := lease.Current(ctx, e.Store.Cluster, lease.ApplyName(e.Store.Group))
-	if err != nil || holder == nil || holder.Schema > 1 {
+	if err != nil || holder == nil || holder.Schema >= needed {
 		return err
 	}
-	return hint.With(fmt.Errorf("%s is an older kubepkg, which would delete what this plan leaves in place", holder),
-		"upgrade the operator to this version, or stop it, and run the command again")
+	harm := "would delete what this plan leaves in place"
+	if needed > 2 {
+		harm = "would not follow this plan's flags and fields"
+	}
+	return hint.With(fmt.Errorf("%s is an older kubepkg, which %s", holder, harm), "upgrade the operator to this version, or stop it, and run the command again")
 }

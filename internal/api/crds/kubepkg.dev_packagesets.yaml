@@ -172,6 +172,16 @@ spec:
                                   - name
                                   type: object
                                 type: array
+                              wait:
+                                description: BeforeHooks (the default) waits for the
+                                  objects before the chart's post-install or post-upgrade
+                                  hooks run, and AfterHooks after them. Never waits
+                                  only for hooks, on removal too.
+                                enum:
+                                - BeforeHooks
+                                - AfterHooks
+                                - Never
+                                type: string
                             type: object
                           description: Overrides, by component name or else by release
                             name.
@@ -229,6 +239,11 @@ spec:
                             atomic:
                               description: Undo a failed revision if its version is
                                 rollback-safe. True by default.
+                              type: boolean
+                            replace:
+                              description: Make an object anew if it cannot be changed
+                                in place, and delete one that goes first if it blocks
+                                its successor. Data is never replaced.
                               type: boolean
                             timeout:
                               description: How long the components have to turn ready;

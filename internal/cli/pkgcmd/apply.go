@@ -76,7 +76,8 @@ func (a *applyCommand) checkUsage(cmd *cobra.Command, args []string) (err error)
 	}
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
 		switch flag.Name {
-		case "lock", "write-lock", "owner", "prune", "backend", "values-secret", "namespace-label", "strict-permissions", "mirror", "delete-data":
+		case "lock", "write-lock", "owner", "prune", "backend", "values-secret", "namespace-label", "strict-permissions", "mirror", "delete-data",
+			"no-hooks", "replace", "skip-dry-run", "rerender":
 			if len(args) == 1 {
 				err = fmt.Errorf("--%s cannot go with a saved plan, which is applied as it was saved", flag.Name)
 			}

@@ -43,6 +43,12 @@ func reconfigurations(c changeView) []string {
 	if stored.Spec.Version != wanted.Spec.Version && (!wanted.IsDependency() || c.Action == plan.Reconfigure) {
 		lines = append(lines, fmt.Sprintf("constraint %s → %s", cmp.Or(stored.Spec.Version, "none"), cmp.Or(wanted.Spec.Version, "none")))
 	}
+	for _, step := range c.change.Steps {
+		variant := c.change.Source().Spec.Variant(c.Variant)
+		if was := stored.Spec.Override(variant, &step.Spec.Component).Wait; was != step.Spec.Wait {
+			lines = append(lines, fmt.Sprintf("wait of %s %s → %s", step.Name(), waitWords[cmp.Or(was, api.WaitBeforeHooks)], waitWords[cmp.Or(step.Spec.Wait, api.WaitBeforeHooks)]))
+		}
+	}
 	if stored.IsDependency() != wanted.IsDependency() {
 		lines = append(lines, map[bool]string{true: "becomes a dependency", false: "is now wanted in its own right"}[wanted.IsDependency()])
 	}

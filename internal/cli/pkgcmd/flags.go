@@ -20,6 +20,8 @@ type planFlags struct {
 	settings state.SettingsChange
 	strict   bool
 	disposal api.Disposal
+	options  api.RunOptions
+	wait     api.WaitMode
 }
 
 func (f *planFlags) add(cmd *cobra.Command) {
@@ -27,6 +29,7 @@ func (f *planFlags) add(cmd *cobra.Command) {
 	app.AddSettings(cmd, &f.settings)
 	cmd.Flags().BoolVar(&f.strict, "strict-permissions", false, "refuse a package whose charts grant more than it declares")
 	addDeleteData(cmd, &f.disposal)
+	addPlanOptions(cmd, &f.options)
 }
 
 func addDeleteData(cmd *cobra.Command, disposal *api.Disposal) {
@@ -65,7 +68,7 @@ func (f *disposalFlag) Set(value string) error {
 func (f *planFlags) request() intent.Request {
 	settings := f.settings
 	settings.Mirror = f.sources.Mirror
-	return intent.Request{Settings: settings, StrictPermissions: f.strict, Disposal: f.disposal}
+	return intent.Request{Settings: settings, StrictPermissions: f.strict, Disposal: f.disposal, Options: f.options, Wait: f.wait}
 }
 
 // wantFlags shape the packages that are named on the command line.

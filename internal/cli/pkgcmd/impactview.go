@@ -21,6 +21,7 @@ type impactView struct {
 	Restarts   []string     `json:"restarts,omitempty"`
 	Alters     []string     `json:"alters,omitempty"`
 	ChartHooks []hookView   `json:"chartHooks,omitempty"`
+	SkipsHooks bool         `json:"skipsHooks,omitempty"`
 	// KeepsReleases are those that a removal leaves running.
 	KeepsReleases []string `json:"keepsReleases,omitempty"`
 }
@@ -55,7 +56,7 @@ func objectViewOf(c prune.Candidate, redactor *values.Redactor) objectView {
 }
 
 func impactOf(change *plan.Change, redactor *values.Redactor) impactView {
-	var view impactView
+	view := impactView{SkipsHooks: change.RunsWith().NoHooks && !change.KeepsReleases()}
 	for _, entry := range change.Fates {
 		switch entry.Fate {
 		case prune.Delete:

@@ -33,6 +33,7 @@ If a run is interrupted, the same command finishes it.`,
 		},
 	}
 	flags.add(cmd)
+	addKeptWait(cmd, &flags.wait)
 	named.add(cmd)
 	changer.addFlags(cmd)
 	return cmd

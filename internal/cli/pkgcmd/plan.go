@@ -67,6 +67,7 @@ rendered and tried on the server, so a plan that passes should apply.`,
 		},
 	}
 	flags.add(cmd)
+	addKeptWait(cmd, &flags.wait)
 	named.add(cmd)
 	app.AddOutput(cmd, &format)
 	addDiff(cmd, &diff)
@@ -74,7 +75,7 @@ rendered and tried on the server, so a plan that passes should apply.`,
 	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with status 3 if the plan changes anything")
 	cmd.Flags().BoolVar(&noCluster, "no-cluster", false, "solve for an empty cluster from the index alone, and fetch no chart")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		for _, name := range []string{"diff", "save", "strict-permissions", "delete-data"} {
+		for _, name := range []string{"diff", "save", "strict-permissions", "delete-data", "no-hooks", "replace", "skip-dry-run", "rerender", "wait"} {
 			if noCluster && cmd.Flags().Changed(name) {
 				return app.Usagef("--%s needs a cluster, so it cannot go with --no-cluster", name)
 			}

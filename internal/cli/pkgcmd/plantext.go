@@ -159,6 +159,9 @@ func (p planPrinter) details(c changeView) *ui.Table {
 		hooks = append(hooks, hook.Event+" "+hook.Object)
 	}
 	add("runs hooks", ui.Plain, hooks...)
+	if c.SkipsHooks {
+		add("skips", ui.Yellow, "all hooks")
+	}
 	if c.Action == plan.Remove {
 		var kept []string
 		for _, owned := range c.change.LeftCRDs {

@@ -39,6 +39,8 @@ No repository is needed.`,
 	sources.RegistryFlags.Add(cmd)
 	changer.addFlags(cmd)
 	cmd.Flags().BoolVar(&request.Autoremove, "autoremove", false, "also remove the dependencies that nothing needs any more")
+	addNoHooks(cmd, &request.Options)
+	addWait(cmd, &request.Options.Wait, "with `never`, do not wait until the objects have gone")
 	addDisposal(cmd, &request.Disposal, api.KeepData, "leave their volume claims, volumes and namespaces in place, with the Secrets")
 	addDisposal(cmd, &request.Disposal, api.KeepReleases, "only forget the packages, and leave their releases running")
 	addDisposal(cmd, &request.Disposal, api.DeleteData, "delete their data even if the Package says dataPolicy: Retain")

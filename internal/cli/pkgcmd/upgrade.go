@@ -46,6 +46,7 @@ their dependents allow. This lifts the hold that a rollback or a lock file left.
 		},
 	}
 	flags.add(cmd)
+	addKeptWait(cmd, &flags.wait)
 	changer.addFlags(cmd)
 	cmd.Flags().BoolVar(&latest, "latest", false, "go past the constraints, and move them to the new versions")
 	cmd.Flags().StringVar(&repository, "repository", "", "from now on, take the named packages from the repository with this `name`")

@@ -115,7 +115,11 @@ func (x *execution) converge(ctx context.Context, namespaced []*plan.Step) error
 }
 
 func workOn(step *plan.Step) work {
-	return work{ref: step.Spec.Ref, component: step.Name(), rules: step.Rules, upgradeCRDs: step.Spec.Component.Install.UpgradeCRDs, done: "ready"}
+	w := work{ref: step.Spec.Ref, component: step.Name(), rules: step.Rules, upgradeCRDs: step.Spec.Component.Install.UpgradeCRDs, done: "ready"}
+	if step.Rendered != nil {
+		w.laterHook = laterHookOf(step.Operation(), step.Rendered.HookEvents)
+	}
+	return w
 }
 
 // checkStep waits for the conditions of a component whose release is already right.

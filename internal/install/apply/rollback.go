@@ -15,6 +15,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/kube/health"
 	"github.com/kubepkg/kubepkg/internal/install/prune"
+	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/install/status"
 )
@@ -172,6 +173,9 @@ func (x *execution) restoreComponent(ctx context.Context, component api.Revision
 	_, inPlace := x.rollback.InPlace[component.Name]
 	if !inPlace {
 		w.doing = "rolling back"
+	}
+	if restored := x.rollback.Restored[w.ref]; restored != nil {
+		w.laterHook = laterHookOf(release.OnRollback, restored.Hooks)
 	}
 	return x.supervise(ctx, w, func(s *supervisor) (err error) {
 		if definition != nil {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/install/backend"
 	"github.com/kubepkg/kubepkg/internal/install/kube/crd"
 	"github.com/kubepkg/kubepkg/internal/install/kube/health"
 	"github.com/kubepkg/kubepkg/internal/install/prune"
@@ -26,6 +27,8 @@ type work struct {
 	upgradeCRDs api.CRDUpgrade
 	// hook says that the release is a PreUpgrade component's, which exists only to be run.
 	hook bool
+	// laterHook is the event of the hooks that run once the objects are ready, or "" if the chart has none.
+	laterHook string
 	// doing and done are the first and the last word of the progress. Without doing, only a wait is shown.
 	doing, done string
 	// quiet shows nothing but a failure.
@@ -68,7 +71,7 @@ func (x *execution) supervise(ctx context.Context, w work, do func(*supervisor) 
 	case err != nil && (ctx.Err() == nil || timedOut):
 		x.progress.emit(context.WithoutCancel(ctx), w.component, status.PhaseFailed, "failed")
 	}
-	return x.change.InComponent(w.component, err)
+	return x.change.InComponent(w.component, s.withWayPastHooks(err))
 }
 
 func (s *supervisor) show(ctx context.Context, detail string) {
@@ -100,6 +103,11 @@ func (s *supervisor) ownCRDs(ctx context.Context, objects []*unstructured.Unstru
 	return crd.Own(ctx, s.x.store.Cluster, s.x.crdOwner(), names)
 }
 
+func (s *supervisor) Policy() backend.Policy {
+	options := s.x.change.RunsWith()
+	return backend.Policy{NoHooks: options.NoHooks, Replace: options.Replace, Wait: s.x.change.WaitOf(s.component)}
+}
+
 func (s *supervisor) ApplyCRDs(ctx context.Context, crds []*unstructured.Unstructured, firstInstall bool) error {
 	if err := s.x.journal.AwaitAnnouncement(); err != nil {
 		return err
@@ -117,11 +125,17 @@ func (s *supervisor) AwaitReady(ctx context.Context, objects []*unstructured.Uns
 	if err := s.ownCRDs(ctx, objects); err != nil {
 		return err
 	}
-	return s.wait(ctx, func(onWait func(string)) error { return s.x.runner.watcher.AwaitReady(ctx, objects, s.rules, onWait) })
+	if s.Policy().Wait == api.WaitNever {
+		// A backend's description of a release turns ready once its controller has written the objects.
+		objects = slices.DeleteFunc(slices.Clone(objects), func(obj *unstructured.Unstructured) bool { return !release.Describes(obj) })
+	}
+	return s.waitWithAdvice(ctx, func(onWait func(string)) error { return s.x.runner.watcher.AwaitReady(ctx, objects, s.rules, onWait) })
 }
 
-func (s *supervisor) AwaitConditions(ctx context.Context) error {
-	err := s.wait(ctx, func(onWait func(string)) error { return s.x.runner.watcher.AwaitConditions(ctx, s.rules, onWait) })
+func (s *supervisor) AwaitConditions(ctx context.Context) (err error) {
+	if s.Policy().Wait != api.WaitNever {
+		err = s.wait(ctx, func(onWait func(string)) error { return s.x.runner.watcher.AwaitConditions(ctx, s.rules, onWait) })
+	}
 	if err == nil {
 		s.x.stepIsReady()
 	}

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/content"
 	"github.com/kubepkg/kubepkg/internal/install/prune"
 	"github.com/kubepkg/kubepkg/internal/install/release"
@@ -48,6 +49,8 @@ const MaxHistory = 20
 
 // Supervisor waits and deletes on a backend's behalf.
 type Supervisor interface {
+	// Policy says how the release is to be changed.
+	Policy() Policy
 	// ApplyCRDs applies a chart's crds/ directory and waits until the kinds are served.
 	ApplyCRDs(ctx context.Context, crds []*unstructured.Unstructured, firstInstall bool) error
 	// AwaitReady waits for objects, given as the server returned them.
@@ -66,6 +69,15 @@ type Supervisor interface {
 	DeleteTransient(ctx context.Context, transient prune.Transient) (bool, error)
 	// Fates says what becomes of the objects that the package gives up.
 	Fates() prune.List
+}
+
+// Policy is what a person has said about one change of a release. The zero value is the default.
+type Policy struct {
+	NoHooks bool
+	// Replace lets a hook replace what an earlier run of it has left, whatever its delete policy.
+	Replace bool
+	// Wait says when the objects are waited for. Under Never, a backend still calls AwaitReady, which then returns at once.
+	Wait api.WaitMode
 }
 
 // Traits are the ways in which backends differ for the engine, which never tests a backend's name.
@@ -99,6 +111,15 @@ func (r *Request) MayWriteObjects() error {
 	}
 	return r.BeforeObjects()
 }
+
+// HookError is the failure of one of a chart's hooks.
+type HookError struct {
+	Event string
+	Err   error
+}
+
+func (e *HookError) Error() string { return e.Event + " hook: " + e.Err.Error() }
+func (e *HookError) Unwrap() error { return e.Err }
 
 // Result describes the revision that a call wrote.
 type Result struct {

@@ -37,6 +37,7 @@ func writePlan(ctx context.Context, on *store.Store, p *plan.Plan, options Optio
 			return nil
 		}
 		request := *options.Request
+		request.RunOptions = change.Options
 		if change.Op != intent.Remove && change.Disposal == api.DeleteData {
 			request.DeleteData = change.DeletedWithConsent()
 		}
@@ -78,6 +79,9 @@ func deletePackage(ctx context.Context, on *store.Store, removal intent.Intent, 
 		// Whoever finishes the removal must keep what this request keeps, and no longer what an abandoned one did.
 		if delete(pkg.Annotations, api.AnnotationRemoval); removal.Disposes() != "" {
 			metav1.SetMetaDataAnnotation(&pkg.ObjectMeta, api.AnnotationRemoval, string(removal.Disposes()))
+		}
+		if delete(pkg.Annotations, api.AnnotationNoHooks); removal.RunsWith().NoHooks {
+			metav1.SetMetaDataAnnotation(&pkg.ObjectMeta, api.AnnotationNoHooks, "true")
 		}
 		if pkg.DeletionTimestamp == nil {
 			controllerutil.AddFinalizer(pkg, api.FinalizerCleanup)

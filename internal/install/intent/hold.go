@@ -70,7 +70,7 @@ func (d *demand) staysRolledBack(record *state.Record, choice resolve.Choice, ta
 // asksMoreThanTheHold reports whether a want needs a new revision of a package that was rolled back.
 func (d *demand) asksMoreThanTheHold(want *Want, record *state.Record, wanted *api.PackageSpec) bool {
 	switch {
-	case record.Held() == "", !api.EqualJSON(wanted, new(d.baseSpec(record))):
+	case record.Held() == "", d.request.Options.Rerender, !api.EqualJSON(wanted, new(d.baseSpec(record))):
 		return true
 	case want.Values != nil && !api.EqualJSON(wanted, &record.Package.Spec):
 		return true

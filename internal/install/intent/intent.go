@@ -64,6 +64,8 @@ type Intent struct {
 	Incidental bool
 	// Disposal is what the request's flags say about the things that the package no longer has.
 	Disposal api.Disposal
+	// Options are those of the request's flags. RunsWith gives all that are in force.
+	Options api.RunOptions
 	// Unattended says that the intent is the operator's, so that nobody reviews its plan.
 	Unattended bool
 }
@@ -161,7 +163,7 @@ func (i *Intent) Resumes() bool {
 // Goal is equal for two intents of a package that aim at the same.
 func (i *Intent) Goal() string {
 	if i.Op == Remove {
-		return "removal " + string(i.Disposes())
+		return fmt.Sprint("removal ", i.Disposes(), " ", i.Record.Package.Annotations[api.AnnotationNoHooks])
 	}
 	annotations := i.Target.Package.Annotations
 	return strings.Join([]string{

@@ -32,6 +32,10 @@ type Request struct {
 	StrictPermissions bool
 	// Disposal says what becomes of the data and the releases that the packages no longer have.
 	Disposal api.Disposal
+	// Options hold for this run.
+	Options api.RunOptions
+	// Wait, if set, is stored for the components of the packages that are wanted.
+	Wait api.WaitMode
 }
 
 // Want asks for one package. Its empty fields keep what the package has.
@@ -102,7 +106,9 @@ func FromRequest(ctx context.Context, in Input, request Request) (*Set, error) {
 		State: in.State, Intents: intents, Settings: in.State.Settings.With(request.Settings), Others: others,
 		Warnings: append(warnings, valuesWarnings...), StrictPermissions: request.StrictPermissions, NotInstalled: notInstalled,
 	}
-	set.dispose(request.Disposal, func(pkg string) bool { return d.wants[pkg] != nil || slices.Contains(request.Remove, pkg) })
+	isNamed := func(pkg string) bool { return d.wants[pkg] != nil || slices.Contains(request.Remove, pkg) }
+	set.dispose(request.Disposal, isNamed)
+	set.passOptions(request.Options, isNamed)
 	set.noteSettings()
 	return set, nil
 }

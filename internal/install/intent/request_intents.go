@@ -102,7 +102,7 @@ func (d *demand) intent(ctx context.Context, choice resolve.Choice, target *Targ
 		next.Warnf("it is suspended, so its releases stay as they are")
 	case onlyVersionKnown(record, target.Source), d.staysRolledBack(record, choice, target):
 		d.leave(&next, cmp.Or(record.Source, target.Source))
-		if want == nil || want.Values == nil && want.manifest == nil {
+		if want == nil || want.Values == nil && want.manifest == nil && d.request.Wait == "" {
 			target.Package.Spec = record.Package.Spec
 		}
 		if record.Held() != "" {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/resolve"
 )
@@ -52,8 +53,14 @@ func (d *demand) target(ctx context.Context, choice resolve.Choice) (target *Tar
 			return nil, nil, err
 		}
 	}
-	if want != nil {
-		warnings, err = want.edit(ctx, target)
+	if want == nil {
+		return target, nil, nil
+	}
+	warnings, err = want.edit(ctx, target)
+	if variant := source.Spec.Variant(target.Variant); d.request.Wait != "" && variant != nil {
+		if setWait(&pkg.Spec, variant, d.request.Wait); len(release.WithoutHooks(variant)) == 0 && len(d.request.Wants) > 0 {
+			warnings = append(warnings, fmt.Sprintf("%s has no components, so --wait has no effect on it; name the package that has them", name))
+		}
 	}
 	return target, warnings, err
 }

@@ -25,6 +25,8 @@ type Rollback struct {
 	Force bool
 	// Disposal says what becomes of the data that the revision does not have.
 	Disposal api.Disposal
+	// Options hold for this run.
+	Options api.RunOptions
 }
 
 // FromRollback moves the packages that a revision needs at other versions, restores the revision, and then
@@ -80,7 +82,9 @@ func FromRollback(ctx context.Context, in Input, rollback Rollback) (*Set, error
 		others[i].After = append(slices.Clip(others[i].After), record.Name)
 	}
 	set := &Set{State: in.State, Settings: in.State.Settings, Intents: slices.Concat(members, []Intent{restore}, others)}
-	set.dispose(rollback.Disposal, func(pkg string) bool { return pkg == record.Name })
+	isNamed := func(pkg string) bool { return pkg == record.Name }
+	set.dispose(rollback.Disposal, isNamed)
+	set.passOptions(rollback.Options, isNamed)
 	set.noteSettings()
 	return set, nil
 }

@@ -101,6 +101,14 @@ type LeftCRD struct {
 // Name is the component's.
 func (s *Step) Name() string { return s.Spec.Component.Name }
 
+// Operation says which of the chart's hooks the step runs.
+func (s *Step) Operation() string {
+	if s.Current.Upgrades() {
+		return release.OnUpgrade
+	}
+	return release.OnInstall
+}
+
 // Input is what the step's release is rendered from.
 func (s *Step) Input() *content.Input {
 	return &content.Input{Spec: s.Spec, Chart: s.Chart, Fetcher: s.Fetcher}

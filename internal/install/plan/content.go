@@ -138,7 +138,7 @@ func (b *builder) unchanged(ctx context.Context, change *Change, step *Step) (bo
 	if step.Spec.Component.IsHook() && change.Resumes() && change.Record.Latest().Annotations[api.AnnotationHooksDone] == "true" {
 		return true, nil
 	}
-	if current == nil || current.Status != release.Deployed || current.Package != change.Package {
+	if current == nil || current.Status != release.Deployed || current.Package != change.Package || change.RunsWith().Rerender {
 		return false, nil
 	}
 	good := change.Record.LastGood()

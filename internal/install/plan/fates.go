@@ -106,8 +106,8 @@ func (c *Change) DeletedWithConsent() []types.UID {
 	return append(c.Fates.NeedConsent(), uidsOf(c.ScaledAway)...)
 }
 
-// Spares reports whether the change leaves in place what an operator of CRD schema 1 would delete.
-func (c *Change) Spares() bool {
+// spares reports whether the change leaves in place what an operator of CRD schema 1 would delete.
+func (c *Change) spares() bool {
 	return len(c.Fates.With(prune.Leave, prune.Return)) > 0 || c.Op == intent.Remove && !c.Uninstalls()
 }
 

@@ -134,14 +134,13 @@ func (b *builder) checkScaling(ctx context.Context, change *Change, workload pre
 }
 
 func (b *builder) chartHooks(ctx context.Context, change *Change) ([]release.HookRun, error) {
+	if change.RunsWith().NoHooks {
+		return nil, nil
+	}
 	var runs []release.HookRun
 	for _, step := range change.AllSteps() {
-		operation := release.OnInstall
-		if step.Current.Upgrades() {
-			operation = release.OnUpgrade
-		}
 		if step.Rendered != nil {
-			runs = append(runs, release.HooksOn(operation, step.Rendered.HookEvents)...)
+			runs = append(runs, release.HooksOn(step.Operation(), step.Rendered.HookEvents)...)
 		}
 	}
 	operation := release.OnRollback

@@ -31,7 +31,7 @@ func Load(ctx context.Context, saved *Saved, on *store.Store, catalog resolve.Ca
 	for _, entry := range saved.Changes {
 		next := intent.Intent{
 			Package: entry.Package, Op: intent.Apply, Record: observed.Record(entry.Package), Target: entry.Target,
-			After: entry.After, Reason: entry.Reason, Disposal: entry.Disposal,
+			After: entry.After, Reason: entry.Reason, Disposal: entry.Disposal, Options: entry.Options,
 		}
 		if entry.Untouched {
 			next.Op = intent.Leave

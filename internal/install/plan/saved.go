@@ -44,6 +44,8 @@ type SavedChange struct {
 	Components map[string]string `json:"components,omitempty"`
 	// Disposal is what the plan's flags said about data.
 	Disposal api.Disposal `json:"disposal,omitempty"`
+	// Options are those of the plan's flags.
+	Options api.RunOptions `json:"options,omitzero"`
 	// Deletes has the UIDs of all that the change deletes. It is nil in a plan from before they were listed.
 	Deletes []types.UID `json:"deletes"`
 }
@@ -62,7 +64,7 @@ func (p *Plan) Save(ctx context.Context, on *store.Store) (*Saved, error) {
 		entry := SavedChange{
 			Package: change.Package, Action: change.Action, Reason: change.Reason, After: change.After,
 			Untouched: change.Op == intent.Leave, Target: change.Target, Components: map[string]string{},
-			Disposal: change.Disposal, Deletes: change.Deleted(),
+			Disposal: change.Disposal, Options: change.Options, Deletes: change.Deleted(),
 		}
 		for _, step := range change.AllSteps() {
 			entry.Components[step.Name()] = p.savedDigest(step)

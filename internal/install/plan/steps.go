@@ -28,6 +28,10 @@ func (b *builder) findSteps(ctx context.Context, change *Change) {
 			"use --backend %s", latest.Spec.Backend))
 		return
 	}
+	if err := change.checkOptions(b.plan.Backend.Traits()); err != nil {
+		change.fail(err)
+		return
+	}
 	// A secret that runs now, or that comes back, can turn up in a message even if the new values do not have it.
 	if record.UsesSecrets() || change.Op != intent.Apply && b.plan.Settings.ValuesSecret != "" {
 		observe.Secrets(ctx, b.values, record, record.Latest(), record.LastGood(), change.Restores)
@@ -99,7 +103,7 @@ func (c *Change) layOut(observed *state.State) error {
 	var wanted []release.Ref
 	for _, component := range ordered {
 		spec, enabled := release.SpecOf(c.Package, source, pkg, variant, component)
-		if !enabled || component.IsHook() && !c.ChangesVersion() {
+		if !enabled || component.IsHook() && (!c.ChangesVersion() || c.RunsWith().NoHooks) {
 			continue
 		}
 		step := &Step{Spec: spec, override: pkg.Override(variant, component)}
@@ -110,6 +114,10 @@ func (c *Change) layOut(observed *state.State) error {
 			step.Current = &current
 		} else if i := slices.IndexFunc(c.Record.Strays, func(stray release.Summary) bool { return stray.Ref == spec.Ref }); i >= 0 {
 			step.Current = &c.Record.Strays[i]
+		}
+		if component.IsHook() && spec.Wait == api.WaitNever {
+			return hint.With(fmt.Errorf("component %s must end before the upgrade begins, so it cannot have wait: Never", component.Name),
+				"unset that field in the Package, or skip the component with --no-hooks")
 		}
 		if component.IsHook() {
 			c.Hooks = append(c.Hooks, step)

@@ -24,6 +24,7 @@ func SpecOf(name string, source *api.PackageSourceSpec, pkg *api.PackageSpec, va
 		Package:   name,
 		Component: placed,
 		SourceRef: source.SourceRef,
+		Wait:      override.Wait,
 		Timeout:   pkg.Timeout(),
 	}, true
 }

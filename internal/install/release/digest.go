@@ -40,9 +40,10 @@ func (s *Spec) SaltedDigest(input DigestInput) (string, error) {
 		UpgradeCRDs api.CRDUpgrade
 		Health      []api.HealthCheckExpr
 		Component   *api.Component `json:",omitempty"`
+		Wait        api.WaitMode   `json:",omitempty"`
 	}{Chart: input.Chart, Values: s.Values, Privileged: install.Privileged, UpgradeCRDs: install.UpgradeCRDs, Health: install.HealthCheckExprs}
 	if input.WholeComponent {
-		covered.Component = &s.Component
+		covered.Component, covered.Wait = &s.Component, s.Wait
 	}
 	hash := hmac.New(sha256.New, []byte(salt))
 	if err := json.NewEncoder(hash).Encode(covered); err != nil {

@@ -78,3 +78,40 @@ func CheckHook(of Ref, hook, live *unstructured.Unstructured) error {
 	}
 	return nil
 }
+
+// LeftHook is an object that an earlier run of a hook has left, when the hook is about to run again.
+type LeftHook struct {
+	Live *unstructured.Unstructured
+	// Afresh says that the hook's delete policy asks for a new object.
+	Afresh bool
+	// Same says that it is what the hook would make now.
+	Same bool
+	// Overwritable says that a killed run may have left it, or that replacing was asked for.
+	Overwritable bool
+}
+
+// Goes reports whether the object is deleted first. If not, the hook is written over it. Without a policy
+// Helm fails here, so only what has ended is deleted unasked, and nothing is changed.
+func (h LeftHook) Goes() (bool, error) {
+	switch {
+	case h.Afresh, object.HasEnded(h.Live):
+		return true, nil
+	case h.Overwritable:
+		return object.RunsOnce(h.Live), nil
+	case h.Same:
+		return false, nil
+	}
+	return false, &LeftHookError{Object: object.KeyOf(h.Live)}
+}
+
+// LeftHookError refuses to overwrite what an earlier run of a hook has left.
+type LeftHookError struct{ Object object.Key }
+
+func (e *LeftHookError) Error() string {
+	return e.Object.String() + " is left from an earlier run and differs, and the hook's delete policy lacks before-hook-creation"
+}
+
+// Hint names the way on.
+func (e *LeftHookError) Hint() string {
+	return "delete it, or let an install, an upgrade or a rollback overwrite it with --replace"
+}

@@ -20,6 +20,8 @@ type Spec struct {
 	Sensitive bool
 	// Digest is a label value that the backend stores with the release and reports in its Summary.
 	Digest string
+	// Wait is the Package's for the component, or "".
+	Wait api.WaitMode
 	// Timeout is passed to the controller of a backend that delegates. Every backend also obeys the context's deadline.
 	Timeout time.Duration
 }

@@ -133,6 +133,7 @@ type supervisor struct {
 	gate.Unplanned
 }
 
+func (*supervisor) Policy() backend.Policy                                              { return backend.Policy{} }
 func (*supervisor) ApplyCRDs(context.Context, []*unstructured.Unstructured, bool) error { return nil }
 func (*supervisor) AwaitConditions(context.Context) error                               { return nil }
 

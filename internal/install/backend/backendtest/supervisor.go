@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/install/backend"
 	"github.com/kubepkg/kubepkg/internal/install/gate"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/kube/crd"
@@ -36,6 +37,9 @@ func NewSupervisor(t testing.TB, cluster *kube.Cluster) *Supervisor {
 	t.Cleanup(s.watcher.Close)
 	return s
 }
+
+// Policy is the default.
+func (*Supervisor) Policy() backend.Policy { return backend.Policy{} }
 
 // ApplyCRDs creates CRDs on a first install, as Helm does.
 func (s *Supervisor) ApplyCRDs(ctx context.Context, crds []*unstructured.Unstructured, firstInstall bool) error {

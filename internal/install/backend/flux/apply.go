@@ -13,6 +13,7 @@ import (
 	"github.com/fluxcd/pkg/apis/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/backend"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
@@ -131,7 +132,25 @@ func (f *flux) converge(ctx context.Context, ref release.Ref, e *release.Revisio
 	if _, err := supervisor.Delete(ctx, ref, slices.Collect(maps.Values(dropped))); err != nil {
 		return nil, err
 	}
+	if installed != nil && supervisor.Policy().Wait == api.WaitAfterHooks {
+		if err := f.awaitObjects(ctx, installed, supervisor); err != nil {
+			return nil, err
+		}
+	}
 	return installed, supervisor.AwaitConditions(ctx)
+}
+
+// awaitObjects waits for the objects that Flux has written without waiting.
+func (f *flux) awaitObjects(ctx context.Context, installed *release.Release, supervisor backend.Supervisor) error {
+	live := make([]*unstructured.Unstructured, len(installed.Objects))
+	err := kube.Each(installed.Objects, func(i int, obj *unstructured.Unstructured) (err error) {
+		live[i], err = f.cluster.Get(ctx, obj)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return supervisor.AwaitReady(ctx, slices.DeleteFunc(live, func(obj *unstructured.Unstructured) bool { return obj == nil }))
 }
 
 // write applies a record's objects, and waits until Flux says that the release is ready.

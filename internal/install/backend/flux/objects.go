@@ -1,6 +1,7 @@
 package flux
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -101,6 +102,11 @@ func (c *composer) startHelmRelease() {
 	}
 	if install.UpgradeCRDs == api.CRDsCreateReplace {
 		spec.Install = &helmv2.Install{CRDs: helmv2.CreateReplace}
+	}
+	if wait := c.input.Wait; wait == api.WaitAfterHooks || wait == api.WaitNever {
+		// Flux can only wait before the hooks, so kubepkg does the waiting that comes after them.
+		spec.Install, spec.Upgrade = cmp.Or(spec.Install, &helmv2.Install{}), cmp.Or(spec.Upgrade, &helmv2.Upgrade{})
+		spec.Install.DisableWait, spec.Upgrade.DisableWait = true, true
 	}
 	if len(spec.HealthCheckExprs) > 0 && spec.WaitStrategy != nil && spec.WaitStrategy.Name == helmv2.WaitStrategyLegacy {
 		c.warnf("Flux ignores the healthCheckExprs of component %s under waitStrategy legacy", c.input.Component.Name)

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/backend"
 	"github.com/kubepkg/kubepkg/internal/install/release"
@@ -71,10 +72,10 @@ func (f *flux) deleteRelease(ctx context.Context, ref release.Ref, past release.
 	return mark(release.Uninstalled)
 }
 
-// deleteHelmRelease suspends it first if something must stay. Helm's uninstall deletes all that the manifest
-// does not keep, and Flux lets a suspended HelmRelease go without an uninstall.
+// deleteHelmRelease suspends it first if something must stay, or if hooks or waits are to be skipped. Helm's
+// uninstall deletes all that the manifest does not keep, and Flux lets a suspended HelmRelease go without an uninstall.
 func (f *flux) deleteHelmRelease(ctx context.Context, ref release.Ref, live *unstructured.Unstructured, supervisor backend.Supervisor) error {
-	if len(supervisor.Fates().Guarded(ref)) > 0 {
+	if policy := supervisor.Policy(); len(supervisor.Fates().Guarded(ref)) > 0 || policy.NoHooks || policy.Wait == api.WaitNever {
 		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"true"}},"spec":{"suspend":true}}`, release.AnnotationGuarded)
 		if err := f.cluster.Patch(ctx, live, patch); err != nil {
 			return err

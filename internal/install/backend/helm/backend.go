@@ -129,7 +129,7 @@ func (h *helm) Disown(ctx context.Context, ref release.Ref) error {
 		// The helm command refuses a pending release, and nothing will resume this one.
 		rec, err := h.loadHead(ctx, ref, newest.Number)
 		if err == nil {
-			err = h.setStatus(ctx, rec, helmrelease.StatusFailed, "Interrupted")
+			err = h.setStatus(ctx, rec, helmrelease.StatusFailed, describedAsKilled)
 		}
 		if err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/backend"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/release"
@@ -23,6 +24,8 @@ const (
 	graceTime = 30 * time.Second
 	// descriptionLimit is how many characters of a failure go into its record.
 	descriptionLimit = 500
+	// describedAsKilled describes a revision whose writer died.
+	describedAsKilled = "Interrupted"
 )
 
 // action is one change to one release.
@@ -39,6 +42,8 @@ type action struct {
 	generated map[object.Key][]string
 	// created has the UIDs of the objects that this action's hooks have made.
 	created []types.UID
+	// interrupted says that a run was killed since the release last worked, and may have left hooks behind.
+	interrupted bool
 }
 
 // deployment is an action that makes a new revision.
@@ -66,6 +71,7 @@ func (a *action) loadEarlier(ctx context.Context, entries release.History) error
 			return err
 		}
 		a.earlier, a.previous = append(a.earlier, rec), append(a.previous, objects...)
+		a.interrupted = a.interrupted || rec.Info.Status.IsPending() || rec.Info.Description == describedAsKilled
 	}
 	return nil
 }
@@ -79,7 +85,7 @@ func (d *deployment) resume(ctx context.Context, unfinished *release.Revision) (
 	if d.objects, err = d.charts.Objects(ctx, d.record.Release, nil); err != nil {
 		return backend.Result{}, err
 	}
-	d.past.History, d.resumed = d.past.History[:len(d.past.History)-1], true
+	d.past.History, d.resumed, d.interrupted = d.past.History[:len(d.past.History)-1], true, true
 	return d.run(ctx)
 }
 
@@ -116,7 +122,7 @@ func (d *deployment) begin(ctx context.Context) error {
 	for _, rec := range d.earlier {
 		info.FirstDeployed = rec.Info.FirstDeployed
 		if rec.Info.Status.IsPending() {
-			if err := d.setStatus(ctx, rec, helmrelease.StatusFailed, "Interrupted"); err != nil {
+			if err := d.setStatus(ctx, rec, helmrelease.StatusFailed, describedAsKilled); err != nil {
 				return err
 			}
 		}
@@ -142,11 +148,17 @@ func (d *deployment) converge(ctx context.Context) error {
 	if _, err := d.remove(ctx, dropped); err != nil {
 		return err
 	}
-	if err := d.supervisor.AwaitReady(ctx, written); err != nil {
-		return err
+	stages := []func() error{
+		func() error { return d.supervisor.AwaitReady(ctx, written) },
+		func() error { return d.runHooks(ctx, d.after) },
 	}
-	if err := d.runHooks(ctx, d.after); err != nil {
-		return err
+	if d.supervisor.Policy().Wait == api.WaitAfterHooks {
+		slices.Reverse(stages)
+	}
+	for _, stage := range stages {
+		if err := stage(); err != nil {
+			return err
+		}
 	}
 	return d.supervisor.AwaitConditions(ctx)
 }
@@ -161,7 +173,7 @@ func (a *action) supersede(ctx context.Context) error {
 		case rec.Info.Status == helmrelease.StatusDeployed:
 			err = a.setStatus(ctx, rec, helmrelease.StatusSuperseded, rec.Info.Description)
 		case rec.Info.Status == helmrelease.StatusUninstalling:
-			err = a.setStatus(ctx, rec, helmrelease.StatusUninstalled, "Interrupted")
+			err = a.setStatus(ctx, rec, helmrelease.StatusUninstalled, describedAsKilled)
 		}
 		if err != nil {
 			return err

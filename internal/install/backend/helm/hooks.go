@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/install/backend"
 	"github.com/kubepkg/kubepkg/internal/install/content/helmchart"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/kube/crd"
@@ -25,6 +25,9 @@ import (
 // runHooks runs an event's hooks one by one, by weight and then by name. Their success is recorded, so
 // that a resumed run does not repeat them.
 func (a *action) runHooks(ctx context.Context, event helmrelease.HookEvent) error {
+	if a.supervisor.Policy().NoHooks {
+		return nil
+	}
 	hooks, err := a.hooksOf(ctx, event)
 	if err != nil || len(hooks) == 0 {
 		return err
@@ -33,11 +36,7 @@ func (a *action) runHooks(ctx context.Context, event helmrelease.HookEvent) erro
 	if !slices.Contains(done, event.String()) {
 		for i, hook := range hooks {
 			if err := a.runHook(ctx, hook); err != nil {
-				err = fmt.Errorf("%s hook: %w", event, err)
-				if ctx.Err() != nil {
-					return err
-				}
-				return errors.Join(err, a.deleteHooks(ctx, hooks[i:i+1], helmrelease.HookFailed), a.deleteHooks(ctx, hooks[:i], helmrelease.HookSucceeded))
+				return errors.Join(&backend.HookError{Event: event.String(), Err: err}, a.deleteAfterFailure(ctx, hooks[:i], hook, err))
 			}
 		}
 		a.record.Labels[api.AnnotationHooksDone] = strings.Join(append(done, event.String()), ".")
@@ -47,6 +46,24 @@ func (a *action) runHooks(ctx context.Context, event helmrelease.HookEvent) erro
 	}
 	slices.Reverse(hooks)
 	return a.deleteHooks(ctx, hooks, helmrelease.HookSucceeded)
+}
+
+// deleteAfterFailure follows the hooks' delete policies, even past the deadline. A run that was only
+// cancelled leaves its hooks for the run that resumes it.
+func (a *action) deleteAfterFailure(ctx context.Context, succeeded []helmchart.Hook, failed helmchart.Hook, cause error) error {
+	if errors.Is(ctx.Err(), context.Canceled) || kube.CheckFence(ctx) != nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), graceTime)
+		defer cancel()
+	}
+	var err error
+	if _, neverRan := errors.AsType[*release.LeftHookError](cause); !neverRan {
+		err = a.deleteHooks(ctx, []helmchart.Hook{failed}, helmrelease.HookFailed)
+	}
+	return errors.Join(err, a.deleteHooks(ctx, succeeded, helmrelease.HookSucceeded))
 }
 
 func (a *action) hooksOf(ctx context.Context, event helmrelease.HookEvent) ([]helmchart.Hook, error) {
@@ -60,8 +77,7 @@ func (a *action) hooksOf(ctx context.Context, event helmrelease.HookEvent) ([]he
 func (a *action) runHook(ctx context.Context, hook helmchart.Hook) error {
 	hook.LastRun = helmrelease.HookExecution{StartedAt: helmtime.Now(), Phase: helmrelease.HookPhaseFailed}
 	defer func() { hook.LastRun.CompletedAt = helmtime.Now() }()
-	// A Job or a Pod cannot run twice, so one that a killed run left is deleted whatever its policy.
-	afresh := len(hook.DeletePolicies) == 0 || slices.Contains(hook.DeletePolicies, helmrelease.HookBeforeHookCreation) || hook.Kind == "Job" || hook.Kind == "Pod"
+	afresh := len(hook.DeletePolicies) == 0 || slices.Contains(hook.DeletePolicies, helmrelease.HookBeforeHookCreation)
 	for i, obj := range hook.Objects {
 		live, err := a.writeHook(ctx, obj, afresh)
 		if err != nil {
@@ -92,8 +108,8 @@ func (a *action) writeHook(ctx context.Context, obj *unstructured.Unstructured, 
 			return before, nil
 		case len(generated) > 0:
 			obj = withoutKeys(obj, generated)
-		case afresh:
-			if _, err := a.deleteTransient(ctx, prune.Transient{Live: before, Hook: obj}); err != nil {
+		default:
+			if err := a.clearHook(ctx, obj, before, afresh); err != nil {
 				return nil, err
 			}
 		}
@@ -103,6 +119,21 @@ func (a *action) writeHook(ctx context.Context, obj *unstructured.Unstructured, 
 		a.created = append(a.created, live.GetUID())
 	}
 	return live, err
+}
+
+// clearHook makes room for a hook's object where an earlier run of it is still there.
+func (a *action) clearHook(ctx context.Context, obj, before *unstructured.Unstructured, afresh bool) error {
+	left := release.LeftHook{Live: before, Afresh: afresh, Overwritable: a.interrupted || a.supervisor.Policy().Replace}
+	if !afresh {
+		// The server's answer has the defaults that the live object has. A refusal says that the two differ.
+		after, err := merge.DryRun(ctx, a.cluster, merge.Change{Desired: obj, Live: before})
+		left.Same = err == nil && object.SameContent(before, after)
+	}
+	goes, err := left.Goes()
+	if goes {
+		_, err = a.deleteTransient(ctx, prune.Transient{Live: before, Hook: obj})
+	}
+	return err
 }
 
 // liveHook returns nil for an object that does not exist, or that has no name until it is created.

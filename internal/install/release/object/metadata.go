@@ -1,6 +1,10 @@
 package object
 
-import "k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+import (
+	"reflect"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
 
 // SetLabel sets a label on an object that has metadata. Unlike SetLabels, it keeps malformed
 // entries for the API server to refuse. A null entry becomes "".
@@ -28,4 +32,17 @@ func setMetadata(obj *unstructured.Unstructured, field, key, value string) {
 		}
 	}
 	entries[key] = value
+}
+
+// SameContent reports whether two states of an object differ only in their status, and in what the server notes of each write.
+func SameContent(one, other *unstructured.Unstructured) bool {
+	content := func(obj *unstructured.Unstructured) map[string]any {
+		bare := obj.DeepCopy()
+		bare.SetManagedFields(nil)
+		bare.SetResourceVersion("")
+		bare.SetGeneration(0)
+		delete(bare.Object, "status")
+		return bare.Object
+	}
+	return reflect.DeepEqual(content(one), content(other))
 }

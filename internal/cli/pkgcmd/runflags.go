@@ -1,0 +1,54 @@
+package pkgcmd
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+)
+
+// addPlanOptions declares the flags that get an install or an upgrade past what would stop it.
+func addPlanOptions(cmd *cobra.Command, options *api.RunOptions) {
+	addNoHooks(cmd, options)
+	addReplace(cmd, options)
+	cmd.Flags().BoolVar(&options.SkipDryRun, "skip-dry-run", false, "go on although the server's dry run refuses; the checks of ownership and data still hold")
+	cmd.Flags().BoolVar(&options.Rerender, "rerender", false, "render and apply the named packages although their charts and values are the same")
+}
+
+func addNoHooks(cmd *cobra.Command, options *api.RunOptions) {
+	cmd.Flags().BoolVar(&options.NoHooks, "no-hooks", false, "run no hooks of the named packages")
+}
+
+func addReplace(cmd *cobra.Command, options *api.RunOptions) {
+	cmd.Flags().BoolVar(&options.Replace, "replace", false, "make anew what cannot be changed in place, and first delete what blocks its successor; never data")
+}
+
+// addKeptWait declares --wait for a command that stores it.
+func addKeptWait(cmd *cobra.Command, mode *api.WaitMode) {
+	addWait(cmd, mode, "`when` to wait for the named packages' objects: before-hooks (the default), after-hooks or never; kept in the Package")
+}
+
+func addWait(cmd *cobra.Command, mode *api.WaitMode, usage string) {
+	cmd.Flags().Var((*waitFlag)(mode), "wait", usage)
+	_ = cmd.RegisterFlagCompletionFunc("wait", cobra.FixedCompletions(slices.Sorted(maps.Values(waitWords)), cobra.ShellCompDirectiveNoFileComp))
+}
+
+var waitWords = map[api.WaitMode]string{api.WaitBeforeHooks: "before-hooks", api.WaitAfterHooks: "after-hooks", api.WaitNever: "never"}
+
+type waitFlag api.WaitMode
+
+func (f *waitFlag) String() string { return waitWords[api.WaitMode(*f)] }
+func (f *waitFlag) Type() string   { return "string" }
+
+func (f *waitFlag) Set(value string) error {
+	for mode, word := range waitWords {
+		if value == word {
+			*f = waitFlag(mode)
+			return nil
+		}
+	}
+	return errors.New("it takes before-hooks, after-hooks or never; without the flag, kubepkg waits as `helm --wait` does")
+}

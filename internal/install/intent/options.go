@@ -1,0 +1,75 @@
+package intent
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+)
+
+// RunsWith gives the options in force for the change: those of its request's flags, and those that its Package keeps.
+func (i *Intent) RunsWith() api.RunOptions {
+	options := i.Options
+	if request := i.Record.OpenRequest(); request != nil && i.Unattended {
+		options = request.RunOptions
+	}
+	if i.Op != Remove {
+		options.Replace = options.Replace || i.Target.Package.Spec.Replaces()
+	} else if i.Record.Terminating() && i.Record.Package.Annotations[api.AnnotationNoHooks] == "true" {
+		options.NoHooks = true
+	}
+	return options
+}
+
+// WaitOf says when the objects of a component are waited for.
+func (i *Intent) WaitOf(component string) api.WaitMode {
+	pkg, source := i.Record.Package, i.Record.Running()
+	if i.Op != Remove {
+		pkg, source = i.Target.Package, i.Source()
+	}
+	key := component
+	if source != nil {
+		if variant := source.Spec.Variant(i.Variant()); variant != nil && variant.Component(component) != nil {
+			key = pkg.Spec.OverrideKey(variant, variant.Component(component))
+		}
+	}
+	return cmp.Or(i.RunsWith().Wait, pkg.Spec.Components[key].Wait, api.WaitBeforeHooks)
+}
+
+// passOptions gives a request's options to its intents. Those that get a change past a refusal are for
+// all of them, since the plan shows what they do. The others are only for the packages that the request
+// names or removes: a dependency that comes along still runs its migration.
+func (s *Set) passOptions(options api.RunOptions, isNamed func(pkg string) bool) {
+	for i := range s.Intents {
+		next := &s.Intents[i]
+		next.Options = api.RunOptions{Replace: options.Replace, SkipDryRun: options.SkipDryRun}
+		if isNamed(next.Package) || next.Op == Remove && next.Reason != reasonDeleted {
+			next.Options = options
+		}
+	}
+}
+
+// setWait stores a mode for each component that stays installed. The default is stored as none.
+func setWait(spec *api.PackageSpec, variant *api.Variant, mode api.WaitMode) {
+	if mode == api.WaitBeforeHooks {
+		mode = ""
+	}
+	components := map[string]api.ComponentOverride{}
+	maps.Copy(components, spec.Components)
+	for i := range variant.Components {
+		component := &variant.Components[i]
+		if component.Install == nil || component.IsHook() {
+			continue
+		}
+		key := spec.OverrideKey(variant, component)
+		override := components[key]
+		override.Wait = mode
+		if components[key] = override; reflect.ValueOf(override).IsZero() {
+			delete(components, key)
+		}
+	}
+	if spec.Components = components; len(components) == 0 {
+		spec.Components = nil
+	}
+}

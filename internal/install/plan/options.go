@@ -1,0 +1,44 @@
+package plan
+
+import (
+	"fmt"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/backend"
+	"github.com/kubepkg/kubepkg/internal/install/intent"
+)
+
+// checkOptions refuses the flags that a backend cannot honour, because another controller writes its releases.
+func (c *Change) checkOptions(traits backend.Traits) error {
+	if !traits.Delegates || c.Op == intent.Remove || c.Op == intent.Leave {
+		return nil
+	}
+	refuse := func(flag, instead string) error {
+		return hint.With(fmt.Errorf("%s does not work under the %s backend, whose controller writes the release", flag, traits.Name), "%s", instead)
+	}
+	switch options := c.RunsWith(); {
+	case options.NoHooks:
+		return refuse("--no-hooks", "switch the hook off through the chart's values")
+	case options.Rerender:
+		return refuse("--rerender", "run `flux reconcile helmrelease NAME --force`")
+	case options.Wait != "":
+		return refuse("--wait on a rollback", "leave it out: the revision comes back with the wait that it had")
+	}
+	return nil
+}
+
+// NeedsSchema is the oldest CRD schema whose operator would apply the change as it was planned.
+func (c *Change) NeedsSchema() int {
+	asksMore := c.RunsWith() != api.RunOptions{}
+	for _, step := range c.Steps {
+		asksMore = asksMore || step.Spec.Wait != ""
+	}
+	switch {
+	case asksMore && c.Action != Keep:
+		return 3
+	case c.spares():
+		return 2
+	}
+	return 1
+}
