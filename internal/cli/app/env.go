@@ -3,7 +3,6 @@ package app
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
 	"github.com/kubepkg/kubepkg/internal/api"
@@ -38,7 +36,10 @@ type Env struct {
 	Out, Err *ui.Stream
 
 	Kubeconfig, Context string
-	Group               string
+	// As and AsGroups are the identity to impersonate.
+	As       string
+	AsGroups []string
+	Group    string
 	// CacheDir is set by Prepare if no flag did.
 	CacheDir string
 	Verbose  bool
@@ -61,6 +62,8 @@ func NewEnv(in io.Reader, out, errs io.Writer) *Env {
 func (e *Env) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&e.Kubeconfig, "kubeconfig", "", "the kubeconfig `file` (default $KUBECONFIG, then ~/.kube/config)")
 	flags.StringVar(&e.Context, "context", "", "the `name` of the kubeconfig's context to use")
+	flags.StringVar(&e.As, "as", "", "the `user` or ServiceAccount to act as; the operator and Flux still write with their own rights")
+	flags.StringArrayVar(&e.AsGroups, "as-group", nil, "a `group` to act as, with --as (repeatable)")
 	flags.StringVar(&e.Group, "api-group", api.DefaultGroup, "the API `group` of kubepkg's objects")
 	flags.StringVar(&e.CacheDir, "cache-dir", "", "the `directory` for indexes and charts (default $KUBEPKG_CACHE_DIR, then the user's cache)")
 	flags.BoolVar(&e.Verbose, "verbose", false, "say more, and show the logs of the Kubernetes and Helm libraries")
@@ -88,14 +91,9 @@ func (e *Env) Prepare() error {
 func (e *Env) Store() (*store.Store, error) { return e.store() }
 
 func (e *Env) connect() (*store.Store, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = e.Kubeconfig
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: e.Context}).ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		err = errors.New("it names no cluster")
-	}
+	config, err := e.restConfig()
 	if err != nil {
-		return nil, hint.With(fmt.Errorf("read the kubeconfig: %w", err), "choose a cluster with --kubeconfig and --context, or set KUBECONFIG")
+		return nil, err
 	}
 	cluster, err := kube.Connect(config)
 	if err != nil {

@@ -53,5 +53,11 @@ func Config(kubeconfig []byte, allowUnsafe bool) (*rest.Config, error) {
 	if err != nil {
 		return nil, errors.New("its current context lacks a server, or its credentials are incomplete")
 	}
+	result.AuthConfigPersister = inMemory{}
 	return result, nil
 }
+
+// inMemory lets an auth provider refresh its token. The provider keeps the new one, and the Secret stays as it is.
+type inMemory struct{}
+
+func (inMemory) Persist(map[string]string) error { return nil }
