@@ -32,11 +32,12 @@ func (g *Gate) giveBack(ctx context.Context, entry prune.Entry) (*unstructured.U
 	if err != nil || live == nil || release.HolderOf(live) != entry.From {
 		return nil, err
 	}
-	returned, err := merge.Apply(ctx, g.cluster, merge.Change{Previous: entry.Manifests, Desired: manifest, Live: live})
+	change := merge.Change{Previous: entry.Manifests, Desired: manifest, Live: live, Autoscaled: merge.Autoscalers(ctx, g.cluster, nil, nil)}
+	returned, err := merge.Apply(ctx, g.cluster, change)
 	if !apierrors.IsInvalid(err) {
 		return returned, err
 	}
-	// A field cannot go back, such as the size of a claim that has grown. The object still changes hands.
+	// A field cannot go back, such as an immutable one. The object still changes hands.
 	marks := object.Named(manifest.GroupVersionKind(), manifest.GetNamespace(), manifest.GetName())
 	marks.SetAnnotations(map[string]string{release.AnnotationReleaseName: entry.Heir.Name, release.AnnotationReleaseNamespace: entry.Heir.Namespace})
 	return merge.Apply(ctx, g.cluster, merge.Change{Desired: marks, Live: live})

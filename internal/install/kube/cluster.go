@@ -26,8 +26,15 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
 
-// FieldManager is the name under which the API server records our writes.
-const FieldManager = "kubepkg"
+// The names under which the API server records our writes.
+const (
+	FieldManager = "kubepkg"
+	// ChartFieldManager is for the objects of charts. Helm 4 refuses to change a field that has any other manager.
+	ChartFieldManager = "helm"
+)
+
+// IsOwnManager reports whether kubepkg writes under a field manager's name.
+func IsOwnManager(name string) bool { return name == FieldManager || name == ChartFieldManager }
 
 // Cluster is safe for concurrent use.
 type Cluster struct {

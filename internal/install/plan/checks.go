@@ -5,8 +5,12 @@ import (
 	"errors"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubepkg/kubepkg/internal/install/intent"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/plan/preflight"
+	"github.com/kubepkg/kubepkg/internal/install/prune"
 	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/store/lease"
 )
@@ -34,6 +38,7 @@ func (b *builder) preflight(ctx context.Context, facts *preflight.ClusterFacts) 
 	})
 	results, err := preflight.Run(ctx, b.store.Cluster, preflight.Input{
 		Components: components, MayTake: b.plan.Claims.MayTake, Delegated: b.delegated, Group: b.store.Group, Facts: facts,
+		Verbatim: b.plan.Backend.Traits().Delegates,
 	})
 	if err != nil {
 		return err
@@ -84,13 +89,23 @@ func (b *builder) toCheck() []checked {
 				change:    change, name: step.Name(), step: step,
 			})
 		}
+		marked := change.marked(b.store.Group)
 		for _, drop := range change.uninstalled() {
 			if b.plan.State.Releases[drop.Ref].Status != release.Uninstalled {
-				all = append(all, checked{Component: preflight.Component{Ref: drop.Ref}, change: change, name: drop.Component})
+				all = append(all, checked{Component: preflight.Component{Ref: drop.Ref, Marked: marked}, change: change, name: drop.Component})
+				marked = nil
 			}
 		}
 	}
 	return all
+}
+
+// marked lists the objects that a removal leaves in place, and that do not say so yet.
+func (c *Change) marked(group string) []*unstructured.Unstructured {
+	if c.Op != intent.Remove {
+		return nil
+	}
+	return c.Fates.With(prune.Leave).Where(func(entry prune.Entry) bool { return !release.IsKeptFor(entry.Live, group, c.Package) }).Objects()
 }
 
 // delegated reports whether the backend's controller or an operator would write the charts' objects.

@@ -87,7 +87,11 @@ func (b *builder) workloads(ctx context.Context, change *Change) ([]preflight.Ob
 			return nil, err
 		}
 		// The run reports a manifest that cannot be merged.
-		if after, err := write.Predict(); err == nil && write.Live != nil {
+		after, err := write.Predict()
+		if err != nil || write.Live == nil {
+			continue
+		}
+		if change.warn(write.Warnings(after)); object.RollsPods(write.Live) {
 			all = append(all, preflight.Object{Live: write.Live, After: after})
 		}
 	}
@@ -95,24 +99,28 @@ func (b *builder) workloads(ctx context.Context, change *Change) ([]preflight.Ob
 	return all, nil
 }
 
-// storedWorkloads lists those that are written from a stored manifest, which the preflight does not try.
+// storedWorkloads lists the workloads and the claims that are written from a stored manifest, which the preflight does not try.
 func (b *builder) storedWorkloads(ctx context.Context, change *Change) ([]merge.Change, error) {
 	var writes []merge.Change
 	for _, entry := range change.Fates.With(prune.Return) {
-		writes = append(writes, merge.Change{Previous: entry.Manifests, Desired: entry.Heir.Manifest})
+		writes = append(writes, merge.Change{Previous: entry.Manifests, Desired: entry.Heir.Manifest, Autoscaled: merge.Autoscalers(ctx, b.store.Cluster, nil, nil)})
 	}
 	for ref, restored := range change.restored() {
 		current, err := b.plan.cluster.Release(ctx, ref)
 		if err != nil {
 			return nil, err
 		}
-		previous := object.AllByKey(current.InEffect())
+		previous, autoscaled := object.AllByKey(current.InEffect()), merge.Autoscalers(ctx, b.store.Cluster, current.InEffect(), restored.Objects)
 		for _, obj := range restored.Objects {
 			handed, _ := change.Fates.HandedTo(ref, object.KeyOf(obj))
-			writes = append(writes, merge.Change{Previous: slices.Concat(previous[object.KeyOf(obj)], handed), Desired: obj})
+			writes = append(writes, merge.Change{
+				Previous: slices.Concat(previous[object.KeyOf(obj)], handed), Desired: obj, Autoscaled: autoscaled, Verbatim: b.plan.Backend.Traits().Delegates,
+			})
 		}
 	}
-	return slices.DeleteFunc(writes, func(write merge.Change) bool { return !object.RollsPods(write.Desired) }), nil
+	return slices.DeleteFunc(writes, func(write merge.Change) bool {
+		return !object.RollsPods(write.Desired) && write.Desired.GetKind() != object.KindClaim
+	}), nil
 }
 
 func (c *Change) restored() map[release.Ref]*release.Release {

@@ -17,11 +17,11 @@ import (
 )
 
 func (d *deployment) writeObjects(ctx context.Context) ([]*unstructured.Unstructured, error) {
-	previous := object.AllByKey(d.previous)
+	previous, autoscaled := object.AllByKey(d.previous), merge.Autoscalers(ctx, d.cluster, d.previous, d.objects)
 	// An object that no revision had is most likely new, so it is not read first.
 	changes := make([]merge.Change, len(d.objects))
 	err := kube.Each(d.objects, func(i int, obj *unstructured.Unstructured) (err error) {
-		changes[i] = merge.Change{Previous: previous[object.KeyOf(obj)], Desired: obj, IfFound: d.noteTakeover}
+		changes[i] = merge.Change{Previous: previous[object.KeyOf(obj)], Desired: obj, IfFound: d.noteTakeover, Autoscaled: autoscaled}
 		if manifests, handedOver := d.supervisor.Fates().HandedTo(d.past.ref, object.KeyOf(obj)); handedOver {
 			changes[i].Previous, changes[i].IfFound = slices.Concat(changes[i].Previous, manifests), nil
 		}

@@ -11,8 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubepkg/kubepkg/internal/hint"
@@ -35,6 +33,7 @@ type Object struct {
 
 	// desired is the manifest without the fields that other controllers manage.
 	desired *unstructured.Unstructured
+	of      *release.Release
 }
 
 // Field is one field that was changed. Its values are JSON, shortened, or "" where there is none.
@@ -84,7 +83,7 @@ type finder struct {
 
 func (f *finder) compare(ctx context.Context, applied *unstructured.Unstructured) (Object, error) {
 	key := object.KeyOf(applied)
-	result := Object{Name: key.String(), desired: applied}
+	result := Object{Name: key.String(), desired: applied, of: f.release}
 	if key.Name == "" {
 		return result, nil
 	}
@@ -107,22 +106,18 @@ func (f *finder) compare(ctx context.Context, applied *unstructured.Unstructured
 			return Object{}, context.Cause(ctx)
 		}
 	}
-	if i := slices.IndexFunc(result.Fields, func(field Field) bool { return field.Path == "spec.replicas" }); i >= 0 {
-		scaled, err := f.isAutoscaled(ctx, live, result.Fields[i].Manager)
-		if err != nil {
-			return result, err
-		}
-		if scaled {
-			result.Fields = slices.Delete(result.Fields, i, i+1)
-			unstructured.RemoveNestedField(result.desired.Object, "spec", "replicas")
-		}
-	}
 	return result, nil
+}
+
+// restoring is the write that puts an object of a release back.
+func restoring(ctx context.Context, cluster *kube.Cluster, of *release.Release, desired *unstructured.Unstructured) merge.Change {
+	return merge.Change{Desired: desired, Autoscaled: merge.Autoscalers(ctx, cluster, nil, of.Objects)}
 }
 
 // changedFields restores the object in a dry run, so that the server's defaults and normalisation do not count as drift.
 func (f *finder) changedFields(ctx context.Context, desired, live *unstructured.Unstructured) ([]Field, error) {
-	change := merge.Change{Desired: desired, Live: live}
+	change := restoring(ctx, f.cluster, f.release, desired)
+	change.Live = live
 	restored, err := merge.DryRun(ctx, f.cluster, change)
 	guessed := err != nil
 	if guessed {
@@ -137,28 +132,6 @@ func (f *finder) changedFields(ctx context.Context, desired, live *unstructured.
 	c := &comparison{secrets: f.secrets, hideData: object.IsSecret(live), guessed: guessed}
 	c.walk("", desired.Object, restored.Object, live.Object, managersOf(live))
 	return c.fields, nil
-}
-
-// isAutoscaled reports whether an autoscaler or another controller sets the object's replicas.
-func (f *finder) isAutoscaled(ctx context.Context, live *unstructured.Unstructured, manager string) (bool, error) {
-	for _, entry := range live.GetManagedFields() {
-		if entry.Manager == manager && entry.Subresource == "scale" && !strings.HasPrefix(manager, "kubectl") {
-			return true, nil
-		}
-	}
-	scalers, err := f.cluster.Typed.AutoscalingV2().HorizontalPodAutoscalers(live.GetNamespace()).List(ctx, metav1.ListOptions{})
-	if apierrors.IsForbidden(err) {
-		return false, nil
-	}
-	if err != nil {
-		return false, fmt.Errorf("list the autoscalers in %s: %w", live.GetNamespace(), err)
-	}
-	for _, scaler := range scalers.Items {
-		if target := scaler.Spec.ScaleTargetRef; target.Kind == live.GetKind() && target.Name == live.GetName() {
-			return true, nil
-		}
-	}
-	return false, nil
 }
 
 // demanded returns a manifest without the placeholders that the cluster is meant to fill in.
@@ -196,23 +169,23 @@ func Fix(ctx context.Context, cluster *kube.Cluster, objects []Object) error {
 			errs = append(errs, hint.With(errors.New(o.String()), "`kubepkg install` with the package's name makes it again"))
 			continue
 		}
-		errs = append(errs, restore(ctx, cluster, o.desired))
+		errs = append(errs, restore(ctx, cluster, restoring(ctx, cluster, o.of, o.desired)))
 	}
 	return errors.Join(errs...)
 }
 
-func restore(ctx context.Context, cluster *kube.Cluster, desired *unstructured.Unstructured) error {
-	err := inventory.CheckWrite(ctx, cluster, merge.Change{Desired: desired}, func(*unstructured.Unstructured) bool { return false })
+func restore(ctx context.Context, cluster *kube.Cluster, change merge.Change) error {
+	err := inventory.CheckWrite(ctx, cluster, change, func(*unstructured.Unstructured) bool { return false })
 	if _, refused := errors.AsType[*inventory.ShrinkError](err); refused {
 		return hint.With(err, "set the package's values to the replicas that it has now, or scale it down yourself")
 	}
 	if err != nil {
 		return err
 	}
-	live, err := cluster.Get(ctx, desired)
-	if err == nil {
-		live, err = merge.Apply(ctx, cluster, merge.Change{Desired: desired, Live: live})
+	if change.Live, err = cluster.Get(ctx, change.Desired); err != nil {
+		return err
 	}
+	live, err := merge.Apply(ctx, cluster, change)
 	if err != nil {
 		return err
 	}

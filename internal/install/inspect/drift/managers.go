@@ -66,15 +66,16 @@ func (m managers) descend(matches func(key string) bool) managers {
 	return below
 }
 
-// names lists the managers. It leaves out kubepkg if there are others, since they made the change.
+// names lists the managers. It leaves out ours if there are others, since they made the change.
 func (m managers) names() string {
 	var names []string
 	for _, each := range m {
 		names = append(names, each.name)
 	}
 	slices.Sort(names)
-	if names = slices.Compact(names); len(names) > 1 {
-		names = slices.DeleteFunc(names, func(name string) bool { return name == kube.FieldManager })
+	names = slices.Compact(names)
+	if others := slices.DeleteFunc(slices.Clone(names), kube.IsOwnManager); len(others) > 0 {
+		names = others
 	}
 	return strings.Join(names, ", ")
 }

@@ -10,9 +10,10 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/hint"
@@ -34,17 +35,22 @@ func Apply(ctx context.Context, cluster *kube.Cluster, crds []*unstructured.Unst
 		return nil
 	}
 	return kube.Each(Distinct(crds), func(_ int, desired *unstructured.Unstructured) error {
-		live, err := cluster.Get(ctx, desired)
-		if err != nil {
-			return err
-		}
-		if live != nil && live.GetDeletionTimestamp() != nil {
-			return hint.With(fmt.Errorf("%s is being deleted", object.KeyOf(live)), "run this again once it has gone; a finalizer on one of its objects may be holding it")
-		}
-		if Writes(mode, firstInstall, live != nil) && (live == nil || !Equal(desired, live) || !hasMetadata(desired, live)) {
-			if live, err = force(ctx, cluster, desired, nil); err != nil {
+		var live *unstructured.Unstructured
+		// Another package of the plan may bring the same CRD at the same moment.
+		err := retry.OnError(retry.DefaultRetry, apierrors.IsAlreadyExists, func() (err error) {
+			if live, err = cluster.Get(ctx, desired); err != nil {
 				return err
 			}
+			if live != nil && live.GetDeletionTimestamp() != nil {
+				return hint.With(fmt.Errorf("%s is being deleted", object.KeyOf(live)), "run this again once it has gone; a finalizer on one of its objects may be holding it")
+			}
+			if Writes(mode, firstInstall, live != nil) && (live == nil || !Equal(desired, live) || !hasMetadata(desired, live)) {
+				live, err = write(ctx, cluster, desired, live, nil)
+			}
+			return err
+		})
+		if err != nil {
+			return err
 		}
 		return AwaitServed(ctx, cluster, live)
 	})
@@ -58,38 +64,6 @@ func Distinct(crds []*unstructured.Unstructured) []*unstructured.Unstructured {
 		seen[object.KeyOf(obj)] = true
 		return repeated
 	})
-}
-
-// DryRun returns what the server would make of an object that Apply writes.
-func DryRun(ctx context.Context, cluster *kube.Cluster, desired *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	return force(ctx, cluster, desired, []string{metav1.DryRunAll})
-}
-
-func force(ctx context.Context, cluster *kube.Cluster, desired *unstructured.Unstructured, dryRun []string) (*unstructured.Unstructured, error) {
-	client, err := cluster.Resource(ctx, desired.GroupVersionKind(), desired.GetNamespace())
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", object.KeyOf(desired), err)
-	}
-	live, err := client.Apply(ctx, desired.GetName(), applicable(desired), metav1.ApplyOptions{FieldManager: kube.FieldManager, Force: true, DryRun: dryRun})
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", object.KeyOf(desired), err)
-	}
-	return live, nil
-}
-
-// applicable drops unknown fields and the status. A create would ignore them, but a server-side apply refuses them.
-func applicable(obj *unstructured.Unstructured) *unstructured.Unstructured {
-	typed, err := decode(obj)
-	if err != nil {
-		return obj
-	}
-	typed.ManagedFields, typed.ResourceVersion, typed.UID = nil, "", ""
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
-	if err != nil {
-		return obj
-	}
-	delete(content, "status")
-	return &unstructured.Unstructured{Object: content}
 }
 
 func decode(obj *unstructured.Unstructured) (*apiextensionsv1.CustomResourceDefinition, error) {

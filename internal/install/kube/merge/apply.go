@@ -18,7 +18,7 @@ import (
 )
 
 // attempts limits the retries of a write whose object was created, deleted or changed meanwhile.
-const attempts = 5
+const attempts = 10
 
 // Apply makes the change and returns the object as the server has it. If nothing differs, it writes nothing.
 func Apply(ctx context.Context, cluster *kube.Cluster, change Change) (*unstructured.Unstructured, error) {
@@ -72,10 +72,14 @@ func write(ctx context.Context, cluster *kube.Cluster, change Change, dryRun []s
 		if err == nil {
 			return result, nil
 		}
+		if apierrors.IsInvalid(err) && change.shrinksClaim() && !change.keepsSize() {
+			change.shrinkRefused = true
+			continue
+		}
 		raced := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) && change.Live != nil
 		// The server checks quotas and ports before names, so Forbidden or Invalid can mean that the object exists.
 		mayExist := change.Live == nil && dryRun == nil && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err))
-		if attempt == attempts || desired.GetName() == "" || !raced && !mayExist {
+		if attempt >= attempts || desired.GetName() == "" || !raced && !mayExist {
 			return nil, refusal(desired, err)
 		}
 		live, readErr := cluster.Get(ctx, desired)
@@ -87,17 +91,21 @@ func write(ctx context.Context, cluster *kube.Cluster, change Change, dryRun []s
 }
 
 func writeOnce(ctx context.Context, resource dynamic.ResourceInterface, change Change, dryRun []string) (*unstructured.Unstructured, error) {
-	if change.Live == nil {
-		return resource.Create(ctx, change.Desired, metav1.CreateOptions{FieldManager: kube.FieldManager, DryRun: dryRun})
+	manager, live := managerOf(change.Desired), change.Live
+	if live == nil {
+		return resource.Create(ctx, change.Desired, metav1.CreateOptions{FieldManager: manager, DryRun: dryRun})
 	}
 	patch, patchType, err := change.patch()
 	if err != nil {
 		return nil, fmt.Errorf("work out the patch: %w", err)
 	}
-	if patch == nil {
-		return change.Live, nil
+	if patch != nil {
+		live, err = resource.Patch(ctx, change.Desired.GetName(), patchType, patch, metav1.PatchOptions{FieldManager: manager, DryRun: dryRun})
 	}
-	return resource.Patch(ctx, change.Desired.GetName(), patchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager, DryRun: dryRun})
+	if err != nil || dryRun != nil || manager != kube.ChartFieldManager {
+		return live, err
+	}
+	return handFieldsToHelm(ctx, resource, live)
 }
 
 // RefusedError is the server's refusal of a write, with secrets redacted and long messages shortened.

@@ -18,31 +18,53 @@ type customMerge struct {
 	leavesUnchanged bool
 	// mergesEntries merges the entries of a list by their names.
 	mergesEntries bool
+	// inList is true inside a list that the chart has changed. Helm writes that whole, so what was removed from it comes back.
+	inList bool
 	// copiesLive records that a list in the patch holds something that was read from the live object.
 	copiesLive bool
 }
 
 // customPatch returns a JSON merge patch, which is empty if there is nothing to change.
 func customPatch(previous []*unstructured.Unstructured, desired, live *unstructured.Unstructured) map[string]any {
-	// Until the release has written the object, an earlier manifest says nothing about what it holds.
-	written := desired.GetAnnotations()[release.AnnotationReleaseName] != "" && release.HolderOf(live) == release.HolderOf(desired)
-	m := &customMerge{leavesUnchanged: written && !object.IsCRD(desired), mergesEntries: !object.IsCRD(desired)}
+	m := &customMerge{leavesUnchanged: isWrittenBy(desired, live) && !object.IsCRD(desired), mergesEntries: !object.IsCRD(desired)}
 	var earlier []any
 	for _, obj := range previous {
 		earlier = append(earlier, obj.Object)
 	}
 	merged := &unstructured.Unstructured{Object: m.fields(earlier, desired.Object, live.Object)}
-	if finalizers := mergeFinalizers(previous, desired, live); !slices.Equal(finalizers, merged.GetFinalizers()) {
+	if finalizers := m.finalizers(previous, desired, live); !slices.Equal(finalizers, merged.GetFinalizers()) {
 		merged = merged.DeepCopy()
 		merged.SetFinalizers(finalizers)
 		m.copiesLive = m.copiesLive || !slices.Equal(finalizers, live.GetFinalizers())
 	}
-	patch := difference(live.Object, merged.Object)
-	if m.copiesLive && len(patch) > 0 {
-		// The server then refuses the patch if a controller has written since, and Apply reads again.
-		(&unstructured.Unstructured{Object: patch}).SetResourceVersion(live.GetResourceVersion())
+	if merged = withMarks(merged, desired); m.copiesLive {
+		return ifUnchanged(live, difference(live.Object, merged.Object))
 	}
-	return patch
+	return difference(live.Object, merged.Object)
+}
+
+// isWrittenBy reports whether a manifest's release has written the live object, which may have lost its marks
+// since. Until it has, an earlier manifest says nothing about what the object holds.
+func isWrittenBy(manifest, live *unstructured.Unstructured) bool {
+	holder := release.HolderOf(live)
+	return manifest.GetAnnotations()[release.AnnotationReleaseName] != "" && (holder == release.HolderOf(manifest) || holder.Name == "" && wasWritten(live))
+}
+
+// withMarks puts back the marks by which a release knows its objects, as Helm does at every write.
+func withMarks(merged, desired *unstructured.Unstructured) *unstructured.Unstructured {
+	for _, path := range [][]string{
+		{"metadata", "labels", release.LabelManagedBy},
+		{"metadata", "annotations", release.AnnotationReleaseName},
+		{"metadata", "annotations", release.AnnotationReleaseNamespace},
+	} {
+		want, _, _ := unstructured.NestedString(desired.Object, path...)
+		if have, _, _ := unstructured.NestedString(merged.Object, path...); want != "" && have != want {
+			merged = merged.DeepCopy()
+			// This fails only for malformed metadata, which the server reports.
+			_ = unstructured.SetNestedField(merged.Object, want, path...)
+		}
+	}
+	return merged
 }
 
 // fields merges a map. earlier has that map from each earlier manifest, or nil for one that lacked it.
@@ -55,27 +77,41 @@ func (m *customMerge) fields(earlier []any, desired, live map[string]any) map[st
 		}
 	}
 	for key, want := range desired {
-		if want != nil {
-			merged[key] = m.value(fieldOf(earlier, key), want, live[key])
+		if want == nil {
+			continue
+		}
+		if value := m.value(fieldOf(earlier, key), want, live[key]); value != nil {
+			merged[key] = value
 		}
 	}
 	return merged
 }
 
+// value returns nil for a field that stays away.
 func (m *customMerge) value(earlier []any, want, have any) any {
 	wantFields, wantsMap := want.(map[string]any)
 	if haveFields, hasMap := have.(map[string]any); wantsMap && hasMap {
 		return m.fields(earlier, wantFields, haveFields)
 	}
 	changed := len(earlier) == 0 || slices.ContainsFunc(earlier, func(was any) bool { return !reflect.DeepEqual(was, want) })
-	if m.leavesUnchanged && !changed && have != nil {
+	staysAway := m.leavesUnchanged && !m.inList
+	if m.leavesUnchanged && !changed && (have != nil || staysAway) {
 		return have
+	}
+	wasMap := slices.ContainsFunc(earlier, func(was any) bool { _, isMap := was.(map[string]any); return isMap })
+	if wantsMap && wasMap && have == nil && staysAway {
+		// Of a map that was removed, only the fields that the chart has changed are written.
+		if written := m.fields(earlier, wantFields, map[string]any{}); len(written) > 0 {
+			return written
+		}
+		return nil
 	}
 	entries, isList := want.([]any)
 	if !isList || !m.mergesEntries {
 		return want
 	}
-	merged := slices.Clone(entries)
+	merged, inList := slices.Clone(entries), m.inList
+	m.inList = true
 	for i, entry := range entries {
 		name := nameOf(entry)
 		if live := entryNamed(have, name); live != nil && entryNamed(want, name) != nil && !isAmbiguous(earlier, name) {
@@ -86,6 +122,7 @@ func (m *customMerge) value(earlier []any, want, have any) any {
 			merged[i] = m.value(before, entry, live)
 		}
 	}
+	m.inList = inList
 	m.copiesLive = m.copiesLive || !reflect.DeepEqual(merged, want) && !reflect.DeepEqual(merged, have)
 	return merged
 }
@@ -122,9 +159,13 @@ func isAmbiguous(lists []any, name string) bool {
 	return slices.ContainsFunc(lists, func(list any) bool { return len(entriesNamed(list, name)) > 1 })
 }
 
-// mergeFinalizers treats them as a set, as the server does for its own kinds.
-func mergeFinalizers(previous []*unstructured.Unstructured, desired, live *unstructured.Unstructured) []string {
+// finalizers merges them as a set, as the server does for its own kinds.
+func (m *customMerge) finalizers(previous []*unstructured.Unstructured, desired, live *unstructured.Unstructured) []string {
 	wanted := desired.GetFinalizers()
+	differs := func(obj *unstructured.Unstructured) bool { return !slices.Equal(obj.GetFinalizers(), wanted) }
+	if m.leavesUnchanged && len(previous) > 0 && !slices.ContainsFunc(previous, differs) {
+		return live.GetFinalizers()
+	}
 	merged := slices.DeleteFunc(live.GetFinalizers(), func(name string) bool {
 		wasOurs := slices.ContainsFunc(previous, func(obj *unstructured.Unstructured) bool { return slices.Contains(obj.GetFinalizers(), name) })
 		return wasOurs && !slices.Contains(wanted, name)

@@ -3,7 +3,7 @@
 // The earlier manifests, the desired one and the live object go in, and the object as the server has it
 // comes out. A write sets the desired fields, removes those that only earlier manifests set, and leaves
 // all others alone. What a manifest leaves blank for a controller stays, and so does a custom resource's
-// field that the manifests agree on.
+// field that the manifests agree on. An autoscaler's replicas and the size of a grown claim stay too.
 package merge
 
 import (
@@ -15,9 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
-	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
 
@@ -30,6 +28,17 @@ type Change struct {
 	Live *unstructured.Unstructured
 	// IfFound, if set, gives annotations to add when the object turns out to exist.
 	IfFound func(live *unstructured.Unstructured) map[string]string
+	// Autoscaled, if set, keeps the replicas of an autoscaler, unless the manifest has a new number.
+	Autoscaled Autoscaled
+	// Verbatim predicts another controller's write, which spares neither replicas nor the size of a claim.
+	Verbatim bool
+
+	// shrinkRefused says that the server has refused a smaller size for a claim.
+	shrinkRefused bool
+}
+
+func (c Change) sides() sides[*unstructured.Unstructured] {
+	return sides[*unstructured.Unstructured]{live: c.Live, desired: c.Desired, previous: c.Previous}
 }
 
 // Predict merges locally, so the result lacks the server's defaults and normalisation.
@@ -59,7 +68,11 @@ func (c Change) Predict() (*unstructured.Unstructured, error) {
 
 // patch returns nil if there is nothing to change.
 func (c Change) patch() ([]byte, types.PatchType, error) {
-	strategy := strategyOf(c.Desired)
+	c.Previous = maybeApplied(c.Previous, c.Live)
+	c, err := c.sparing()
+	if err != nil {
+		return nil, "", err
+	}
 	desired := c.withOthersData(WithoutInjected(WithSecretData(c.Desired)))
 	if c.IfFound != nil {
 		for key, value := range c.IfFound(c.Live) {
@@ -69,29 +82,41 @@ func (c Change) patch() ([]byte, types.PatchType, error) {
 			}
 		}
 	}
-	if strategy == nil {
-		changes := customPatch(c.removable(), desired, c.Live)
-		if len(changes) == 0 {
-			return nil, "", nil
-		}
-		patch, err := json.Marshal(changes)
-		return patch, types.MergePatchType, err
+	c.Previous, c.Desired = c.removable(), desired
+	if strategy := strategyOf(desired); strategy != nil {
+		return strategicPatch(c.sides(), strategy)
 	}
-	previous, err := unionOf(c.removable(), strategy)
-	if err != nil {
-		return nil, "", err
+	return mergePatch(customPatch(c.Previous, desired, c.Live))
+}
+
+// sparing returns the change without what would undo the scaling of a workload or of a claim.
+func (c Change) sparing() (Change, error) {
+	if c.keepsSize() {
+		return c.withLiveSize()
 	}
-	var documents [3][]byte
-	for i, content := range []map[string]any{previous, desired.Object, c.Live.Object} {
-		if documents[i], err = json.Marshal(content); err != nil {
-			return nil, "", err
-		}
+	keeps, err := c.keepsReplicas()
+	if keeps {
+		return c.withoutReplicas(), nil
 	}
-	patch, err := strategicpatch.CreateThreeWayMergePatch(documents[0], documents[1], documents[2], strategy, true)
-	if err != nil || string(patch) == "{}" {
-		return nil, "", err
+	return c, err
+}
+
+// mergePatch encodes a JSON merge patch, and returns nil for an empty one.
+func mergePatch(changes fields) ([]byte, types.PatchType, error) {
+	if len(changes) == 0 {
+		return nil, "", nil
 	}
-	return patch, types.StrategicMergePatchType, nil
+	patch, err := json.Marshal(changes)
+	return patch, types.MergePatchType, err
+}
+
+// ifUnchanged is for a patch that holds something read from the live object. The server then refuses it if a
+// controller has written since, and Apply reads again.
+func ifUnchanged(live *unstructured.Unstructured, changes fields) fields {
+	if len(changes) > 0 {
+		(&unstructured.Unstructured{Object: changes}).SetResourceVersion(live.GetResourceVersion())
+	}
+	return changes
 }
 
 // removable returns the earlier manifests with only the fields that go when a manifest drops them.
@@ -106,44 +131,6 @@ func (c Change) removable() []*unstructured.Unstructured {
 		manifests[i] = WithoutInjected(obj)
 	}
 	return manifests
-}
-
-// unionOf merges all the earlier manifests, since a failed revision's may or may not have been applied.
-func unionOf(manifests []*unstructured.Unstructured, strategy strategicpatch.LookupPatchMeta) (map[string]any, error) {
-	union := []byte("{}")
-	for i, obj := range manifests {
-		next, err := json.Marshal(obj.Object)
-		if err != nil {
-			return nil, err
-		}
-		if i == 0 {
-			union = next
-			continue
-		}
-		// A manifest too malformed to merge was never accepted by the server either.
-		if merged, err := strategicpatch.StrategicMergePatchUsingLookupPatchMeta(union, next, strategy); err == nil {
-			union = merged
-		}
-	}
-	var content map[string]any
-	err := utiljson.Unmarshal(union, &content)
-	return content, err
-}
-
-// strategyOf says how the lists of a built-in kind merge. It is nil for any other kind.
-func strategyOf(obj *unstructured.Unstructured) strategicpatch.LookupPatchMeta {
-	if kube.IsCustom(obj.GroupVersionKind().Group) {
-		return nil
-	}
-	typed, err := scheme.Scheme.New(obj.GroupVersionKind())
-	if err != nil {
-		return nil
-	}
-	strategy, err := strategicpatch.NewPatchMetaFromStruct(typed)
-	if err != nil {
-		return nil
-	}
-	return strategy
 }
 
 // WithSecretData returns a Secret as the server stores it, with stringData moved into data. Any

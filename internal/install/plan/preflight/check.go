@@ -29,6 +29,8 @@ const (
 	fromCRDs
 	// dropped is an object of the release that is deleted.
 	dropped
+	// marked is an object that a removal leaves in place, and annotates.
+	marked
 )
 
 // check is one object of one component, and what was found.
@@ -67,6 +69,7 @@ func checksOf(component *Component) []*check {
 		add(hook, rendered.Hooks)
 	}
 	add(dropped, component.Fates.From(component.Ref).With(prune.Delete).Objects())
+	add(marked, component.Marked)
 	return checks
 }
 
@@ -90,8 +93,11 @@ func (k *check) unlessMended(err error) {
 }
 
 func (c *checker) run(ctx context.Context, k *check) error {
-	if k.role == dropped {
-		return c.checkDeletion(ctx, k)
+	switch k.role {
+	case dropped:
+		return c.checkRights(ctx, k, "get", "delete")
+	case marked:
+		return c.checkRights(ctx, k, "patch")
 	}
 	resource, served, err := c.resourceOf(ctx, k)
 	if err != nil {
@@ -102,7 +108,8 @@ func (c *checker) run(ctx context.Context, k *check) error {
 	if !inPlace && !c.written[object.NamespaceKey(namespace)] {
 		k.unlessMended(hint.With(fmt.Errorf("the chart puts objects in the namespace %s, which does not exist", namespace), "create it with `kubectl create namespace %s`", namespace))
 	}
-	change := merge.Change{Previous: k.previous, Desired: k.object}
+	change := merge.Change{Previous: k.previous, Desired: k.object, Verbatim: c.input.Verbatim}
+	change.Autoscaled = merge.Autoscalers(ctx, c.cluster, k.component.Current.InEffect(), k.component.Rendered.Objects)
 	if served && inPlace && k.object.GetName() != "" {
 		change.Live, err = c.cluster.Get(ctx, k.object)
 		if apierrors.IsForbidden(err) {
@@ -216,14 +223,15 @@ func (k *check) settle(change merge.Change, after *unstructured.Unstructured) {
 		}
 	}
 	k.outcome = Object{Live: change.Live, After: after}
+	k.note(change.Warnings(after), nil)
 }
 
-func (c *checker) checkDeletion(ctx context.Context, k *check) error {
+func (c *checker) checkRights(ctx context.Context, k *check, verbs ...string) error {
 	mapping, err := c.cluster.NearestMapping(ctx, k.object.GroupVersionKind())
 	if err != nil {
 		k.problems = append(k.problems, err)
 		return context.Cause(ctx)
 	}
-	k.denied, err = c.rights.denied(ctx, rightsTo(mapping.Resource.GroupResource(), k.object, "get", "delete"))
+	k.denied, err = c.rights.denied(ctx, rightsTo(mapping.Resource.GroupResource(), k.object, verbs...))
 	return err
 }

@@ -30,7 +30,7 @@ func (c *checker) try(ctx context.Context, k *check, change merge.Change, inPlac
 	case k.role == hook, k.component.Afresh, kube.IsFailedJob(change.Live), change.Live != nil && change.Live.GetDeletionTimestamp() != nil:
 		k.noteMalformed(merge.Validate(ctx, c.cluster, k.object, k.object.GetNamespace()))
 	case k.role == fromCRDs:
-		after, err = crd.DryRun(ctx, c.cluster, k.object)
+		after, err = crd.DryRun(ctx, c.cluster, k.object, change.Live)
 	default:
 		after, err = merge.DryRun(ctx, c.cluster, change)
 	}

@@ -31,6 +31,8 @@ type Input struct {
 	// Delegated, if set, reports whether another program writes the charts' objects, so that the
 	// caller needs no rights to them. It is not asked for an administrator.
 	Delegated func(ctx context.Context) bool
+	// Verbatim says that the backend's controller writes the charts' objects, without our rules for merging them.
+	Verbatim bool
 	// Group, if set, is the API group of the Packages that the caller must be able to write.
 	Group string
 	// Facts are read by Run if they are nil.
@@ -47,6 +49,8 @@ type Component struct {
 	UpgradeCRDs api.CRDUpgrade
 	// Fates are those of the objects that its package gives up.
 	Fates prune.List
+	// Marked are the objects that a removal leaves in place, and annotates for a later install.
+	Marked []*unstructured.Unstructured
 	// Follows says that the plan changes something that the component waits for. That may add an API or a
 	// namespace, or change what a webhook admits, so such problems are only warnings.
 	Follows bool
