@@ -10,6 +10,7 @@ package install
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/kubepkg/kubepkg/internal/api"
@@ -21,6 +22,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/install/store"
+	"github.com/kubepkg/kubepkg/internal/install/store/lease"
 )
 
 // Sources is where packages come from.
@@ -127,5 +129,22 @@ func (e *Engine) build(ctx context.Context, set *intent.Set) (*plan.Plan, error)
 	if e.Store == nil {
 		return plan.Offline(set)
 	}
+	set.Warnings = slices.Concat(state.UnreadWarnings(set.State.Installed()...), set.Warnings, e.impersonationWarnings(ctx, set.Settings))
 	return plan.Build(ctx, plan.Input{Set: set, Store: e.Store, Fetchers: e.Sources})
+}
+
+// impersonationWarnings tell whoever acts as another user that this does not limit what a controller does for them.
+func (e *Engine) impersonationWarnings(ctx context.Context, settings state.Settings) []string {
+	user := e.Store.Cluster.Config.Impersonate.UserName
+	if user == "" {
+		return nil
+	}
+	// The plan reports a backend that is unknown, and the run a Lease that cannot be read.
+	writer := "the operator"
+	if using, err := observe.Backend(e.Store, settings); err == nil && using.Traits().Delegates {
+		writer = "the controller of the " + using.Traits().Name + " backend"
+	} else if holder, _ := lease.Current(ctx, e.Store.Cluster, lease.ApplyName(e.Store.Group)); holder == nil || holder.Kind != lease.Operator {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s writes the charts' objects with its own rights, and not with those of %s", writer, user)}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
@@ -85,6 +86,9 @@ func findDrift(ctx context.Context, env *app.Env, from *store.Store, names []str
 		switch {
 		case errors.Is(err, inspect.ErrUnsettled):
 			env.Warn(fmt.Sprintf("%s is not compared: %v; see `kubepkg status %[1]s`", record.Name, err))
+		case len(names) == 0 && (len(record.Unread) > 0 || apierrors.IsForbidden(err)):
+			found[i] = nil
+			env.Warn(fmt.Sprintf("%s is not compared: %v", record.Name, err))
 		case err != nil:
 			return fmt.Errorf("%s: %w", record.Name, err)
 		default:

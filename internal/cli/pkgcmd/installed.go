@@ -37,6 +37,7 @@ func readWithReleases(ctx context.Context, env *app.Env) (observed *state.State,
 	}
 	observed, refusal := observe.Installed(ctx, from)
 	if refusal == nil {
+		warnOfUnread(env, observed.Installed()...)
 		return observed, true, nil
 	}
 	if !apierrors.IsForbidden(refusal) {
@@ -47,6 +48,12 @@ func readWithReleases(ctx context.Context, env *app.Env) (observed *state.State,
 		env.Warn(fmt.Sprintf("this is what was last recorded; the releases could not be checked: %v", refusal))
 	}
 	return observed, false, err
+}
+
+func warnOfUnread(env *app.Env, records ...*state.Record) {
+	for _, warning := range state.UnreadWarnings(records...) {
+		env.Warn(warning)
+	}
 }
 
 // installed is the whole state of a cluster, and which of its packages needs which.

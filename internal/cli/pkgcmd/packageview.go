@@ -28,6 +28,8 @@ type packageView struct {
 	// Held is rollback or lock.
 	Held      string `json:"held,omitempty"`
 	Suspended bool   `json:"suspended,omitempty"`
+	// Unread are the namespaces in which its releases could not be checked.
+	Unread []string `json:"unread,omitempty"`
 	// Wanted, Latest and HeldBack are for --outdated.
 	Wanted   string `json:"wanted,omitempty"`
 	Latest   string `json:"latest,omitempty"`
@@ -38,7 +40,7 @@ func packageViewOf(record *state.Record, releasesRead bool) packageView {
 	pkg := record.Package
 	view := packageView{
 		Name: record.Name, Version: pkg.Status.Version, Variant: record.RunningVariant(), Revision: pkg.Status.CurrentRevision,
-		Constraint: pkg.Spec.Version, Dependency: pkg.IsDependency(), Held: record.Held(), Suspended: pkg.Spec.Suspend,
+		Constraint: pkg.Spec.Version, Dependency: pkg.IsDependency(), Held: record.Held(), Suspended: pkg.Spec.Suspend, Unread: record.Unread,
 	}
 	if good := record.LastGood(); good != nil {
 		view.Version, view.Variant, view.Revision = good.Spec.Version, cmp.Or(good.Spec.Variant, api.DefaultVariant), good.Spec.Revision
@@ -73,6 +75,9 @@ func (v packageView) marks() []string {
 	}
 	if v.Suspended {
 		marks = append(marks, "suspended")
+	}
+	if len(v.Unread) > 0 {
+		marks = append(marks, "not checked")
 	}
 	return marks
 }

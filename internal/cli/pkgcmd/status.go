@@ -44,6 +44,7 @@ func newStatusCmd(env *app.Env) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			warnOfUnread(env, p.record)
 			view, err := statusOf(cmd.Context(), p)
 			if err != nil {
 				return err

@@ -119,7 +119,14 @@ func (x *execution) planAutomaticRollback(ctx context.Context, target *api.Packa
 	for _, hook := range x.change.Hooks {
 		input.Hooks = append(input.Hooks, hook.Spec.Ref)
 	}
-	if input.Releases, err = x.plan.Backend.List(ctx); err != nil {
+	namespaces := func() []string {
+		names := record.Namespaces()
+		for ref := range x.plan.State.Releases {
+			names = append(names, ref.Namespace)
+		}
+		return names
+	}
+	if input.Releases, _, err = observe.Releases(ctx, x.plan.Backend, namespaces); err != nil {
 		return err
 	}
 	input.Releases = slices.DeleteFunc(input.Releases, func(rel release.Summary) bool {
@@ -156,9 +163,10 @@ func (x *execution) checkScaling(ctx context.Context, mayGo func(claim *unstruct
 		if err != nil {
 			return err
 		}
-		previous := object.AllByKey(current.InEffect())
+		previous, autoscaled := object.AllByKey(current.InEffect()), merge.Autoscalers(ctx, x.store.Cluster, current.InEffect(), restored.Objects)
 		for _, obj := range restored.Objects {
-			if err := inventory.CheckWrite(ctx, x.store.Cluster, merge.Change{Previous: previous[object.KeyOf(obj)], Desired: obj}, mayGo); err != nil {
+			write := merge.Change{Previous: previous[object.KeyOf(obj)], Desired: obj, Autoscaled: autoscaled, Verbatim: x.plan.Backend.Traits().Delegates}
+			if err := inventory.CheckWrite(ctx, x.store.Cluster, write, mayGo); err != nil {
 				return err
 			}
 		}

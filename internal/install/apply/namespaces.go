@@ -51,6 +51,10 @@ func (n namespaces) ensure(ctx context.Context, install *api.Install, known name
 		return nil
 	}
 	live, err := n.getOrCreate(ctx, install, wanted, known)
+	if apierrors.IsForbidden(err) && len(wanted) == 0 && known == namespaceUnknown {
+		// Rights inside a namespace need not include reading it. If it is missing, the first write says so.
+		return nil
+	}
 	if err != nil {
 		return fmt.Errorf("prepare the namespace %s: %w", install.Namespace, err)
 	}

@@ -26,8 +26,8 @@ type Backend interface {
 	// Traits says how this backend differs from others.
 	Traits() Traits
 	// List returns every release that carries the package label, uninstalled ones with a history
-	// included, without reading their content.
-	List(ctx context.Context) ([]release.Summary, error)
+	// included, without reading their content. The namespace "" means all.
+	List(ctx context.Context, namespace string) ([]release.Summary, error)
 	// Get reads a release whoever owns it, at the given revision or else the newest. It returns nil if there is none.
 	Get(ctx context.Context, ref release.Ref, revision int) (*release.Release, error)
 	// Apply installs or upgrades a release and waits until it is ready. The engine has already checked

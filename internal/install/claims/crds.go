@@ -91,7 +91,8 @@ func (l *Ledger) willHoldCRD(ctx context.Context, pkg, name string) (bool, error
 	if source == nil {
 		return false, nil
 	}
-	if slices.Contains(source.Spec.CRDs, name) {
+	// A release that cannot be read may still bring it.
+	if slices.Contains(source.Spec.CRDs, name) || len(record.Unread) > 0 {
 		return true, nil
 	}
 	for _, rel := range record.Releases {

@@ -32,6 +32,9 @@ type Drift struct {
 
 // FindDrift compares a package with its applied revision. It writes nothing.
 func FindDrift(ctx context.Context, from *store.Store, settings state.Settings, record *state.Record) (*Drift, error) {
+	if err := record.CheckRead(); err != nil {
+		return nil, err
+	}
 	latest := record.Latest()
 	if !record.Classify().Good() || record.Terminating() {
 		return nil, ErrUnsettled

@@ -55,7 +55,12 @@ func Forecast(ctx context.Context, from *store.Store, offered Sources, target *v
 	}
 	// Whichever backend installs a chart, only rendering it here shows its objects.
 	renderer := helmchart.New(from.Cluster)
-	records := observed.Installed()
+	for _, record := range observed.Installed() {
+		if err := record.CheckRead(); err != nil {
+			warnings = append(warnings, fmt.Sprintf("%s is not checked: %v", record.Name, err))
+		}
+	}
+	records := slices.DeleteFunc(observed.Installed(), func(record *state.Record) bool { return len(record.Unread) > 0 })
 	forecasts := make([]forecast, len(records))
 	err = kube.Each(records, func(i int, record *state.Record) error {
 		forecasts[i] = forecast{sources: offered, renderer: renderer, target: target, record: record, releases: map[string]*release.Release{}}

@@ -6,6 +6,7 @@ package inspect
 
 import (
 	"context"
+	"slices"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
@@ -29,7 +30,7 @@ type ComponentHealth struct {
 	Problems []string `json:"problems,omitempty"`
 }
 
-// Health looks at the live objects of a package's newest revision.
+// Health looks at the live objects of a package's newest revision. It leaves out the components whose releases the user may not read.
 func Health(ctx context.Context, from *store.Store, observed *state.State, record *state.Record) ([]ComponentHealth, error) {
 	latest := record.Latest()
 	if latest == nil {
@@ -40,8 +41,9 @@ func Health(ctx context.Context, from *store.Store, observed *state.State, recor
 		return nil, err
 	}
 	redactor, definitions := observe.Redactor(ctx, from, observed.Settings, record), record.Components(latest)
-	all := make([]ComponentHealth, len(latest.Spec.Components))
-	return all, redactor.Error(kube.Each(latest.Spec.Components, func(i int, component api.RevisionComponent) error {
+	components := slices.DeleteFunc(slices.Clone(latest.Spec.Components), func(c api.RevisionComponent) bool { return slices.Contains(record.Unread, c.Namespace) })
+	all := make([]ComponentHealth, len(components))
+	return all, redactor.Error(kube.Each(components, func(i int, component api.RevisionComponent) error {
 		entry := &all[i]
 		*entry = ComponentHealth{Name: component.Name, Release: state.RefOf(component), Status: "missing"}
 		rel, err := releases.Get(ctx, entry.Release, 0)

@@ -12,7 +12,11 @@ import (
 )
 
 // Leftovers lists the objects that a package has left in place, and that are still in the cluster.
+// Without all of its releases, that cannot be told.
 func Leftovers(ctx context.Context, from *store.Store, observed *state.State, record *state.Record) ([]prune.Candidate, error) {
+	if len(record.Unread) > 0 {
+		return nil, nil
+	}
 	using, err := observe.Backend(from, observed.Settings)
 	if err != nil {
 		return nil, err

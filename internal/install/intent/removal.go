@@ -20,7 +20,11 @@ type removalRule struct {
 
 // order lists the packages that go, each before those that it needs. blocked says why a deleted Package stays.
 func (r removalRule) order(observed *state.State, installed []resolve.Installed) (order []string, blocked map[string]error, err error) {
-	isDeleted := func(name string) bool { return observed.Record(name).Terminating() && !slices.Contains(r.named, name) }
+	isDeleted := func(name string) bool {
+		record := observed.Record(name)
+		// A person's removal does not finish that of a package which they cannot read.
+		return record.Terminating() && !slices.Contains(r.named, name) && (r.partial || len(record.Unread) == 0)
+	}
 	var neverRan, going, deleted []string
 	for _, name := range observed.Names() {
 		switch {

@@ -93,7 +93,7 @@ func FromRequest(ctx context.Context, in Input, request Request) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	if intents, err = withRemovals(in.State, intents, slices.Concat(removed, pruned), d.removalReason); err != nil {
+	if intents, err = withRemovals(in.State, d.withoutUnread(intents), slices.Concat(removed, pruned), d.removalReason); err != nil {
 		return nil, err
 	}
 	others := d.others
@@ -166,7 +166,7 @@ func (d *demand) wantAll(ctx context.Context) error {
 	var broken []resolve.Choice
 	for _, record := range d.State.Installed() {
 		switch choice, _ := graph.Choice(record.Name); {
-		case record.Terminating():
+		case record.Terminating(), len(record.Unread) > 0:
 		case choice.Broken != "":
 			broken = append(broken, choice)
 		default:

@@ -37,7 +37,7 @@ func (d *demand) requestedRemovals() (order []string, notInstalled, err error) {
 	}
 	rule := removalRule{named: named, autoremove: d.request.Autoremove && (notInstalled == nil || othersUnfinished)}
 	order, _, err = rule.order(d.State, installed)
-	return order, notInstalled, err
+	return d.sparingUnread(order, installed), notInstalled, err
 }
 
 // stillNeeded names the pruned packages that a solution cannot do without.

@@ -2,11 +2,13 @@
 //
 // A store goes in and a state.State comes out, after one round of concurrent requests. Releases are
 // read by their labels only. Nothing is written, and a cluster that has never seen kubepkg reads as empty.
+// A user who may not list releases in all namespaces takes one more round, for those that the packages name.
 package observe
 
 import (
 	"cmp"
 	"context"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -43,15 +45,14 @@ func State(ctx context.Context, from *store.Store) (*state.State, error) {
 
 // Installed reads the packages with their releases, which is a State without its schema and served APIs.
 func Installed(ctx context.Context, from *store.Store) (*state.State, error) {
-	var r reading
+	r := newReading(ctx, from)
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.Go(func() (err error) { r.objects, err = from.Objects(groupCtx); return err })
+	group.Go(r.awaitObjects)
 	group.Go(func() (err error) {
 		if r.settings, r.settingsStored, err = from.LookUpSettings(groupCtx); err != nil {
 			return err
 		}
-		r.releases, err = releases(groupCtx, from, r.settings)
-		return err
+		return r.readReleasesFor(groupCtx, from, r.settings)
 	})
 	if err := group.Wait(); err != nil {
 		return nil, err
@@ -61,8 +62,7 @@ func Installed(ctx context.Context, from *store.Store) (*state.State, error) {
 		return observed, nil
 	}
 	// The setting that names the backend was lost, so the wrong one was asked.
-	var err error
-	if r.releases, err = releases(ctx, from, observed.Settings); err != nil {
+	if err := r.readReleasesFor(ctx, from, observed.Settings); err != nil {
 		return nil, err
 	}
 	return r.state(from), nil
@@ -70,10 +70,10 @@ func Installed(ctx context.Context, from *store.Store) (*state.State, error) {
 
 // Again is Installed for a caller who knows the backend. It reads all that a state.Basis covers.
 func Again(ctx context.Context, from *store.Store, lister backend.Backend) (*state.State, error) {
-	var r reading
+	r := newReading(ctx, from)
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() (err error) { r.objects, err = from.Objects(ctx); return err })
-	group.Go(func() (err error) { r.releases, err = lister.List(ctx); return err })
+	group.Go(r.awaitObjects)
+	group.Go(func() error { return r.readReleases(ctx, lister) })
 	group.Go(func() (err error) { r.settings, r.settingsStored, err = from.LookUpSettings(ctx); return err })
 	if err := group.Wait(); err != nil {
 		return nil, err
@@ -83,27 +83,46 @@ func Again(ctx context.Context, from *store.Store, lister backend.Backend) (*sta
 
 // reading is what concurrent requests have brought.
 type reading struct {
+	// awaitObjects reads objects when it is first called. Other callers wait for that.
+	awaitObjects   func() error
 	objects        state.Objects
 	releases       []release.Summary
+	unread         []string
 	settings       state.Settings
 	settingsStored bool
 }
 
-func (r reading) state(from *store.Store) *state.State {
-	r.objects.Releases = r.releases
+func newReading(ctx context.Context, from *store.Store) *reading {
+	r := &reading{}
+	r.awaitObjects = sync.OnceValue(func() (err error) { r.objects, err = from.Objects(ctx); return err })
+	return r
+}
+
+func (r *reading) readReleases(ctx context.Context, lister backend.Backend) (err error) {
+	r.releases, r.unread, err = Releases(ctx, lister, func() []string {
+		if r.awaitObjects() != nil {
+			return nil // The other caller reports it.
+		}
+		return r.objects.Namespaces()
+	})
+	return err
+}
+
+func (r *reading) readReleasesFor(ctx context.Context, from *store.Store, settings state.Settings) error {
+	lister, err := Backend(from, settings)
+	if err != nil {
+		return err
+	}
+	return r.readReleases(ctx, lister)
+}
+
+func (r *reading) state(from *store.Store) *state.State {
+	r.objects.Releases, r.objects.Unread = r.releases, r.unread
 	observed := state.New(r.objects)
 	if observed.Settings, observed.SettingsStored = r.settings, r.settingsStored; !r.settingsStored {
 		observed.RecallSettings(store.Namespace + "/" + from.SettingsName())
 	}
 	return observed
-}
-
-func releases(ctx context.Context, from *store.Store, settings state.Settings) ([]release.Summary, error) {
-	lister, err := Backend(from, settings)
-	if err != nil {
-		return nil, err
-	}
-	return lister.List(ctx)
 }
 
 // Records reads kubepkg's own objects alone, which takes fewer rights and requests than a whole State.

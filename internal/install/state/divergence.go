@@ -22,6 +22,9 @@ func (r *Record) Diverged() []Divergence {
 	latest := r.Latest()
 	for _, component := range latest.Spec.Components {
 		ref, recorded := RefOf(component), latest.BackendRevision(component.Name)
+		if slices.Contains(r.Unread, ref.Namespace) {
+			continue
+		}
 		rel, runs := r.release(ref)
 		// kubepkg 1.3 did not always number its releases, nor record their numbers.
 		numbered := recorded != 0 && rel.Revision != 0

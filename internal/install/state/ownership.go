@@ -15,13 +15,7 @@ func (r *Record) setStraysApart() {
 	if len(r.Releases) == 0 {
 		return
 	}
-	named := r.namedByTarget()
-	if r.Package != nil {
-		named = append(named, r.lastApplied().Releases...)
-	}
-	for _, revision := range r.Revisions {
-		named = append(named, r.namedBy(revision)...)
-	}
+	named := r.named(r.Revisions)
 	var own []release.Summary
 	for _, rel := range r.Releases {
 		if slices.Contains(named, rel.Ref) || rel.Status == release.Uninstalled {
@@ -31,6 +25,18 @@ func (r *Record) setStraysApart() {
 		}
 	}
 	r.Releases = own
+}
+
+// named lists the releases of some revisions, of the Package's note of one, and of the stored target.
+func (r *Record) named(revisions []*api.PackageRevision) []release.Ref {
+	named := r.namedByTarget()
+	if r.Package != nil {
+		named = append(named, r.lastApplied().Releases...)
+	}
+	for _, revision := range revisions {
+		named = append(named, r.namedBy(revision)...)
+	}
+	return named
 }
 
 // Names reports whether a revision on record names a release.

@@ -28,6 +28,8 @@ type Record struct {
 	Recovered []int64
 	// Releases are the package's own. Uninstalled ones that have a history are among them.
 	Releases []release.Summary
+	// Unread are its namespaces whose releases the user may not read. Releases lacks those.
+	Unread []string
 	// Strays carry the package's label, but none of its objects names them.
 	Strays []release.Summary
 	// CRDDeleted says that the Package goes because its CRD is being deleted, which asks for no removal.

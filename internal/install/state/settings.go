@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/release"
@@ -54,7 +55,8 @@ func (s *State) SavesSettings(next Settings) bool {
 
 // CheckBackend refuses settings that name another backend while the present one still has releases.
 func (s *State) CheckBackend(next Settings) error {
-	if was := s.Settings.BackendName(); was != next.BackendName() && len(s.Releases) > 0 {
+	inUse := len(s.Releases) > 0 || slices.ContainsFunc(s.Records(), func(r *Record) bool { return len(r.Unread) > 0 })
+	if was := s.Settings.BackendName(); was != next.BackendName() && inUse {
 		return hint.With(fmt.Errorf("this cluster's packages were installed by the %s backend, which no other may touch", was),
 			"leave out --backend, or remove those packages first")
 	}

@@ -40,39 +40,21 @@ type Objects struct {
 	Sources   []api.PackageSource
 	Revisions []api.PackageRevision
 	Releases  []release.Summary
+	// Unread are the namespaces whose releases the user may not read.
+	Unread []string
 	// CRDDeleted says that the CRD of Packages is being deleted.
 	CRDDeleted bool
 }
 
 // New sorts objects by package.
 func New(objects Objects) *State {
-	s := &State{Releases: map[release.Ref]release.Summary{}, records: map[string]*Record{}, CRDDeleted: objects.CRDDeleted}
-	record := func(name string) *Record {
-		if s.records[name] == nil {
-			s.records[name] = &Record{Name: name}
-		}
-		return s.records[name]
-	}
-	for i := range objects.Packages {
-		record(objects.Packages[i].Name).Package = &objects.Packages[i]
-	}
-	for i := range objects.Sources {
-		record(objects.Sources[i].Name).Source = &objects.Sources[i]
-	}
-	for i := range objects.Revisions {
-		if r := record(objects.Revisions[i].Spec.Package); r.Package != nil {
-			r.Revisions = append(r.Revisions, &objects.Revisions[i])
-		}
-	}
-	for _, rel := range objects.Releases {
-		r := record(rel.Package)
-		r.Releases = append(r.Releases, rel)
-	}
+	s := &State{Releases: map[release.Ref]release.Summary{}, records: objects.byPackage(), CRDDeleted: objects.CRDDeleted}
 	for _, r := range s.records {
 		slices.SortFunc(r.Revisions, func(a, b *api.PackageRevision) int { return cmp.Compare(a.Spec.Revision, b.Spec.Revision) })
 		slices.SortFunc(r.Releases, func(a, b release.Summary) int { return cmp.Compare(a.String(), b.String()) })
 		r.CRDDeleted = objects.CRDDeleted
 		r.recoverStatuses()
+		r.noteUnread(objects.Unread)
 		r.rebuildLastGood()
 		r.setStraysApart()
 		for _, rel := range r.Releases {
@@ -80,6 +62,32 @@ func New(objects Objects) *State {
 		}
 	}
 	return s
+}
+
+func (o Objects) byPackage() map[string]*Record {
+	records := map[string]*Record{}
+	record := func(name string) *Record {
+		if records[name] == nil {
+			records[name] = &Record{Name: name}
+		}
+		return records[name]
+	}
+	for i := range o.Packages {
+		record(o.Packages[i].Name).Package = &o.Packages[i]
+	}
+	for i := range o.Sources {
+		record(o.Sources[i].Name).Source = &o.Sources[i]
+	}
+	for i := range o.Revisions {
+		if r := record(o.Revisions[i].Spec.Package); r.Package != nil {
+			r.Revisions = append(r.Revisions, &o.Revisions[i])
+		}
+	}
+	for _, rel := range o.Releases {
+		r := record(rel.Package)
+		r.Releases = append(r.Releases, rel)
+	}
+	return records
 }
 
 // Record is never nil: a package that the cluster knows nothing of has an empty one.

@@ -21,7 +21,7 @@ func Current(record *state.Record, releasesRead bool) metav1.Condition {
 	}
 	current := ReadyCondition(record)
 	// Without its releases, a package whose revisions were deleted cannot be told from one that never had any.
-	outdated := stored != nil && stored.Status == metav1.ConditionTrue && !record.Classify().Good() && (releasesRead || record.Latest() != nil)
+	outdated := stored != nil && stored.Status == metav1.ConditionTrue && !record.Classify().Good() && (releasesRead && len(record.Unread) == 0 || record.Latest() != nil)
 	if stored != nil && !outdated {
 		current = *stored
 	}

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 )
@@ -110,9 +111,12 @@ func (s *Store) List(ctx context.Context, into client.ObjectList) error {
 	}
 	if err != nil {
 		kind, _ := s.Client.GroupVersionKindFor(into) // An unknown type has already failed the request.
-		return fmt.Errorf("list %s.%s: %w", plurals[strings.TrimSuffix(kind.Kind, "List")], s.Group, err)
+		err = fmt.Errorf("list %s.%s: %w", plurals[strings.TrimSuffix(kind.Kind, "List")], s.Group, err)
 	}
-	return nil
+	if apierrors.IsForbidden(err) {
+		return hint.With(err, "ask the cluster's administrator for the roles on the manual's page Rights, or use another --context")
+	}
+	return err
 }
 
 // Create makes obj and fills it with what the server stored. Unlike a POST it can be repeated

@@ -134,7 +134,7 @@ func disown(s *subject) {
 	for range 2 {
 		Must(s.t, s.Disown(s.t.Context(), s.ref))
 	}
-	listed, err := s.List(s.t.Context())
+	listed, err := s.List(s.t.Context(), "")
 	Must(s.t, err)
 	Is(s.t, len(listed), "0")
 	for _, obj := range s.written(request) {
@@ -165,7 +165,7 @@ func pruneHistory(s *subject) {
 func otherGroup(s *subject) {
 	s.apply(s.request(1))
 	other := s.suite.Open(s.corner.Cluster, "other."+s.ref.Namespace+".test")
-	listed, err := other.List(s.t.Context())
+	listed, err := other.List(s.t.Context(), "")
 	Must(s.t, err)
 	Is(s.t, len(listed), "0")
 	found, err := other.Get(s.t.Context(), s.ref, 0)

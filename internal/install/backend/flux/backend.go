@@ -47,8 +47,8 @@ func (*flux) Traits() backend.Traits {
 	return backend.Traits{Name: release.BackendFlux, Delegates: true, FetchesSources: true, StoresComponent: true}
 }
 
-func (f *flux) List(ctx context.Context) ([]release.Summary, error) {
-	histories, err := f.histories(ctx, "", labelRelease)
+func (f *flux) List(ctx context.Context, namespace string) ([]release.Summary, error) {
+	histories, err := f.histories(ctx, namespace, labelRelease)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func (f *flux) List(ctx context.Context) ([]release.Summary, error) {
 		summaries[ref] = f.summary(ref, past, past.Newest())
 	}
 	// kubepkg 1.3 kept no records, and put no group on its HelmReleases.
-	unrecorded, err := f.cluster.Dynamic.Resource(compose.HelmReleaseKind.GroupVersion().WithResource("helmreleases")).
+	unrecorded, err := f.cluster.Dynamic.Resource(compose.HelmReleaseKind.GroupVersion().WithResource("helmreleases")).Namespace(namespace).
 		List(ctx, metav1.ListOptions{LabelSelector: api.LabelPackage + ",!" + release.LabelGroup})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("list Flux's HelmReleases: %w", err)

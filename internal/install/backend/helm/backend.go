@@ -54,8 +54,8 @@ func (h *helm) Render(ctx context.Context, input *content.Input, options content
 }
 
 // List reads the records of all releases, since an adopted one has older records without our label.
-func (h *helm) List(ctx context.Context) ([]release.Summary, error) {
-	histories, err := h.histories(ctx, "", labelOwner+"="+ownerHelm)
+func (h *helm) List(ctx context.Context, namespace string) ([]release.Summary, error) {
+	histories, err := h.histories(ctx, namespace, labelOwner+"="+ownerHelm)
 	if err != nil {
 		return nil, err
 	}

@@ -23,6 +23,8 @@ var FailedAt = time.Date(2030, time.January, 1, 12, 0, 0, 0, time.UTC)
 type History struct {
 	state.Record
 	passed map[string]apiextensionsv1.JSON
+
+	unread []string
 }
 
 // PackageEdit changes a Package.
@@ -127,6 +129,14 @@ func (h *History) WithoutReleases() *History {
 	return h
 }
 
+// Unread is for a user who may not read the package's releases.
+func (h *History) Unread() *History {
+	for _, rel := range h.Releases {
+		h.unread = append(h.unread, rel.Namespace)
+	}
+	return h.WithoutReleases()
+}
+
 // Hold holds the package at the version that runs.
 func (h *History) Hold(by string) *History {
 	if err := h.Package.SetHold(by, &h.Running().Spec); err != nil {
@@ -205,6 +215,7 @@ func State(histories ...*History) *state.State {
 			objects.Revisions = append(objects.Revisions, *revision)
 		}
 		objects.Releases = append(objects.Releases, h.Releases...)
+		objects.Unread = append(objects.Unread, h.unread...)
 	}
 	return state.New(objects)
 }

@@ -1,0 +1,70 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/release"
+)
+
+// packagesNamed is how many unread packages a warning names.
+const packagesNamed = 5
+
+// Namespaces lists those in which the packages may have releases.
+func (o Objects) Namespaces() []string {
+	var refs []release.Ref
+	for _, record := range o.byPackage() {
+		refs = append(refs, record.named(record.Revisions)...)
+	}
+	return namespacesOf(refs)
+}
+
+// Namespaces lists those in which the package may have releases.
+func (r *Record) Namespaces() []string { return namespacesOf(r.named(r.Revisions)) }
+
+func namespacesOf(refs []release.Ref) []string {
+	var namespaces []string
+	for _, ref := range refs {
+		namespaces = append(namespaces, ref.Namespace)
+	}
+	slices.Sort(namespaces)
+	return slices.Compact(namespaces)
+}
+
+// noteUnread finds the package's namespaces among those that could not be read. One that it had left
+// before its last good revision does not count.
+func (r *Record) noteUnread(unread []string) {
+	if len(unread) == 0 {
+		return
+	}
+	inEffect := r.Revisions[max(0, slices.Index(r.Revisions, r.LastGood())):]
+	r.Unread = slices.DeleteFunc(namespacesOf(r.named(inEffect)), func(namespace string) bool { return !slices.Contains(unread, namespace) })
+}
+
+// CheckRead returns an error if some of the package's releases could not be read.
+func (r *Record) CheckRead() error {
+	if len(r.Unread) == 0 {
+		return nil
+	}
+	return hint.With(fmt.Errorf("you may not read its releases in %s", strings.Join(r.Unread, ", ")),
+		"ask the cluster's administrator for the right to get and list Secrets there, or use another --context")
+}
+
+// UnreadWarnings has one line about those of some packages whose releases could not be read, or is empty.
+func UnreadWarnings(records ...*Record) []string {
+	var names []string
+	for _, record := range records {
+		if len(record.Unread) > 0 {
+			names = append(names, fmt.Sprintf("%s (in %s)", record.Name, strings.Join(record.Unread, ", ")))
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	if more := len(names) - packagesNamed; more > 0 {
+		names = append(names[:packagesNamed], fmt.Sprintf("and %d more", more))
+	}
+	return []string{"you may not read the releases of " + strings.Join(names, ", ") + "; those are left alone, and taken to be as last recorded"}
+}
