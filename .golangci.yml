@@ -132,6 +132,7 @@ linters:
             - "**/internal/install/observe/**"
             - "**/internal/install/content/**"
             - "**/internal/install/inventory/**"
+            - "**/internal/install/replace/**"
             - "**/internal/install/plan/**"
             - "**/internal/install/adopt/**"
             - "**/internal/install/inspect/**"

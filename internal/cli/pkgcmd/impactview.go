@@ -12,16 +12,22 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/plan"
 	"github.com/kubepkg/kubepkg/internal/install/prune"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
+	"github.com/kubepkg/kubepkg/internal/install/replace"
 )
 
 // impactView is the JSON of what a change deletes, leaves behind, restarts and runs. Its keys are a contract.
 type impactView struct {
-	Deletes    []objectView `json:"deletes,omitempty"`
-	Leaves     []objectView `json:"leaves,omitempty"`
-	Restarts   []string     `json:"restarts,omitempty"`
-	Alters     []string     `json:"alters,omitempty"`
-	ChartHooks []hookView   `json:"chartHooks,omitempty"`
-	SkipsHooks bool         `json:"skipsHooks,omitempty"`
+	Deletes []objectView `json:"deletes,omitempty"`
+	Leaves  []objectView `json:"leaves,omitempty"`
+	// Replaces are deleted and made anew, and DeletesFirst go before their successors are written.
+	Replaces     []string `json:"replaces,omitempty"`
+	DeletesFirst []string `json:"deletesFirst,omitempty"`
+	// Grows are the claims that a replaced StatefulSet makes larger.
+	Grows      []string   `json:"grows,omitempty"`
+	Restarts   []string   `json:"restarts,omitempty"`
+	Alters     []string   `json:"alters,omitempty"`
+	ChartHooks []hookView `json:"chartHooks,omitempty"`
+	SkipsHooks bool       `json:"skipsHooks,omitempty"`
 	// KeepsReleases are those that a removal leaves running.
 	KeepsReleases []string `json:"keepsReleases,omitempty"`
 }
@@ -77,6 +83,7 @@ func impactOf(change *plan.Change, redactor *values.Redactor) impactView {
 	for _, claim := range change.ScaledAway {
 		view.Deletes = append(view.Deletes, objectViewOf(prune.Candidate{Live: claim}, redactor))
 	}
+	view.addReplacements(change.Replaces, redactor)
 	for _, workload := range change.Restarts {
 		view.Restarts = append(view.Restarts, shownKey(workload, redactor))
 	}
@@ -94,6 +101,24 @@ func impactOf(change *plan.Change, redactor *values.Redactor) impactView {
 		}
 	}
 	return view
+}
+
+func (v *impactView) addReplacements(obstacles []*replace.Obstacle, redactor *values.Redactor) {
+	for _, obstacle := range obstacles {
+		if obstacle.InPlace() {
+			v.Replaces = append(v.Replaces, shownKey(obstacle.Key(), redactor))
+		}
+		for _, predecessor := range obstacle.Predecessors {
+			v.DeletesFirst = append(v.DeletesFirst, shownKey(predecessor.Key(), redactor))
+		}
+		for _, patched := range obstacle.First {
+			if object.IsData(patched) {
+				v.Grows = append(v.Grows, shownKey(object.KeyOf(patched), redactor))
+			}
+		}
+	}
+	slices.Sort(v.DeletesFirst)
+	v.DeletesFirst = slices.Compact(v.DeletesFirst)
 }
 
 // splitData describes the objects that hold data, and names the others. CRDs have lines of their own.

@@ -70,7 +70,7 @@ func (x *execution) deleteListed(ctx context.Context, entries prune.List, w work
 	}
 	return x.supervise(ctx, w, func(s *supervisor) error {
 		deleted, err := x.gate.DeleteListed(ctx, entries)
-		if err != nil || !awaited {
+		if err != nil || !awaited || s.Policy().Wait == api.WaitNever {
 			return err
 		}
 		return s.AwaitGone(ctx, deleted)
@@ -136,8 +136,7 @@ func (x *execution) planAutomaticRollback(ctx context.Context, target *api.Packa
 	if x.rollback, err = claims.PlanRollback(ctx, input); err != nil {
 		return err
 	}
-	began := record.FirstTry().CreationTimestamp
-	created := func(live *unstructured.Unstructured) bool { return !new(live.GetCreationTimestamp()).Before(&began) }
+	created := func(live *unstructured.Unstructured) bool { return record.CreatedByFailure(live) }
 	if err := x.checkScaling(ctx, created); err != nil {
 		return err
 	}

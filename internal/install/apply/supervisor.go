@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/backend"
+	"github.com/kubepkg/kubepkg/internal/install/intent"
 	"github.com/kubepkg/kubepkg/internal/install/kube/crd"
 	"github.com/kubepkg/kubepkg/internal/install/kube/health"
 	"github.com/kubepkg/kubepkg/internal/install/prune"
@@ -147,7 +148,11 @@ func (s *supervisor) AwaitHook(ctx context.Context, hook *unstructured.Unstructu
 }
 
 func (s *supervisor) AwaitGone(ctx context.Context, objects []*unstructured.Unstructured) error {
-	return s.wait(ctx, func(onWait func(string)) error { return s.x.runner.watcher.AwaitGone(ctx, objects, onWait) })
+	err := s.wait(ctx, func(onWait func(string)) error { return s.x.runner.watcher.AwaitGone(ctx, objects, onWait) })
+	if s.x.change.Op == intent.Remove {
+		return s.withWayPastWaiting(err)
+	}
+	return err
 }
 
 func (s *supervisor) Delete(ctx context.Context, from release.Ref, objects []*unstructured.Unstructured) ([]*unstructured.Unstructured, error) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/content"
+	"github.com/kubepkg/kubepkg/internal/install/kube/merge"
 	"github.com/kubepkg/kubepkg/internal/install/prune"
 	"github.com/kubepkg/kubepkg/internal/install/release"
 )
@@ -67,6 +68,10 @@ type Supervisor interface {
 	Delete(ctx context.Context, from release.Ref, objects []*unstructured.Unstructured) ([]*unstructured.Unstructured, error)
 	// DeleteTransient deletes an object that exists only to be run, if it may go, and reports whether it did.
 	DeleteTransient(ctx context.Context, transient prune.Transient) (bool, error)
+	// CheckObstacles comes between the hooks and the objects. It fails if the hooks have left in place what the plan could not rule out.
+	CheckObstacles(ctx context.Context) error
+	// Overcome is given a write that the server has refused. It deletes what is in the way, if that may go, and writes again.
+	Overcome(ctx context.Context, write merge.Change, refusal error) (*unstructured.Unstructured, error)
 	// Fates says what becomes of the objects that the package gives up.
 	Fates() prune.List
 }

@@ -129,7 +129,11 @@ func (g *Gate) deleteListed(ctx context.Context, entry prune.Entry) (*unstructur
 			return nil, err
 		}
 	}
-	return g.remove(ctx, entry.Live, func(live *unstructured.Unstructured) bool { return sameMarks(entry.Live, live) })
+	deleted, err := g.remove(ctx, entry.Live, func(live *unstructured.Unstructured) bool { return sameMarks(entry.Live, live) })
+	if deleted != nil && deleted.GetKind() == object.KindClaim {
+		err = g.freeClaim(ctx, entry)
+	}
+	return deleted, err
 }
 
 // sameMarks reports whether nobody has taken an object over, or asked to keep it, since it was listed.
@@ -140,6 +144,10 @@ func sameMarks(listed, live *unstructured.Unstructured) bool {
 
 // remove deletes an object only in a state that mayGo has seen and accepted. It returns nil if the object stays or was gone.
 func (g *Gate) remove(ctx context.Context, live *unstructured.Unstructured, mayGo func(*unstructured.Unstructured) bool) (*unstructured.Unstructured, error) {
+	return g.removeWith(ctx, live, metav1.DeletePropagationBackground, mayGo)
+}
+
+func (g *Gate) removeWith(ctx context.Context, live *unstructured.Unstructured, propagation metav1.DeletionPropagation, mayGo func(*unstructured.Unstructured) bool) (*unstructured.Unstructured, error) {
 	uid := live.GetUID()
 	for looks := 1; live != nil && live.GetUID() == uid && mayGo(live); looks++ {
 		if live.GetDeletionTimestamp() != nil {
@@ -149,7 +157,7 @@ func (g *Gate) remove(ctx context.Context, live *unstructured.Unstructured, mayG
 		if err == nil {
 			err = resource.Delete(ctx, live.GetName(), metav1.DeleteOptions{
 				Preconditions:     &metav1.Preconditions{UID: &uid, ResourceVersion: new(live.GetResourceVersion())},
-				PropagationPolicy: new(metav1.DeletePropagationBackground),
+				PropagationPolicy: &propagation,
 			})
 		}
 		switch {

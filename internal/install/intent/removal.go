@@ -14,7 +14,8 @@ type removalRule struct {
 	named []string
 	// autoremove also takes the dependencies that nothing needs afterwards.
 	autoremove bool
-	// partial takes as many of the deleted Packages as can go. Without it, they go together or not at all.
+	// partial takes as many of the deleted Packages as can go. Without it, only those that belong to the
+	// request come along, together or not at all, so that one which is stuck holds up no other.
 	partial bool
 }
 
@@ -37,6 +38,9 @@ func (r removalRule) order(observed *state.State, installed []resolve.Installed)
 			going = append(going, name)
 		}
 	}
+	if !r.partial {
+		deleted = r.belonging(deleted, going, observed, installed)
+	}
 	if len(going) > 0 || r.autoremove {
 		order, err = resolve.Remove(installed, observed.ServedAPIs, going, r.autoremove)
 	}
@@ -52,6 +56,18 @@ func (r removalRule) order(observed *state.State, installed []resolve.Installed)
 		}
 	}
 	return slices.Concat(neverRan, order), blocked, err
+}
+
+// belonging picks the deleted packages that a request must finish: those that need a package which goes,
+// and under autoremove the dependencies.
+func (r removalRule) belonging(deleted, going []string, observed *state.State, installed []resolve.Installed) (picked []string) {
+	for _, choice := range resolve.Graph(installed, observed.ServedAPIs).Choices {
+		needsOne := slices.ContainsFunc(choice.Needs, func(name string) bool { return slices.Contains(going, name) || slices.Contains(picked, name) })
+		if slices.Contains(deleted, choice.Name) && (needsOne || r.autoremove && observed.Record(choice.Name).Package.IsDependency()) {
+			picked = append(picked, choice.Name)
+		}
+	}
+	return picked
 }
 
 // batches groups the deleted packages as they are tried. One by one, dependents are tried first.

@@ -71,6 +71,13 @@ func findData(ctx context.Context, cluster *kube.Cluster, candidates []prune.Can
 	return warnings, nil
 }
 
+// Owned lists the data that Kubernetes would delete with a live object.
+func Owned(ctx context.Context, cluster *kube.Cluster, live *unstructured.Unstructured) ([]object.Key, error) {
+	candidates := []prune.Candidate{{Live: live}}
+	_, err := findData(ctx, cluster, candidates, nil)
+	return candidates[0].Takes, err
+}
+
 // takes reports whether deleting live deletes an item of data that has these owners, direct or not.
 func takes(live *unstructured.Unstructured, data object.Key, owners []metav1.OwnerReference) bool {
 	if object.IsNamespace(live) && data.Namespace == live.GetName() {

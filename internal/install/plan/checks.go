@@ -32,7 +32,7 @@ func (b *builder) preflight(ctx context.Context, facts *preflight.ClusterFacts) 
 	unread := make([]error, len(all))
 	_ = kube.Each(all, func(i int, entry checked) error {
 		components[i] = entry.Component
-		components[i].Fates = entry.change.Fates
+		components[i].Fates, components[i].Options = entry.change.Fates, entry.change.RunsWith()
 		components[i].Current, unread[i] = b.plan.cluster.Release(ctx, entry.Ref)
 		return nil
 	})
@@ -46,6 +46,7 @@ func (b *builder) preflight(ctx context.Context, facts *preflight.ClusterFacts) 
 	for i, result := range results {
 		entry, change := all[i], all[i].change
 		change.objects[entry.Ref] = result.Objects
+		change.Replaces, change.Doubts = append(change.Replaces, result.Replaces...), append(change.Doubts, result.Doubts...)
 		if entry.step != nil {
 			entry.step.NewNamespace = result.NewNamespace
 		}
@@ -85,8 +86,11 @@ func (b *builder) toCheck() []checked {
 			writes[change.Package] = true
 			follows = follows || hook
 			all = append(all, checked{
-				Component: preflight.Component{Ref: step.Spec.Ref, Rendered: step.Rendered, UpgradeCRDs: install.UpgradeCRDs, Follows: stepFollows, Afresh: hook},
-				change:    change, name: step.Name(), step: step,
+				Component: preflight.Component{
+					Ref: step.Spec.Ref, Rendered: step.Rendered, UpgradeCRDs: install.UpgradeCRDs, Follows: stepFollows, Afresh: hook,
+					HooksFirst: change.runsCodeBefore(step),
+				},
+				change: change, name: step.Name(), step: step,
 			})
 		}
 		marked := change.marked(b.store.Group)

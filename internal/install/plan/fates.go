@@ -98,7 +98,11 @@ func (b *builder) decideFatesOf(ctx context.Context, taken *inventory.Inventory,
 
 // Deleted lists the UIDs of all that the change deletes, or has Kubernetes delete.
 func (c *Change) Deleted() []types.UID {
-	return uidsOf(slices.Concat(c.Fates.With(prune.Delete).Objects(), c.ScaledAway))
+	return uidsOf(c.deletedObjects())
+}
+
+func (c *Change) deletedObjects() []*unstructured.Unstructured {
+	return slices.Concat(c.Fates.With(prune.Delete).Objects(), c.ScaledAway, c.replacedObjects())
 }
 
 // DeletedWithConsent is the part of Deleted that goes only because data may.

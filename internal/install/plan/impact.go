@@ -19,6 +19,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/prune"
 	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
+	"github.com/kubepkg/kubepkg/internal/install/replace"
 )
 
 // Impact is what a change sets off beside the objects that it writes and deletes.
@@ -29,6 +30,8 @@ type Impact struct {
 	Alters []object.Key
 	// ScaledAway are the claims that Kubernetes deletes, because their StatefulSet shrinks.
 	ScaledAway []*unstructured.Unstructured
+	// Replaces are the obstacles that are deleted to let a write through. Doubts are those that a hook must remove.
+	Replaces, Doubts []*replace.Obstacle
 	// ChartHooks are those that run.
 	ChartHooks []release.HookRun
 }
@@ -43,6 +46,9 @@ func (b *builder) findImpact(ctx context.Context, change *Change) {
 	workloads, err := b.workloads(ctx, change)
 	if err == nil {
 		change.ChartHooks, err = b.chartHooks(ctx, change)
+	}
+	if err == nil {
+		err = b.findRollbackObstacles(ctx, change)
 	}
 	if err != nil {
 		change.fail(err)

@@ -9,7 +9,6 @@ import (
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/intent"
 	"github.com/kubepkg/kubepkg/internal/install/observe"
-	"github.com/kubepkg/kubepkg/internal/install/prune"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/install/store"
@@ -105,7 +104,7 @@ func (s *Saved) changedContent(p *Plan) (changed []string) {
 func (s *Saved) unlistedDeletions(p *Plan) (changed []string) {
 	for i, change := range p.Changes {
 		listed := s.Changes[i].Deletes
-		for _, obj := range slices.Concat(change.Fates.With(prune.Delete).Objects(), change.ScaledAway) {
+		for _, obj := range change.deletedObjects() {
 			if listed != nil && !slices.Contains(listed, obj.GetUID()) {
 				changed = append(changed, p.Redactor.Text(object.KeyOf(obj).String())+" would be deleted too")
 			}

@@ -30,7 +30,7 @@ func (c *Change) checkOptions(traits backend.Traits) error {
 
 // NeedsSchema is the oldest CRD schema whose operator would apply the change as it was planned.
 func (c *Change) NeedsSchema() int {
-	asksMore := c.RunsWith() != api.RunOptions{}
+	asksMore := c.RunsWith() != api.RunOptions{} || len(c.Doubts) > 0
 	for _, step := range c.Steps {
 		asksMore = asksMore || step.Spec.Wait != ""
 	}

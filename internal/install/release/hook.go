@@ -54,9 +54,11 @@ func HooksOn(operation string, hooks []Hook) []HookRun {
 // puts no owner on a hook, so an object counts as an earlier run of it if it carries a hook's annotation.
 // The items of a List have none, and cannot be told apart.
 func IsForeignToHook(hook, live *unstructured.Unstructured) bool {
-	isHook := func(obj *unstructured.Unstructured) bool { return obj.GetAnnotations()[AnnotationHook] != "" }
-	return HolderOf(live) == Ref{} && isHook(hook) && !isHook(live)
+	return HolderOf(live) == Ref{} && IsHook(hook) && !IsHook(live)
 }
+
+// IsHook reports whether obj carries a hook's annotation.
+func IsHook(obj *unstructured.Unstructured) bool { return obj.GetAnnotations()[AnnotationHook] != "" }
 
 // HookLeaves reports whether a hook leaves live, which has the name of its object, as it is. Helm would
 // make data anew. The release's own namespace only gets the hook's labels.

@@ -6,6 +6,7 @@ package release
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -77,6 +78,9 @@ type Release struct {
 	KeptOnUninstall map[object.Key]bool
 	// Hooks are the chart's, without its tests.
 	Hooks []Hook
+	// Settled are the objects of the revision in effect that has succeeded, and EarlierHooks those of the hooks of all
+	// revisions in effect. Both are read only with the newest revision.
+	Settled, EarlierHooks []*unstructured.Unstructured
 	// Partial says that Objects lack the chart's own, because only the backend's controller knows them.
 	Partial bool
 	// CRDs are those of the chart's crds/ directory, as far as the record has them.
@@ -97,6 +101,31 @@ func (r *Release) InEffect() []*unstructured.Unstructured {
 		return nil
 	}
 	return slices.Concat(r.Earlier, r.Objects)
+}
+
+// Made reports whether the release has made a live object that lacks Helm's marks. It may have lost
+// them by hand, or have been a hook until now. r may be nil.
+func (r *Release) Made(live *unstructured.Unstructured) bool {
+	if r == nil || r.Status == Uninstalled || HolderOf(live) != (Ref{}) {
+		return false
+	}
+	isIt := func(obj *unstructured.Unstructured) bool { return object.KeyOf(obj) == object.KeyOf(live) }
+	return slices.ContainsFunc(r.Settled, isIt) || IsHook(live) && slices.ContainsFunc(r.EarlierHooks, isIt)
+}
+
+// Manifests gives the forms that each object may have had in the release, oldest first. r may be nil.
+func (r *Release) Manifests() map[object.Key][]*unstructured.Unstructured {
+	if r == nil || r.Status == Uninstalled {
+		return nil
+	}
+	return ManifestsOf(r.InEffect(), r.EarlierHooks)
+}
+
+// ManifestsOf is Manifests for a release's objects and hooks. A hook counts for an object that was nothing else, which then loses the hook's annotations.
+func ManifestsOf(objects, hooks []*unstructured.Unstructured) map[object.Key][]*unstructured.Unstructured {
+	manifests := object.AllByKey(hooks)
+	maps.Copy(manifests, object.AllByKey(objects))
+	return manifests
 }
 
 // Rendered is what a release would consist of.

@@ -181,6 +181,11 @@ func (r *Record) FirstTry() *api.PackageRevision {
 	return first
 }
 
+// CreatedByFailure reports whether an object is no older than FirstTry, so that an automatic rollback may delete it.
+func (r *Record) CreatedByFailure(live metav1.Object) bool {
+	return !new(live.GetCreationTimestamp()).Before(&r.FirstTry().CreationTimestamp)
+}
+
 // Components gives the components of a revision as they were installed, by name. It is empty for
 // a revision whose source is not on record.
 func (r *Record) Components(revision *api.PackageRevision) map[string]*api.Component {

@@ -131,9 +131,9 @@ type supervisor struct {
 	watcher *health.Watcher
 	*Deployer
 	gate.Unplanned
+	backend.Defaults
 }
 
-func (*supervisor) Policy() backend.Policy                                              { return backend.Policy{} }
 func (*supervisor) ApplyCRDs(context.Context, []*unstructured.Unstructured, bool) error { return nil }
 func (*supervisor) AwaitConditions(context.Context) error                               { return nil }
 
@@ -152,5 +152,5 @@ func (s *supervisor) AwaitGone(ctx context.Context, objects []*unstructured.Unst
 }
 
 func (d *Deployer) supervisor() *supervisor {
-	return &supervisor{health.NewWatcher(d.Store.Cluster), d, gate.Unplanned{Cluster: d.Store.Cluster}}
+	return &supervisor{health.NewWatcher(d.Store.Cluster), d, gate.Unplanned{Cluster: d.Store.Cluster}, backend.Defaults{}}
 }

@@ -19,6 +19,7 @@ import (
 
 // Supervisor is a backend.Supervisor that really waits, and lets a test step in.
 type Supervisor struct {
+	backend.Defaults
 	// OnWait, if set, is called whenever something has to be waited for.
 	OnWait func(what string)
 	// Conditions, if set, stands for the component's readyWhen.
@@ -37,9 +38,6 @@ func NewSupervisor(t testing.TB, cluster *kube.Cluster) *Supervisor {
 	t.Cleanup(s.watcher.Close)
 	return s
 }
-
-// Policy is the default.
-func (*Supervisor) Policy() backend.Policy { return backend.Policy{} }
 
 // ApplyCRDs creates CRDs on a first install, as Helm does.
 func (s *Supervisor) ApplyCRDs(ctx context.Context, crds []*unstructured.Unstructured, firstInstall bool) error {

@@ -111,10 +111,18 @@ func (h *helm) Get(ctx context.Context, ref release.Ref, revision int) (*release
 	if result.KeptOnUninstall, err = h.charts.KeptOnUninstall(ctx, rec.Release, crds); err != nil {
 		return nil, err
 	}
-	if inEffect := past.InEffect(); e == past.Newest() && len(inEffect) > 1 {
-		earlier := &action{helm: h, past: past}
-		err = earlier.loadEarlier(ctx, inEffect[:len(inEffect)-1])
-		result.Earlier = earlier.previous
+	inEffect := past.InEffect()
+	if e != past.Newest() || len(inEffect) == 0 {
+		return result, nil
+	}
+	earlier := &action{helm: h, past: past}
+	err = earlier.loadEarlier(ctx, inEffect[:len(inEffect)-1])
+	result.Earlier, result.Settled, result.EarlierHooks = earlier.previous, earlier.settled, earlier.previousHooks
+	if e.Status == release.Deployed {
+		result.Settled = result.Objects
+	}
+	for _, hook := range result.Hooks {
+		result.EarlierHooks = append(result.EarlierHooks, hook.Object)
 	}
 	return result, err
 }

@@ -38,6 +38,8 @@ type action struct {
 	earlier []*record
 	// previous are their objects, in that order.
 	previous []*unstructured.Unstructured
+	// settled are those of the one among them that has succeeded, and previousHooks are the objects of their hooks.
+	settled, previousHooks []*unstructured.Unstructured
 	// generated is Rendered.Generated.
 	generated map[object.Key][]string
 	// created has the UIDs of the objects that this action's hooks have made.
@@ -71,6 +73,14 @@ func (a *action) loadEarlier(ctx context.Context, entries release.History) error
 			return err
 		}
 		a.earlier, a.previous = append(a.earlier, rec), append(a.previous, objects...)
+		if e.Status == release.Deployed {
+			a.settled = objects
+		}
+		// A hook that cannot be read has never run, and must not block what comes after it.
+		hooks, _ := a.charts.HookObjects(ctx, rec.Release, objects, operationEvents...)
+		for _, hook := range hooks {
+			a.previousHooks = append(a.previousHooks, hook.Object)
+		}
 		a.interrupted = a.interrupted || rec.Info.Status.IsPending() || rec.Info.Description == describedAsKilled
 	}
 	return nil
@@ -135,6 +145,9 @@ func (d *deployment) begin(ctx context.Context) error {
 
 func (d *deployment) converge(ctx context.Context) error {
 	if err := d.runHooks(ctx, d.before); err != nil {
+		return err
+	}
+	if err := d.supervisor.CheckObstacles(ctx); err != nil {
 		return err
 	}
 	written, err := d.writeObjects(ctx)

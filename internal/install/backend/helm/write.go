@@ -2,6 +2,7 @@ package helm
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 
@@ -17,7 +18,7 @@ import (
 )
 
 func (d *deployment) writeObjects(ctx context.Context) ([]*unstructured.Unstructured, error) {
-	previous, autoscaled := object.AllByKey(d.previous), merge.Autoscalers(ctx, d.cluster, d.previous, d.objects)
+	previous, autoscaled := release.ManifestsOf(d.previous, d.previousHooks), merge.Autoscalers(ctx, d.cluster, d.previous, d.objects)
 	// An object that no revision had is most likely new, so it is not read first.
 	changes := make([]merge.Change, len(d.objects))
 	err := kube.Each(d.objects, func(i int, obj *unstructured.Unstructured) (err error) {
@@ -70,7 +71,11 @@ func (d *deployment) writeObject(ctx context.Context, change merge.Change) (*uns
 			object.SetAnnotation(change.Desired, release.LabelGroup, d.group)
 		}
 	}
-	return d.applyOrRecreate(ctx, change)
+	live, err := d.applyOrRecreate(ctx, change)
+	if _, refused := errors.AsType[*merge.RefusedError](err); refused && ctx.Err() == nil {
+		return d.supervisor.Overcome(ctx, change, err)
+	}
+	return live, err
 }
 
 // noteTakeover annotates an object that the release adopts, so that rolling the revision back does not delete it.

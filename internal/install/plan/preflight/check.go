@@ -17,6 +17,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/prune"
 	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
+	"github.com/kubepkg/kubepkg/internal/install/replace"
 )
 
 // role says which part of a release an object belongs to.
@@ -44,13 +45,15 @@ type check struct {
 	warnings []string
 	denied   []right
 	outcome  Object
+	// replaces and doubts are as in a Result.
+	replaces, doubts []*replace.Obstacle
 	// redefines says that the object is a CRD which the plan creates or changes.
 	redefines bool
 }
 
 func checksOf(component *Component) []*check {
 	var checks []*check
-	previous := object.AllByKey(component.Current.InEffect())
+	previous := component.Current.Manifests()
 	add := func(r role, objects []*unstructured.Unstructured) {
 		seen := map[object.Key]bool{}
 		for _, obj := range objects {
@@ -66,7 +69,9 @@ func checksOf(component *Component) []*check {
 	if rendered := component.Rendered; rendered != nil {
 		add(fromCRDs, rendered.CRDs)
 		add(member, rendered.Objects)
-		add(hook, rendered.Hooks)
+		if !component.Options.NoHooks {
+			add(hook, rendered.Hooks)
+		}
 	}
 	add(dropped, component.Fates.From(component.Ref).With(prune.Delete).Objects())
 	add(marked, component.Marked)
@@ -88,6 +93,15 @@ func (k *check) unlessMended(err error) {
 	if k.component.Follows {
 		k.warnf("%v; an earlier step of the plan must change that", err)
 	} else {
+		k.refuse(err)
+	}
+}
+
+// refuse records a problem that the server would have too, or only a warning if the dry run is skipped.
+func (k *check) refuse(err error) {
+	if k.component.Options.SkipDryRun {
+		k.warnf("%v", err)
+	} else {
 		k.problems = append(k.problems, err)
 	}
 }
@@ -106,7 +120,12 @@ func (c *checker) run(ctx context.Context, k *check) error {
 	namespace := k.object.GetNamespace()
 	inPlace := namespace == "" || !c.lacksNamespace(namespace)
 	if !inPlace && !c.written[object.NamespaceKey(namespace)] {
-		k.unlessMended(hint.With(fmt.Errorf("the chart puts objects in the namespace %s, which does not exist", namespace), "create it with `kubectl create namespace %s`", namespace))
+		missing := fmt.Errorf("the chart puts objects in the namespace %s, which does not exist", namespace)
+		if k.component.HooksFirst {
+			k.warnf("%v; a hook must make it", missing)
+		} else {
+			k.unlessMended(hint.With(missing, "create it with `kubectl create namespace %s`", namespace))
+		}
 	}
 	change := merge.Change{Previous: k.previous, Desired: k.object, Verbatim: c.input.Verbatim}
 	change.Autoscaled = merge.Autoscalers(ctx, c.cluster, k.component.Current.InEffect(), k.component.Rendered.Objects)
@@ -128,7 +147,7 @@ func (c *checker) run(ctx context.Context, k *check) error {
 			return err
 		}
 	}
-	if k.role == member && change.Live != nil && release.HolderOf(change.Live) != k.component.Ref && c.input.MayTake != nil {
+	if k.role == member && change.Live != nil && release.HolderOf(change.Live) != k.component.Ref && !k.component.Current.Made(change.Live) && c.input.MayTake != nil {
 		if err := c.input.MayTake(ctx, k.component.Ref, change.Live); err != nil {
 			k.problems = append(k.problems, err)
 			return nil
@@ -147,6 +166,12 @@ func (c *checker) run(ctx context.Context, k *check) error {
 		k.checkSchema(definition)
 	} else if served && len(k.denied) == 0 && len(k.problems) == 0 {
 		after = c.try(ctx, k, change, inPlace)
+	}
+	if len(k.replaces) > 0 && k.replaces[0].InPlace() {
+		denied, err := c.rights.denied(ctx, rightsTo(resource, k.object, "delete", "create"))
+		if k.denied = append(k.denied, denied...); err != nil {
+			return err
+		}
 	}
 	k.settle(change, after)
 	return context.Cause(ctx)
@@ -207,7 +232,7 @@ func (k *check) checkSchema(definition *unstructured.Unstructured) {
 		}
 	}
 	if len(violations) > 0 {
-		k.problems = append(k.problems, fmt.Errorf("%s does not fit its CRD: %s", object.KeyOf(k.object), strings.Join(violations, "; ")))
+		k.refuse(hint.With(fmt.Errorf("%s does not fit its CRD: %s", object.KeyOf(k.object), strings.Join(violations, "; ")), skipIfAccepted))
 	}
 }
 

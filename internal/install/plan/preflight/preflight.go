@@ -17,6 +17,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/prune"
 	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
+	"github.com/kubepkg/kubepkg/internal/install/replace"
 )
 
 // objectsAtOnce is how many objects are being checked at a time, over all components.
@@ -31,7 +32,7 @@ type Input struct {
 	// Delegated, if set, reports whether another program writes the charts' objects, so that the
 	// caller needs no rights to them. It is not asked for an administrator.
 	Delegated func(ctx context.Context) bool
-	// Verbatim says that the backend's controller writes the charts' objects, without our rules for merging them.
+	// Verbatim says that the backend's controller writes the charts' objects, without our rules for merging and replacing them.
 	Verbatim bool
 	// Group, if set, is the API group of the Packages that the caller must be able to write.
 	Group string
@@ -56,6 +57,10 @@ type Component struct {
 	Follows bool
 	// Afresh says that Current is uninstalled first, so that nothing is patched.
 	Afresh bool
+	// HooksFirst says that a Job or a Pod runs before the objects are written. It may delete what is in their way.
+	HooksFirst bool
+	// Options are those of the change.
+	Options api.RunOptions
 }
 
 // Result is what was found for one component.
@@ -64,6 +69,8 @@ type Result struct {
 	Warnings []string
 	// Objects are all that the component writes, unchanged ones included and hooks left out.
 	Objects []Object
+	// Replaces are the obstacles that the run removes, and Doubts those that something before it must.
+	Replaces, Doubts []*replace.Obstacle
 	// NewNamespace says that the release's namespace is known not to exist.
 	NewNamespace bool
 }
@@ -84,6 +91,8 @@ type checker struct {
 	written map[object.Key]bool
 	// definitions has the CRDs that the plan creates or changes.
 	definitions map[schema.GroupKind]*unstructured.Unstructured
+	// newRules has the namespaces whose rules of admission the plan changes, and "" if it changes a StorageClass.
+	newRules map[string]bool
 }
 
 // Run checks all components, and returns a Result for each in the same order. It writes nothing.
@@ -105,19 +114,14 @@ func Run(ctx context.Context, cluster *kube.Cluster, input Input) ([]Result, err
 		checks[i] = checksOf(&input.Components[i])
 	}
 
-	// CRDs go first: an object cannot be tried on the server if the plan changes its CRD.
+	// Rules go first: the server's answer about an object says little if the plan changes what it is judged by.
 	all := slices.Concat(checks...)
-	definitions := slices.DeleteFunc(slices.Clone(all), func(k *check) bool { return !object.IsCRD(k.object) })
-	if err := c.runAll(ctx, definitions); err != nil {
+	rules := slices.DeleteFunc(slices.Clone(all), func(k *check) bool { return !k.isRule() })
+	if err := c.runAll(ctx, rules); err != nil {
 		return nil, err
 	}
-	c.definitions = map[schema.GroupKind]*unstructured.Unstructured{}
-	for _, k := range definitions {
-		if k.redefines {
-			c.definitions[object.DefinedKind(k.object)] = k.object
-		}
-	}
-	if err := c.runAll(ctx, slices.DeleteFunc(all, func(k *check) bool { return object.IsCRD(k.object) })); err != nil {
+	c.noteRules(rules)
+	if err := c.runAll(ctx, slices.DeleteFunc(all, (*check).isRule)); err != nil {
 		return nil, err
 	}
 
@@ -191,6 +195,7 @@ func gather(checks []*check) Result {
 				result.Warnings = append(result.Warnings, warning)
 			}
 		}
+		result.Replaces, result.Doubts = append(result.Replaces, k.replaces...), append(result.Doubts, k.doubts...)
 		if k.outcome != (Object{}) {
 			result.Objects = append(result.Objects, k.outcome)
 		}

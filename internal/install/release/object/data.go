@@ -47,12 +47,18 @@ func ClaimOrdinal(statefulSet *unstructured.Unstructured, claim string) (ordinal
 	for _, template := range templates {
 		fields, _ := template.(map[string]any)
 		name, _, _ := unstructured.NestedString(fields, "metadata", "name")
-		number, matches := strings.CutPrefix(claim, name+"-"+statefulSet.GetName()+"-")
-		if ordinal, err := strconv.ParseUint(number, 10, 31); matches && err == nil {
-			return int64(ordinal), true
+		if ordinal, made := OrdinalIn(claim, name, statefulSet.GetName()); made {
+			return ordinal, true
 		}
 	}
 	return 0, false
+}
+
+// OrdinalIn is ClaimOrdinal for one of a StatefulSet's templates.
+func OrdinalIn(claim, template, statefulSet string) (ordinal int64, made bool) {
+	number, matches := strings.CutPrefix(claim, template+"-"+statefulSet+"-")
+	parsed, err := strconv.ParseUint(number, 10, 31)
+	return int64(parsed), matches && err == nil
 }
 
 // ScalesAway returns a test for the claims that Kubernetes deletes when a StatefulSet changes from before

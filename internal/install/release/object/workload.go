@@ -1,6 +1,7 @@
 package object
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 
@@ -45,4 +46,17 @@ func asStored(node any) any {
 		return fields
 	}
 	return node
+}
+
+// ServiceAccountOf names the account that a workload's pods run as. It reports false for any other object.
+func ServiceAccountOf(obj *unstructured.Unstructured) (account string, isWorkload bool) {
+	for _, path := range [][]string{{"spec"}, {"spec", "template", "spec"}, {"spec", "jobTemplate", "spec", "template", "spec"}} {
+		field, _, _ := unstructured.NestedFieldNoCopy(obj.Object, path...)
+		if pod, _ := field.(map[string]any); pod["containers"] != nil {
+			name, _ := pod["serviceAccountName"].(string)
+			oldName, _ := pod["serviceAccount"].(string)
+			return cmp.Or(name, oldName, "default"), true
+		}
+	}
+	return "", false
 }
