@@ -72,7 +72,7 @@ func TestAFlagThatKeepsMoreCoversARemovalThatIsOnlyFinished(t *testing.T) {
 		{api.KeepReleases, api.KeepData, api.KeepReleases},
 		{api.KeepData, api.DeleteData, api.KeepData},
 	} {
-		in := input(t, cluster(Installed(db1), Installed(Source("blog", "1.0.0"), Deleted, Annotated(api.AnnotationRemoval, string(c.begun)))), offers)
+		in := input(t, cluster(Installed(db1), Installed(Source("blog", "1.0.0", Needs("db", "^1")), Deleted, Annotated(api.AnnotationRemoval, string(c.begun)))), offers)
 		set, err := intent.FromRequest(t.Context(), in, intent.Request{Remove: []string{"db"}, Disposal: c.flag})
 		if err != nil || len(set.Intents) != 2 {
 			t.Fatal(set, err)

@@ -58,16 +58,23 @@ func (r removalRule) order(observed *state.State, installed []resolve.Installed)
 	return slices.Concat(neverRan, order), blocked, err
 }
 
-// belonging picks the deleted packages that a request must finish: those that need a package which goes,
-// and under autoremove the dependencies.
-func (r removalRule) belonging(deleted, going []string, observed *state.State, installed []resolve.Installed) (picked []string) {
-	for _, choice := range resolve.Graph(installed, observed.ServedAPIs).Choices {
-		needsOne := slices.ContainsFunc(choice.Needs, func(name string) bool { return slices.Contains(going, name) || slices.Contains(picked, name) })
-		if slices.Contains(deleted, choice.Name) && (needsOne || r.autoremove && observed.Record(choice.Name).Package.IsDependency()) {
-			picked = append(picked, choice.Name)
-		}
+// belonging picks the deleted packages that a request must finish: those that need a package which goes
+// or have waited for it, and under autoremove the dependencies.
+func (r removalRule) belonging(deleted, going []string, observed *state.State, installed []resolve.Installed) []string {
+	graph := resolve.Graph(installed, observed.ServedAPIs)
+	needs := func(one, other string) bool {
+		choice, _ := graph.Choice(one)
+		return slices.Contains(choice.Needs, other)
 	}
-	return picked
+	picked := slices.Clone(going)
+	belongs := func(name string) bool {
+		related := slices.ContainsFunc(picked, func(other string) bool { return needs(name, other) || needs(other, name) })
+		return !slices.Contains(picked, name) && (related || r.autoremove && observed.Record(name).Package.IsDependency())
+	}
+	for i := slices.IndexFunc(deleted, belongs); i >= 0; i = slices.IndexFunc(deleted, belongs) {
+		picked = append(picked, deleted[i])
+	}
+	return picked[len(going):]
 }
 
 // batches groups the deleted packages as they are tried. One by one, dependents are tried first.

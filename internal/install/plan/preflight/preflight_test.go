@@ -37,7 +37,7 @@ func TestAllProblemsAreReportedAndNothingIsWritten(t *testing.T) {
 	problems := run(t, c.Cluster, component)[0].Problems
 	Is(t, len(problems), "6")
 	Says(t, problems, "spec.selector: field is immutable", "Bad_Name", "/twice twice", "does not serve Widget", "-absent, which does not exist", "restartPolicy")
-	Says(t, hint.Of(problems[0]), "delete the object")
+	Says(t, hint.Of(problems[0]), "--replace")
 	Is(t, c.Live("v1 ConfigMap fine") == nil, "true")
 }
 
