@@ -185,8 +185,8 @@ func TestAStatefulSetKeepsItsClaims(t *testing.T) {
 	w.Fails("install", "db", "--yes", "--set", "replicas=1").StderrHas("whenScaled", "data-pg-1").Omits("data-pg-0")
 	changes(w, "PersistentVolumeClaim data-pg-1 (data)", "", "plan", "db", "--set", "replicas=1", "--delete-data")
 
-	follow(w, w.Fails("install", "db@2", "--yes"), "kubectl")
-	w.OK("install", "db@2", "--yes")
+	w.Fails("install", "db@2", "--yes").StderrHas("--replace")
+	w.OK("install", "db@2", "--yes", "--replace")
 	intact()
 	first.Lacks("metadata", "deletionTimestamp")
 }

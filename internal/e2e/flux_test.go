@@ -81,7 +81,12 @@ func fluxLifecycle(w *world.World, controller *fluxstandin.Controller) {
 	controller.Break("")
 	w.OK("install", "other", "--yes")
 
-	w.OK("remove", "app", "other", "--yes")
+	w.Fails("install", "other", "--rerender", "--yes").StderrHas("--rerender does not work under the flux backend")
+	w.Fails("install", "app@2", "--no-hooks", "--yes").StderrHas("--no-hooks does not work")
+	w.OK("install", "other", "--wait", "never", "--yes")
+	w.Object(helmReleaseKind, "other").Has("true", "spec", "upgrade", "disableWait")
+	w.OK("remove", "other", "--no-hooks", "--yes")
+	w.OK("remove", "app", "--yes")
 	w.Tool("kubectl", "get", "helmreleases,ocirepositories,secrets", "-n", "%ID%").StderrHas("No resources")
 }
 

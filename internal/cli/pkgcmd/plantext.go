@@ -148,7 +148,7 @@ func (p planPrinter) details(c changeView) *ui.Table {
 	deletedData, deleted := splitData(c.Deletes)
 	leftData, left := splitData(c.Leaves)
 	addAll("deletes data", ui.Red, deletedData...)
-	add("deletes", ui.Plain, p.some(deleted))
+	add("deletes", ui.Plain, p.some(slices.DeleteFunc(deleted, func(name string) bool { return slices.Contains(c.DeletesFirst, name) })))
 	addAll("deletes first", ui.Yellow, c.DeletesFirst...)
 	addAll("replaces", ui.Yellow, c.Replaces...)
 	add("grows", ui.Plain, c.Grows...)

@@ -144,8 +144,8 @@ func TestRemove(t *testing.T) {
 		{"a package that never ran", cluster(Declared("blog")), remove("blog"), lines("remove blog")},
 		{"a misspelt name stops all", cluster(Installed(blog1)), remove("blog", "shpo"), lines("error: shpo is not installed")},
 		{"an interrupted removal is finished", cluster(db().Edit(Deleted)), remove("shop", "db"), lines("remove db")},
-		{"an earlier removal goes along", cluster(db().Edit(Deleted), Installed(blog1)), remove("blog"), lines("remove db", "remove blog")},
-		{"unless it is needed", cluster(db().Edit(Deleted), Installed(shop1), Installed(blog1)), remove("blog"), lines("remove blog")},
+		{"an earlier removal stays as it is", cluster(db().Edit(Deleted), Installed(blog1)), remove("blog"), lines("remove blog")},
+		{"also if it is needed", cluster(db().Edit(Deleted), Installed(shop1), Installed(blog1)), remove("blog"), lines("remove blog")},
 		{
 			"passed values are taken back", cluster(Declared("db").Passed(`{"cache":true}`).Try(db1, api.PhaseApplied), Installed(tuned)),
 			remove("tuned"), lines("remove tuned", "apply db 1.0.0 +incidental"),
