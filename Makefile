@@ -13,7 +13,7 @@ RACE_FILES := operator operatorflags fleet install upgrade crash readiness
 # Without VERSION, Go names a build after the tag or the commit, and adds +dirty if files have changed.
 RELEASE = $(RIG)/release -version '$(VERSION)'
 
-.PHONY: build demo demo-clean bench test update-stories sweep walk test-short test-compat test-race test-containers image dist vet lint generate cluster clean help
+.PHONY: build demo demo-clean bench test update-stories sweep walk oracle test-short test-compat test-race test-containers image dist vet lint generate cluster clean help
 
 build: ## Build bin/kubepkg
 	go build -buildvcs=auto -ldflags '-s -w -X github.com/kubepkg/kubepkg/internal/version.release=$(VERSION)' -o bin/ ./cmd/kubepkg
@@ -52,6 +52,10 @@ walk: ## Take 250 random STEPS from each of 20 SEEDS (SEED= picks the first, REL
 	$(RIG)/cluster go test -count=1 -parallel 4 -timeout 6h -v -run '^Test$(if $(REPLAY),Replay,Walk)$$' ./internal/e2e/walk \
 		-seed $(or $(SEED),1) -seeds $(or $(SEEDS),$(if $(SEED),1,20)) -steps $(or $(STEPS),250) \
 		$(if $(RELEASED),-released) $(if $(REPLAY),-replay '$(abspath $(REPLAY))' -trace)
+
+oracle: ## Take 500 generated histories with helm and with kubepkg, and compare (SEEDS= how many, SEED= the first, HELM= another helm)
+	$(RIG)/cluster go test -count=1 -parallel 10 -timeout 6h -v -run '^TestHistoriesAgreeWithHelm$$' ./internal/e2e/oracle \
+		-seed $(or $(SEED),1) -seeds $(or $(SEEDS),$(if $(SEED),1 -trace,500)) $(if $(HELM),-helm '$(if $(findstring /,$(HELM)),$(abspath $(HELM)),$(HELM))')
 
 test-containers: ## Run the operator and the air gap on real containers (needs root and cgroup v1)
 	$(RIG)/release -version test -platforms linux/$$(go env GOARCH) -out bin/containers image

@@ -2,8 +2,11 @@
 package proxy
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -16,6 +19,7 @@ import (
 	"sync"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 )
 
@@ -25,6 +29,8 @@ type Request struct {
 	Query        url.Values
 	// Arrived is when it came. Answered is zero until its answer has ended.
 	Arrived, Answered time.Time
+	// Created names the object that a POST has made, as KIND NAME. It is set only after NameCreated.
+	Created string
 }
 
 func (r Request) String() string { return r.Method + " " + r.Path }
@@ -114,6 +120,30 @@ func (p *Proxy) Delay(latency time.Duration) {
 	p.latency = latency
 }
 
+// NameCreated has the proxy read the answers that report a new object in JSON. Call it before the first request.
+func (p *Proxy) NameCreated() {
+	p.forward.ModifyResponse = func(answer *http.Response) error {
+		if answer.StatusCode != http.StatusCreated {
+			return nil
+		}
+		body, err := io.ReadAll(answer.Body)
+		if err := errors.Join(err, answer.Body.Close()); err != nil {
+			return err
+		}
+		answer.Body = io.NopCloser(bytes.NewReader(body))
+		var created metav1.PartialObjectMetadata
+		if json.Unmarshal(body, &created) == nil {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			answer.Request.Context().Value(loggedKey{}).(*Request).Created = created.Kind + " " + created.Name
+		}
+		return nil
+	}
+}
+
+// loggedKey finds the proxy's own note of a request in that request's context.
+type loggedKey struct{}
+
 // Requests lists what has come since the last Reset.
 func (p *Proxy) Requests() []Request {
 	p.mu.Lock()
@@ -145,6 +175,7 @@ func (p *Proxy) Reset() {
 func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	request := Request{Method: r.Method, Path: r.URL.Path, Query: r.URL.Query(), Arrived: time.Now()}
 	logged := new(request)
+	r = r.WithContext(context.WithValue(r.Context(), loggedKey{}, logged))
 	p.mu.Lock()
 	p.requests = append(p.requests, logged)
 	decide, latency := p.decide, p.latency

@@ -1,0 +1,47 @@
+package oracle
+
+// exception is one way in which kubepkg differs from Helm on purpose. Each of its functions says both when it
+// applies and what kubepkg must have done.
+type exception struct {
+	// row is the first cell of its row in the manual.
+	row string
+	// prepares is asked once kubepkg has run. It changes Helm's command or side so that Helm should do the same.
+	prepares func(*turn) bool
+	// excuses covers one difference between the objects.
+	excuses func(*turn, difference) bool
+	// explains covers a step that has another outcome. Helm's side then gets kubepkg's objects and history.
+	explains func(*turn) bool
+	// discards has the excused objects deleted on kubepkg's side, where otherwise Helm's would get them too.
+	discards bool
+	// heldBy names the test of a difference that no generated history reaches.
+	heldBy string
+}
+
+var exceptions = []exception{
+	{row: "The same chart and values again", prepares: writesNothingAgain},
+	{row: "An object that the server would refuse", explains: refusesBeforeAnyWrite},
+	{row: "A killed run, or a rollback whose hook fails", explains: failsWhereHelmStaysPending},
+	{row: "Retrying a failed first install", prepares: retriesAsInstall},
+	{row: "An install that finds its Secret in place", explains: keepsPassword},
+	{row: "A rollback to an object that exists outside the newest revision", explains: takesBackInRollback},
+	{row: "A finished Job of the release", prepares: replacesFinishedJobs},
+	{row: "A pod that crashes", explains: failsOverCrashingPod},
+	{row: "A broken pod of an outdated revision", excuses: isBrokenPod, explains: replacesBrokenPod},
+	{row: "Data that an upgrade or a rollback no longer renders", excuses: leavesData, discards: true},
+	{row: "`helm.sh/resource-policy: keep` in only the chart or only the cluster", excuses: keepsWhatEitherAsks},
+	{row: "A claim that has grown", explains: keepsClaimSize},
+	{row: "An object that a release takes over", excuses: notesTakeover},
+
+	{row: "A hook that exists and has no `before-hook-creation` policy", prepares: replacesFinishedHooks, explains: acceptsHookInPlace},
+	{row: "A hook whose claim exists already", excuses: leavesHookClaim},
+	{row: "A hook whose object is someone else's", explains: refusesForeignHook},
+	{row: "A delete hook that fails", explains: staysRemovable},
+
+	{row: "A list whose entries share a key", excuses: keepsRepeatedKeys, explains: patchesRepeatedKeys},
+	{row: "Replicas that an autoscaler has set", excuses: keepsReplicas},
+	{row: "A custom resource's list that the chart changes", excuses: keepsFieldsInEntries},
+	{row: "A blank `caBundle`, a blank key of a Secret or ConfigMap, an aggregated role's rules", excuses: keepsFilledBlank},
+	{row: "A Secret or ConfigMap whose `data` is no longer rendered", excuses: keepsOthersKeys},
+	{row: "Whole numbers from a million up in your values file", excuses: keepsDigits},
+	{row: "The change after a failed revision", excuses: countsFailedRevisions},
+}
