@@ -89,6 +89,7 @@ const (
 const (
 	ConditionReady         = "Ready"
 	ConditionDrifted       = "Drifted"
+	ConditionDiagnosed     = "Diagnosed"
 	ConditionHeldBack      = "HeldBack"
 	ConditionRolloutPaused = "RolloutPaused"
 )

@@ -198,7 +198,7 @@ type Progress struct {
 type ComponentProgress struct {
 	// The component, as the CLI names it.
 	Label string `json:"label"`
-	// Working, Succeeded or Failed.
+	// Working, Succeeded, Failed or Warning.
 	Phase string `json:"phase"`
 	// What is being done or waited for.
 	Detail string `json:"detail,omitempty"`

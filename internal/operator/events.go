@@ -36,6 +36,9 @@ func (o *operator) recordOutcome(pkg *api.Package, outcome apply.Outcome) {
 	change := outcome.Change
 	action := strings.ToUpper(string(change.Action[:1])) + string(change.Action[1:])
 	o.metrics.count(outcome)
+	for _, warning := range outcome.Warnings {
+		o.record(pkg, corev1.EventTypeWarning, "NeedsAttention", action, warning)
+	}
 	switch outcome.Result {
 	case status.Applied:
 		o.record(pkg, corev1.EventTypeNormal, api.ReasonSucceeded, action, change.Source().Spec.VersionOrUnversioned()+" is ready")
@@ -49,6 +52,8 @@ func (o *operator) recordOutcome(pkg *api.Package, outcome apply.Outcome) {
 		o.record(pkg, corev1.EventTypeWarning, api.ReasonUpgradeFailed, action, outcome.Err.Error())
 	case status.Refused:
 		o.record(pkg, corev1.EventTypeWarning, api.ReasonInvalidConfiguration, action, outcome.Err.Error())
+	case status.Interrupted:
+		o.Log.Info("interrupted", "package", change.Package, "cause", outcome.Err)
 	default:
 		o.Log.Debug(string(outcome.Result), "package", change.Package, "cause", outcome.Err)
 	}

@@ -320,7 +320,7 @@ spec:
                           description: The component, as the CLI names it.
                           type: string
                         phase:
-                          description: Working, Succeeded or Failed.
+                          description: Working, Succeeded, Failed or Warning.
                           type: string
                       required:
                       - label

@@ -123,6 +123,8 @@ func (c *changer) apply(ctx context.Context, engine *install.Engine, planned *pl
 				progress.Update(event.Label, event.Detail)
 			case status.PhaseSucceeded:
 				progress.Finish(event.Label, ui.Green, "✓", event.Detail)
+			case status.PhaseWarning:
+				c.env.Warn(event.Label + ": " + event.Detail)
 			default:
 				progress.Finish(event.Label, ui.Red, "✗", event.Detail)
 			}

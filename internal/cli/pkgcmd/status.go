@@ -17,6 +17,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
 	"github.com/kubepkg/kubepkg/internal/install/inspect"
 	"github.com/kubepkg/kubepkg/internal/install/observe"
+	pkgstatus "github.com/kubepkg/kubepkg/internal/install/status"
 )
 
 type statusView struct {
@@ -25,6 +26,7 @@ type statusView struct {
 	NeededBy   []string                  `json:"neededBy,omitempty"`
 	Broken     string                    `json:"broken,omitempty"`
 	Drift      string                    `json:"drift,omitempty"`
+	Diagnosis  string                    `json:"diagnosis,omitempty"`
 	Retry      *api.RetryStatus          `json:"retry,omitempty"`
 	Components []inspect.ComponentHealth `json:"components"`
 	Leftovers  []objectView              `json:"leftovers,omitempty"`
@@ -67,7 +69,7 @@ func statusOf(ctx context.Context, p installedPackage) (statusView, error) {
 	status := &p.record.Package.Status
 	view := statusView{
 		packageView: packageViewOf(p.record, true), Needs: p.choice.Needs, Broken: p.choice.Broken,
-		Retry: status.Retry, Components: append([]inspect.ComponentHealth{}, components...),
+		Diagnosis: pkgstatus.DiagnosisOf(status), Retry: status.Retry, Components: append([]inspect.ComponentHealth{}, components...),
 	}
 	leftovers, err := inspect.Leftovers(ctx, p.store, p.state, p.record)
 	if err != nil {
@@ -100,6 +102,9 @@ func printStatus(out *ui.Stream, v statusView) {
 	out.Printf("%s: %s\n", out.Paint(ui.Bold, strings.TrimSpace(v.Name+" "+versionText(v.Version))), out.Paint(status.Style, status.Text))
 	if v.Reason != api.ReasonSucceeded {
 		out.Printf("%s\n", ui.Indent(ui.Text(out.Advice(v.Message)), "  "))
+	}
+	if v.Diagnosis != "" {
+		out.Printf("%s\n", ui.Indent(ui.Text(v.Diagnosis), "  "))
 	}
 	facts := &ui.Table{Indent: "  "}
 	fact := func(title, text string) {
@@ -141,6 +146,9 @@ func printStatus(out *ui.Stream, v statusView) {
 		out.Printf("%s\n", lines[i+1])
 		for _, problem := range c.Problems {
 			out.Printf("  %s\n", ui.Line(problem))
+		}
+		for _, warning := range c.Warnings {
+			out.Printf("  %s %s\n", out.Paint(ui.Yellow, "warning:"), ui.Line(warning))
 		}
 	}
 }

@@ -21,13 +21,14 @@ func (x *execution) apply(ctx context.Context) (status.Result, error) {
 	if err != nil {
 		return status.Failed, err
 	}
-	limited, cancel := withTimeout(ctx, x.timeout())
+	limited, cancel := x.withTimeout(ctx, x.timeout())
 	failure := x.converge(limited, namespaced)
 	cancel()
-	if err := x.journal.FinishAnnouncement(); err != nil {
+	switch err, lost := x.journal.FinishAnnouncement(), cutOff(limited, failure); {
+	case lost != nil:
+		return status.Interrupted, lost
+	case err != nil:
 		return status.Failed, err
-	}
-	switch {
 	case failure != nil && ctx.Err() != nil:
 		return status.Interrupted, failure
 	case failure != nil:

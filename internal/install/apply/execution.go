@@ -52,6 +52,8 @@ type execution struct {
 	// reached has the release's revision of each component that is ready.
 	reached map[string]int
 	notes   map[string]string
+	// warnings and diagnoses are what the waits have found.
+	warnings, diagnoses []string
 }
 
 func newExecution(runner *Runner, p *plan.Plan, job *Job) *execution {
@@ -70,10 +72,10 @@ func newExecution(runner *Runner, p *plan.Plan, job *Job) *execution {
 
 func (x *execution) run(ctx context.Context, awaited []*Job) Outcome {
 	result, err := x.dispatch(ctx, awaited)
-	if err != nil && (ctx.Err() != nil || kube.CheckFence(ctx) != nil) {
-		result, err = status.Interrupted, cmp.Or(context.Cause(ctx), kube.CheckFence(ctx), err)
+	if err != nil && (ctx.Err() != nil || errors.Is(err, kube.ErrOutOfReach)) {
+		result, err = status.Interrupted, cmp.Or(context.Cause(ctx), err)
 	}
-	return Outcome{Change: x.change, Result: result, Err: x.plan.Redactor.Error(err), Notes: x.notes}
+	return Outcome{Change: x.change, Result: result, Err: x.plan.Redactor.Error(err), Notes: x.notes, Warnings: x.warnings, Diagnosis: x.diagnosis()}
 }
 
 func (x *execution) dispatch(ctx context.Context, awaited []*Job) (status.Result, error) {

@@ -16,6 +16,18 @@ type Outcome struct {
 	Err error
 	// Notes are the charts' NOTES, by component.
 	Notes map[string]string
+	// Warnings are those that were shown as events. A CLI that follows the operator has only the events.
+	Warnings []string
+	// Diagnosis has the logs and events that explain Err, with secrets blanked. Unlike Err, it goes into no
+	// revision, release record or Event.
+	Diagnosis string
+}
+
+func (o Outcome) diagnosed() error {
+	if o.Diagnosis == "" {
+		return fmt.Errorf("%s: %w", o.Change.Package, o.Err)
+	}
+	return fmt.Errorf("%s: %w\n%s", o.Change.Package, o.Err, o.Diagnosis)
 }
 
 // Outcomes are in the plan's order.
@@ -34,7 +46,7 @@ func (o Outcomes) Err() error {
 		case outcome.Result == status.Skipped:
 			skipped = append(skipped, fmt.Errorf("%s: %w", change.Package, outcome.Err))
 		case outcome.Err != nil:
-			failures = append(failures, fmt.Errorf("%s: %w", change.Package, outcome.Err))
+			failures = append(failures, outcome.diagnosed())
 		}
 	}
 	title := fmt.Sprintf("%d failed", len(failures))

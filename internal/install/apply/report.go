@@ -19,6 +19,7 @@ func (x *execution) report(ctx context.Context, ready metav1.Condition) error {
 	// A CLI's reason for holding a package back depends on its request, and would soon be stale.
 	if x.runner.options.Unattended {
 		update.HeldBack = &x.change.HeldBack
+		update.Diagnosis = x.diagnosis()
 	}
 	return x.journal.Report(ctx, update)
 }

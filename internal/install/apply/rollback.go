@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +35,9 @@ func (x *execution) handleFailure(ctx context.Context, failure error) (status.Re
 	err := x.planAutomaticRollback(ctx, good)
 	if err == nil {
 		err = x.restore(ctx, good, false)
+	}
+	if errors.Is(err, kube.ErrOutOfReach) {
+		return status.Interrupted, fmt.Errorf("%s\nthe rollback to %s is not finished: %w", failure, good.Spec.Version, err)
 	}
 	if err != nil {
 		return status.Failed, hint.With(fmt.Errorf("%w\nthe rollback to %s failed too: %w", failure, good.Spec.Version, err),
@@ -117,7 +121,7 @@ func (x *execution) restore(ctx context.Context, target *api.PackageRevision, re
 	if !requested {
 		timeout = max(timeout, minRollbackTime)
 	}
-	limited, cancel := withTimeout(ctx, timeout)
+	limited, cancel := x.withTimeout(ctx, timeout)
 	defer cancel()
 	clear(x.reached)
 	clear(x.notes)
@@ -126,8 +130,8 @@ func (x *execution) restore(ctx context.Context, target *api.PackageRevision, re
 		x.progress.finishIfSilent(ctx, "rolled back")
 		return x.conclude(ctx, fmt.Sprintf("rolled back to revision %d", target.Spec.Revision))
 	}
-	if ctx.Err() != nil {
-		return failure
+	if lost := cutOff(limited, failure); lost != nil || ctx.Err() != nil {
+		return cmp.Or(lost, failure)
 	}
 	if err := x.journal.MarkFailed(ctx, failure.Error(), x.reached); err != nil {
 		return errors.Join(failure, err)

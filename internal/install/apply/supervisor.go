@@ -95,7 +95,9 @@ func (s *supervisor) wait(ctx context.Context, do func(onWait func(string)) erro
 			s.x.runner.slots <- struct{}{}
 		}
 	}()
-	return do(func(detail string) { s.show(ctx, "waiting for "+detail) })
+	err := do(func(detail string) { s.show(ctx, "waiting for "+detail) })
+	s.diagnose(ctx, err)
+	return err
 }
 
 // ownCRDs marks CRDs as soon as they exist, since a resumed revision does not render what is already ready.
@@ -130,12 +132,12 @@ func (s *supervisor) AwaitReady(ctx context.Context, objects []*unstructured.Uns
 		// A backend's description of a release turns ready once its controller has written the objects.
 		objects = slices.DeleteFunc(slices.Clone(objects), func(obj *unstructured.Unstructured) bool { return !release.Describes(obj) })
 	}
-	return s.waitWithAdvice(ctx, func(onWait func(string)) error { return s.x.runner.watcher.AwaitReady(ctx, objects, s.rules, onWait) })
+	return s.waitWithAdvice(ctx, func(onWait func(string)) error { return s.watcher(ctx).AwaitReady(ctx, objects, s.rules, onWait) })
 }
 
 func (s *supervisor) AwaitConditions(ctx context.Context) (err error) {
 	if s.Policy().Wait != api.WaitNever {
-		err = s.wait(ctx, func(onWait func(string)) error { return s.x.runner.watcher.AwaitConditions(ctx, s.rules, onWait) })
+		err = s.wait(ctx, func(onWait func(string)) error { return s.watcher(ctx).AwaitConditions(ctx, s.rules, onWait) })
 	}
 	if err == nil {
 		s.x.stepIsReady()
@@ -144,11 +146,11 @@ func (s *supervisor) AwaitConditions(ctx context.Context) (err error) {
 }
 
 func (s *supervisor) AwaitHook(ctx context.Context, hook *unstructured.Unstructured) error {
-	return s.wait(ctx, func(onWait func(string)) error { return s.x.runner.watcher.AwaitHook(ctx, hook, onWait) })
+	return s.wait(ctx, func(onWait func(string)) error { return s.watcher(ctx).AwaitHook(ctx, hook, onWait) })
 }
 
 func (s *supervisor) AwaitGone(ctx context.Context, objects []*unstructured.Unstructured) error {
-	err := s.wait(ctx, func(onWait func(string)) error { return s.x.runner.watcher.AwaitGone(ctx, objects, onWait) })
+	err := s.wait(ctx, func(onWait func(string)) error { return s.watcher(ctx).AwaitGone(ctx, objects, onWait) })
 	if s.x.change.Op == intent.Remove {
 		return s.withWayPastWaiting(err)
 	}

@@ -11,10 +11,6 @@ import (
 // minRollbackTime is what an automatic rollback gets even under a shorter timeout, so that it is not given up halfway.
 const minRollbackTime = time.Minute
 
-func withTimeout(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, limit, &timeoutError{after: limit})
-}
-
 type timeoutError struct {
 	after time.Duration
 	// during is the error of what was cut short, or nil.

@@ -35,13 +35,16 @@ func (x *execution) drop(ctx context.Context, drops []claims.Drop) error {
 
 // remove uninstalls a package, and then deletes its record.
 func (x *execution) remove(ctx context.Context) (status.Result, error) {
-	limited, cancel := withTimeout(ctx, x.timeout())
+	limited, cancel := x.withTimeout(ctx, x.timeout())
 	defer cancel()
 	end, done := x.uninstall, "removed"
 	if !x.change.Uninstalls() {
 		end, done = x.disown, "its releases keep running"
 	}
 	if err := end(limited); err != nil {
+		if lost := cutOff(limited, err); lost != nil {
+			return status.Interrupted, lost
+		}
 		if ctx.Err() == nil {
 			err = errors.Join(err, x.reportBlocked(ctx, x.plan.Redactor.Error(err)))
 		}

@@ -2,7 +2,8 @@
 //
 // A plan's prune.List goes in, and then the objects that a run wants to delete. Those that were deleted
 // come out. An object is deleted by its UID, only if the list says so, and only if its owner and its
-// resource policy are still what the plan saw. The one exception is an object that exists only to be run.
+// resource policy are still what the plan saw. The exceptions are an object that exists only to be run,
+// and a broken pod that its controller makes again.
 package gate
 
 import (

@@ -9,6 +9,8 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
+	"net/url"
 	"slices"
 	"time"
 
@@ -34,6 +36,9 @@ import (
 // requestLength is how many random characters make a request's ID unique among those of one Package.
 const requestLength = 12
 
+// leastPatience is how long an outage is waited out even under a shorter timeout.
+const leastPatience = 15 * time.Second
+
 // NewRequest returns a request for the operator. A timeout that is not zero replaces each Package's.
 func NewRequest(timeout time.Duration) *api.Request {
 	return &api.Request{ID: rand.Text()[:requestLength], Timeout: metav1.Duration{Duration: timeout}}
@@ -44,14 +49,17 @@ func NewRequest(timeout time.Duration) *api.Request {
 func Follow(ctx context.Context, on *store.Store, p *plan.Plan, stored []commit.Stored, events func(status.Event)) (apply.Outcomes, error) {
 	outcomes := make(apply.Outcomes, len(p.Changes))
 	f := &follower{events: events}
+	// An outage is waited out for as long as the operator would wait for a package.
+	patience := leastPatience
 	for i, change := range p.Changes {
 		outcomes[i] = apply.Outcome{Change: change, Result: status.Unchanged}
 		if stored[i].Request != "" {
 			f.open = append(f.open, &request{id: stored[i].Request, uid: stored[i].Package.UID, outcome: &outcomes[i]})
+			patience = max(patience, timeoutOf(stored[i].Package))
 		}
 	}
 	if len(f.open) > 0 {
-		if err := f.watch(ctx, on); err != nil {
+		if err := f.watch(kube.WithPatience(ctx, patience), on); err != nil {
 			return nil, err
 		}
 	}
@@ -59,6 +67,13 @@ func Follow(ctx context.Context, on *store.Store, p *plan.Plan, stored []commit.
 		outcomes[i].Notes, err = notesOf(ctx, p, outcome)
 		return err
 	})
+}
+
+func timeoutOf(pkg *api.Package) time.Duration {
+	if open := pkg.OpenRequest(); open != nil && open.Timeout.Duration > 0 {
+		return open.Timeout.Duration
+	}
+	return pkg.Spec.Timeout()
 }
 
 type follower struct {
@@ -88,7 +103,11 @@ func (f *follower) watch(ctx context.Context, on *store.Store) error {
 		stop(err)
 	}()
 	if err := kube.Follow(ctx, on.Resource(store.Packages), metav1.ListOptions{}, f.see); err != nil {
-		return cmp.Or(context.Cause(ctx), err)
+		err = cmp.Or(context.Cause(ctx), err)
+		if errors.As(err, new(*url.Error)) {
+			return hint.With(fmt.Errorf("follow the operator: %w", err), "the operator goes on by itself; see `kubepkg list` once the cluster answers")
+		}
+		return err
 	}
 	return nil
 }
@@ -128,6 +147,7 @@ func (f *follower) answered(r *request, live *unstructured.Unstructured) bool {
 	case pkg.Status.HandledRequest == r.id:
 		ready := meta.FindStatusCondition(pkg.Status.Conditions, api.ConditionReady)
 		outcome.Result, outcome.Err = status.ResultOf(ready, change.Op == intent.Restore)
+		outcome.Diagnosis = status.DiagnosisOf(&pkg.Status)
 	case open == nil || open.ID != r.id:
 		outcome.Result, outcome.Err = status.Failed, hint.With(errors.New("a later change overtook this one"), "see `kubepkg status %s`", change.Package)
 	default:

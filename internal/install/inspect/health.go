@@ -28,6 +28,8 @@ type ComponentHealth struct {
 	Healthy  bool   `json:"healthy"`
 	// Problems name each object that is not healthy, and why.
 	Problems []string `json:"problems,omitempty"`
+	// Warnings are about objects that count as healthy all the same.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Health looks at the live objects of a package's newest revision. It leaves out the components whose releases the user may not read.
@@ -59,9 +61,13 @@ func Health(ctx context.Context, from *store.Store, observed *state.State, recor
 		}
 		findings, err := health.Check(ctx, from.Cluster, rel.Objects, rules)
 		for _, finding := range findings {
-			entry.Problems = append(entry.Problems, redactor.Text(finding.String()))
+			if text := redactor.Text(finding.String()); finding.Warning {
+				entry.Warnings = append(entry.Warnings, text)
+			} else {
+				entry.Problems = append(entry.Problems, text)
+			}
 		}
-		entry.Healthy = rel.Status == release.Deployed && len(findings) == 0
+		entry.Healthy = rel.Status == release.Deployed && len(entry.Problems) == 0
 		return err
 	}))
 }

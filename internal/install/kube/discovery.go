@@ -139,7 +139,7 @@ func (c *Cluster) NearestMapping(ctx context.Context, gvk schema.GroupVersionKin
 func (c *Cluster) probe(ctx context.Context, apis *APIs, gvk schema.GroupVersionKind) (*APIs, error) {
 	gv := gvk.GroupVersion()
 	if apis.broken[gv] != nil {
-		ctx = withoutRetries(ctx)
+		ctx = WithPatience(ctx, 0)
 	}
 	list, err := c.discovery().ServerResourcesForGroupVersionWithContext(ctx, gv.String())
 	if apierrors.IsNotFound(err) {

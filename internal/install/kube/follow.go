@@ -65,8 +65,27 @@ func Follow(ctx context.Context, resource dynamic.ResourceInterface, selector me
 }
 
 // FollowObject is Follow for one object, which see gets as nil while it does not exist. If obj is
-// as the server returned it, the watch goes on from there without a listing.
+// as the server returned it, the watch goes on from there without a listing. For a user who may not
+// watch it, it is polled.
 func FollowObject(ctx context.Context, resource dynamic.ResourceInterface, obj *unstructured.Unstructured, see func(live *unstructured.Unstructured) (done bool)) error {
+	if err := watchObject(ctx, resource, obj, see); !apierrors.IsForbidden(err) {
+		return err
+	}
+	for attempt := 0; ; attempt++ {
+		live, err := resource.Get(ctx, obj.GetName(), metav1.GetOptions{})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+		if see(live) {
+			return nil
+		}
+		if !sleep(ctx, backoff(attempt)) {
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func watchObject(ctx context.Context, resource dynamic.ResourceInterface, obj *unstructured.Unstructured, see func(*unstructured.Unstructured) bool) error {
 	since := Named(obj.GetName())
 	if since.ResourceVersion = obj.GetResourceVersion(); since.ResourceVersion != "" {
 		err := Changes(ctx, resource, since, func(live *unstructured.Unstructured, deleted bool) bool {

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -43,23 +44,41 @@ type retrier struct {
 	reached atomic.Bool
 }
 
-type onceKey struct{}
+type patienceKey struct{}
 
-func withoutRetries(ctx context.Context) context.Context {
-	return context.WithValue(ctx, onceKey{}, true)
+// WithPatience sets how long a request under the returned context is retried through 429s, 5xx and dropped
+// connections. With 0 it is made once.
+func WithPatience(ctx context.Context, patience time.Duration) context.Context {
+	return context.WithValue(ctx, patienceKey{}, patience)
+}
+
+func patienceOf(ctx context.Context) time.Duration {
+	if patience, ok := ctx.Value(patienceKey{}).(time.Duration); ok {
+		return patience
+	}
+	return faultPatience
 }
 
 func (r *retrier) WrappedRoundTripper() http.RoundTripper { return r.next }
 
+// RoundTrip does not count the time that a fence holds a request up. A Lease's fence does so for as long as the
+// cluster is out of reach, so its holder's requests outlast an outage, but not a fault of their own.
 func (r *retrier) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx := req.Context()
-	repeatable := ctx.Value(onceKey{}) == nil && (req.Body == nil || req.Body == http.NoBody || req.GetBody != nil)
+	if isWrite(req) {
+		if err := CheckFence(ctx); err != nil {
+			if req.Body != nil {
+				_ = req.Body.Close()
+			}
+			return nil, err
+		}
+	}
+	repeatable := patienceOf(ctx) > 0 && (req.Body == nil || req.Body == http.NoBody || req.GetBody != nil)
 	var firstFailure time.Time
 	for attempt := 0; ; attempt++ {
 		resp, body, err := r.try(req)
-		var closed fenceError
-		if errors.As(err, &closed) {
-			return nil, closed.error
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) && err != nil {
+			return nil, cmp.Or(CheckFence(ctx), err)
 		}
 		patience := r.patience(req, resp, body, err)
 		if patience == 0 || !repeatable {
@@ -69,8 +88,16 @@ func (r *retrier) RoundTrip(req *http.Request) (*http.Response, error) {
 			firstFailure = time.Now()
 		}
 		pause := max(backoff(attempt), takeRetryAfter(resp))
-		// When time runs out, the last reply says more than "deadline exceeded" would.
-		if time.Since(firstFailure) > patience || !sleep(ctx, pause) {
+		exhausted := time.Since(firstFailure) > patience || !sleep(ctx, pause)
+		fenced := time.Now()
+		if err := CheckFence(ctx); err != nil {
+			return nil, err
+		}
+		if held := time.Since(fenced); held > longestPause {
+			firstFailure, exhausted = time.Now(), false
+		}
+		if exhausted {
+			// When time runs out, the last reply says more than "deadline exceeded" would.
 			return resp, err
 		}
 		if req, err = rewound(req); err != nil {
@@ -79,19 +106,9 @@ func (r *retrier) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 }
 
-type fenceError struct{ error }
-
 // try makes one attempt. It reads the whole reply, unless that is a stream, so that a connection
 // dropped half-way through is a failed attempt too.
 func (r *retrier) try(req *http.Request) (*http.Response, []byte, error) {
-	if isWrite(req) {
-		if err := CheckFence(req.Context()); err != nil {
-			if req.Body != nil {
-				_ = req.Body.Close()
-			}
-			return nil, nil, fenceError{err}
-		}
-	}
 	resp, err := r.next.RoundTrip(req)
 	if err != nil {
 		return nil, nil, err
@@ -113,7 +130,7 @@ func (r *retrier) try(req *http.Request) (*http.Response, []byte, error) {
 func (r *retrier) patience(req *http.Request, resp *http.Response, body []byte, err error) time.Duration {
 	if err != nil {
 		if req.Context().Err() == nil && r.isDropped(err) {
-			return faultPatience
+			return patienceOf(req.Context())
 		}
 		return 0
 	}
@@ -121,10 +138,10 @@ func (r *retrier) patience(req *http.Request, resp *http.Response, body []byte, 
 	says := func(text string) bool { return bytes.Contains(body, []byte(text)) }
 	switch code := resp.StatusCode; {
 	case code == http.StatusTooManyRequests:
-		return faultPatience
+		return patienceOf(req.Context())
 	case code == http.StatusForbidden && isWrite(req) && says("error looking up service account"):
 		// A new namespace gets its default account a moment after it is made.
-		return faultPatience
+		return patienceOf(req.Context())
 	case code < http.StatusInternalServerError, code == http.StatusNotImplemented:
 		return 0
 	case says(webhookUnreachable) && isWrite(req):
@@ -137,7 +154,7 @@ func (r *retrier) patience(req *http.Request, resp *http.Response, body []byte, 
 			return 0
 		}
 	}
-	return faultPatience
+	return patienceOf(req.Context())
 }
 
 func (r *retrier) isDropped(err error) bool {

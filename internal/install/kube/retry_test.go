@@ -63,7 +63,7 @@ func TestSettledFailuresAreNot(t *testing.T) {
 
 func TestAFenceStopsARetry(t *testing.T) {
 	lost, asked := errors.New("the lease is lost"), 0
-	ctx := kube.WithFence(t.Context(), func() error {
+	ctx := kube.WithFence(t.Context(), func(context.Context) error {
 		if asked++; asked > 1 {
 			return lost
 		}

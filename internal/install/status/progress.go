@@ -24,13 +24,15 @@ const (
 	PhaseWorking   Phase = "Working"
 	PhaseSucceeded Phase = "Succeeded"
 	PhaseFailed    Phase = "Failed"
+	// PhaseWarning says nothing about how far the component is.
+	PhaseWarning Phase = "Warning"
 )
 
 // WithEvent returns the progress entries of a Package's status after an event. The event replaces the
 // entry that said its component was working. Entries that have ended stay, in order.
 func WithEvent(entries []api.ComponentProgress, event Event) []api.ComponentProgress {
 	entries = slices.DeleteFunc(slices.Clone(entries), func(entry api.ComponentProgress) bool {
-		return entry.Label == event.Label && Phase(entry.Phase) == PhaseWorking
+		return entry.Label == event.Label && Phase(entry.Phase) == PhaseWorking && event.Phase != PhaseWarning
 	})
 	return append(entries, api.ComponentProgress{Label: event.Label, Phase: string(event.Phase), Detail: Clip(event.Detail)})
 }

@@ -36,6 +36,8 @@ type Update struct {
 	// HeldBack says why the package stays below its newest version. An empty text removes that
 	// condition, and nil leaves it alone.
 	HeldBack *string
+	// Diagnosis has the logs and events of the failure that Ready reports. It stays until the next attempt.
+	Diagnosis string
 	// Request is the CLI's request that this status answers, if any.
 	Request string
 	// Backoff is nil for a writer that does not try again.
@@ -55,6 +57,15 @@ func (u Update) ApplyTo(status *api.PackageStatus, record *state.Record) {
 		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
 			Type: api.ConditionHeldBack, Status: metav1.ConditionTrue, Reason: api.ReasonConflictingRequirements,
 			Message: Clip(*u.HeldBack), ObservedGeneration: generation,
+		})
+	}
+	switch {
+	case u.Ready.Status == metav1.ConditionTrue, u.Ready.Reason == api.ReasonProgressing:
+		meta.RemoveStatusCondition(&status.Conditions, api.ConditionDiagnosed)
+	case u.Diagnosis != "":
+		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
+			Type: api.ConditionDiagnosed, Status: metav1.ConditionTrue, Reason: u.Ready.Reason,
+			Message: Clip(u.Diagnosis), ObservedGeneration: u.Ready.ObservedGeneration,
 		})
 	}
 	status.Dependencies = u.Dependencies
@@ -79,6 +90,15 @@ func (u Update) retry(record *state.Record) *api.RetryStatus {
 		return nil
 	}
 	return &api.RetryStatus{Attempts: int32(failures), NextAttempt: new(metav1.NewTime(at))}
+}
+
+// DiagnosisOf returns the logs and events that explain a Package's Ready condition, or "".
+func DiagnosisOf(status *api.PackageStatus) string {
+	ready, diagnosed := meta.FindStatusCondition(status.Conditions, api.ConditionReady), meta.FindStatusCondition(status.Conditions, api.ConditionDiagnosed)
+	if ready == nil || diagnosed == nil || diagnosed.Reason != ready.Reason {
+		return ""
+	}
+	return diagnosed.Message
 }
 
 // history lists the newest revisions, newest first.

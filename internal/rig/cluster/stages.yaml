@@ -72,6 +72,7 @@ spec:
   selector:
     matchExpressions:
       - {key: .spec.type, operator: In, values: [LoadBalancer]}
+      - {key: .spec.loadBalancerClass, operator: DoesNotExist}
       - {key: .status.loadBalancer.ingress, operator: DoesNotExist}
   next:
     statusTemplate: |

@@ -37,7 +37,7 @@ func missingRelease(s *subject) {
 }
 
 func renderWritesNothing(s *subject) {
-	readOnly := kube.WithFence(s.t.Context(), func() error { return errors.New("a write was attempted") })
+	readOnly := kube.WithFence(s.t.Context(), func(context.Context) error { return errors.New("a write was attempted") })
 	rendered, err := s.Render(readOnly, &s.request(1).Input, content.Options{})
 	Must(s.t, err)
 	Says(s.t, keys(rendered.Objects), s.corner.Expand("ConfigMap $NS/always, ConfigMap $NS/only-in-1"))
@@ -253,7 +253,7 @@ func KillAndRepeat(t testing.TB, writes int, call func(context.Context) error) (
 	t.Helper()
 	errKilled := errors.New("killed")
 	var attempts atomic.Int64
-	err := call(kube.WithFence(t.Context(), func() error {
+	err := call(kube.WithFence(t.Context(), func(context.Context) error {
 		if attempts.Add(1) > int64(writes) {
 			return errKilled
 		}

@@ -116,15 +116,7 @@ func (r *Redactor) Text(text string) string {
 	if hidden == nil {
 		return text
 	}
-	var out strings.Builder
-	for i := range len(text) {
-		if !hidden[i] {
-			out.WriteByte(text[i])
-		} else if i == 0 || !hidden[i-1] {
-			out.WriteString(Redacted)
-		}
-	}
-	return out.String()
+	return without(text, hidden)
 }
 
 // find marks the bytes of text that belong to secrets, which may overlap. It returns nil if there are none.

@@ -32,15 +32,15 @@ func (w *Watcher) AwaitHook(ctx context.Context, hook *unstructured.Unstructured
 }
 
 func existing(obj *unstructured.Unstructured, judge func(*unstructured.Unstructured) readiness) *target {
-	return &target{object: obj, readiness: judge(obj), judge: func(live *unstructured.Unstructured) readiness {
+	return newTarget(obj, obj, func(live *unstructured.Unstructured) readiness {
 		switch {
 		case live != nil:
 			return judge(live)
 		case IsTransient(obj):
-			return readiness{failed, "it was deleted before it was seen to succeed"}
+			return readiness{unsure, "it was deleted before it was seen to succeed"}
 		}
 		return readiness{failed, "it was deleted before it was ready"}
-	}}
+	})
 }
 
 // AwaitConditions waits for the rules' readyWhen, whose objects and kinds need not exist yet.
@@ -62,11 +62,8 @@ func (r *Rules) conditionTargets(ctx context.Context, cluster *kube.Cluster) ([]
 		obj.SetName(want.Name)
 		obj.SetNamespace(cmp.Or(want.Namespace, r.namespace))
 		live, err := cluster.Get(ctx, obj)
-		if live != nil {
-			obj.SetNamespace(live.GetNamespace())
-		}
 		judge := func(live *unstructured.Unstructured) readiness { return judgeCondition(live, want) }
-		targets[i] = &target{object: obj, judge: judge, readiness: judge(live)}
+		targets[i] = newTarget(obj, live, judge)
 		return err
 	})
 }
@@ -85,7 +82,7 @@ func (w *Watcher) AwaitGone(ctx context.Context, objects []*unstructured.Unstruc
 			return readiness{waiting, "it is being deleted"}
 		}
 		live, err := w.cluster.Get(ctx, obj)
-		targets[i] = &target{object: cmp.Or(live, obj), judge: judge, readiness: judge(live)}
+		targets[i] = newTarget(obj, live, judge)
 		return err
 	})
 	if err != nil {
@@ -94,25 +91,27 @@ func (w *Watcher) AwaitGone(ctx context.Context, objects []*unstructured.Unstruc
 	return w.await(ctx, targets, onWait)
 }
 
-// Finding is an object that is not healthy.
+// Finding is an object that is not healthy, or one that deserves a warning.
 type Finding struct {
 	Object object.Key
 	// Failed means that waiting will not help.
-	Failed  bool
+	Failed bool
+	// Warning means that the object counts as healthy all the same.
+	Warning bool
 	Message string
 }
 
 func (f Finding) String() string { return f.Object.String() + ": " + f.Message }
 
-// Check reads a release's objects and those of its readyWhen once, and returns the unhealthy ones.
+// Check reads a release's objects and those of its readyWhen once, and returns what is wrong with them.
 func Check(ctx context.Context, cluster *kube.Cluster, objects []*unstructured.Unstructured, rules *Rules) ([]Finding, error) {
 	targets := make([]*target, len(objects))
 	err := kube.Each(objects, func(i int, obj *unstructured.Unstructured) error {
 		live, err := cluster.Get(ctx, obj)
 		t := &target{object: obj, readiness: readiness{failed, missing.reason}}
 		if live != nil {
-			if t.readiness = rules.judge(live); t.readiness.state != ready {
-				t.cause = explain(ctx, cluster, live)
+			if t.readiness = lookCloser(ctx, cluster, live, rules.judge(live), longEnough); !isDone(t) {
+				t.cause, _ = explain(ctx, cluster, live)
 			}
 		} else if IsTransient(obj) {
 			t.readiness.state = ready
@@ -130,7 +129,9 @@ func Check(ctx context.Context, cluster *kube.Cluster, objects []*unstructured.U
 	var findings []Finding
 	for _, t := range slices.Concat(targets, conditions) {
 		if t.readiness.state != ready {
-			findings = append(findings, Finding{Object: object.KeyOf(t.object), Failed: t.readiness.state == failed, Message: t.reason()})
+			findings = append(findings, Finding{
+				Object: object.KeyOf(t.object), Failed: t.readiness.state == failed, Warning: t.readiness.state == tolerated, Message: t.reason(),
+			})
 		}
 	}
 	return findings, nil

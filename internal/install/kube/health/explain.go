@@ -1,99 +1,155 @@
 package health
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 )
 
-// podsRead bounds the pods that are read to explain one workload.
-const podsRead = 200
+const (
+	// podsRead bounds the pods that are read to explain one workload.
+	podsRead = 200
+	// linesRead and bytesRead bound what is read of a log.
+	linesRead = 20
+	bytesRead = 256 << 10
+)
 
-// explain finds the cause of an unready object in its pods or events. It returns "" if it finds none, or
-// may not read them.
-func explain(ctx context.Context, cluster *kube.Cluster, obj *unstructured.Unstructured) string {
-	if obj.GetUID() == "" || obj.GetDeletionTimestamp() != nil {
-		return ""
+// Evidence is what a failed wait found beyond the text of its error. Its secrets are not blanked.
+type Evidence struct {
+	// Pod is the one that the error names, or nil.
+	Pod *corev1.Pod
+	// Log has the last lines that the pod's Container wrote, in the run before the present one if Previous is set.
+	Log, Container string
+	Previous       bool
+	// Events are the warnings about the object and the pod, oldest first.
+	Events []corev1.Event
+}
+
+// evidenceError keeps its evidence out of its text, which is stored where more people can read it than a log.
+type evidenceError struct {
+	error
+	evidence Evidence
+}
+
+func (e *evidenceError) Unwrap() error { return e.error }
+
+// EvidenceOf returns the evidence in the error of a wait, or nil.
+func EvidenceOf(err error) *Evidence {
+	var found *evidenceError
+	if errors.As(err, &found) {
+		return &found.evidence
+	}
+	return nil
+}
+
+// explain finds the cause of an unready object in its pods or events, and the pod that it lies in. It returns
+// "" if it finds none, or may not read them.
+func explain(ctx context.Context, cluster *kube.Cluster, obj *unstructured.Unstructured) (string, *corev1.Pod) {
+	if obj.GetUID() == "" || obj.GetDeletionTimestamp() != nil && !IsTransient(obj) {
+		return "", nil
 	}
 	if c, _ := kube.ConditionOf(obj, "ReplicaFailure"); c.Status == "True" {
-		return c.Why()
+		return c.Why(), nil
 	}
-	pods := podsOf(ctx, cluster, obj)
-	// The newest pod belongs to the change that is being waited for.
+	pods, _ := podsOf(ctx, cluster, obj, podsRead)
+	if pod := worstPod(pods, obj.GroupVersionKind().GroupKind() == jobKind); pod != nil {
+		return fmt.Sprintf("pod %s: %s", pod.Name, podTrouble(pod)), pod
+	}
+	// Events explain failures with no pod, such as an unbound volume claim.
+	if warnings := warningsOf(ctx, cluster, obj); len(warnings) > 0 {
+		last := warnings[len(warnings)-1]
+		return last.Reason + asSuffix(last.Message), nil
+	}
+	return "", nil
+}
+
+// worstPod prefers a pod that crashes, and then the newest, which belongs to the change that is waited for.
+// A pod that is being deleted counts only for a Job, which deletes its pods when it gives up.
+func worstPod(pods []corev1.Pod, ofJob bool) *corev1.Pod {
+	pods = slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool {
+		return podTrouble(&pod) == "" || pod.DeletionTimestamp != nil && !ofJob
+	})
 	slices.SortStableFunc(pods, func(a, b corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
-	for i := range pods {
-		if trouble := podTrouble(&pods[i]); trouble != "" {
-			return fmt.Sprintf("pod %s: %s", pods[i].Name, trouble)
-		}
-	}
-	return lastWarning(ctx, cluster, obj)
-}
-
-func podsOf(ctx context.Context, cluster *kube.Cluster, obj *unstructured.Unstructured) []corev1.Pod {
-	kind := obj.GroupVersionKind().GroupKind()
-	if kind == podKind {
-		var pod corev1.Pod
-		if runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &pod) != nil {
-			return nil
-		}
-		return []corev1.Pod{pod}
-	}
-	written, found, _ := unstructured.NestedMap(obj.Object, "spec", "selector")
-	var selector metav1.LabelSelector
-	if !found || kind.Group != "apps" && kind != jobKind || runtime.DefaultUnstructuredConverter.FromUnstructured(written, &selector) != nil {
+	if len(pods) == 0 {
 		return nil
 	}
-	list, err := cluster.Typed.CoreV1().Pods(obj.GetNamespace()).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(&selector), Limit: podsRead})
-	if err != nil {
+	first := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return crashing(&pod) != nil && (ofJob || isLive(&pod)) })
+	return &pods[max(0, first)]
+}
+
+// lastRunningPod returns a pod of a Job or a Pod that is in no trouble and has just not ended, or nil.
+func lastRunningPod(ctx context.Context, cluster *kube.Cluster, obj *unstructured.Unstructured) *corev1.Pod {
+	if kind := obj.GroupVersionKind().GroupKind(); kind != jobKind && kind != podKind {
 		return nil
 	}
-	return list.Items
+	pods, _ := podsOf(ctx, cluster, obj, podsRead)
+	if i := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning }); i >= 0 {
+		return &pods[i]
+	}
+	return nil
 }
 
-func podTrouble(pod *corev1.Pod) string {
-	if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded {
-		return ""
+// readLog returns the evidence in a pod's log. The Log is empty if there is none, or if it may not be read.
+func readLog(ctx context.Context, cluster *kube.Cluster, pod *corev1.Pod) Evidence {
+	unready := findContainer(pod, func(c corev1.ContainerStatus) bool { return c.State.Running != nil && !c.Ready })
+	running := findContainer(pod, func(c corev1.ContainerStatus) bool { return c.State.Running != nil && isReady(pod) })
+	container := cmp.Or(crashing(pod), unready, running)
+	if container == nil {
+		return Evidence{Pod: pod}
 	}
-	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if state := container.State.Waiting; state != nil && state.Reason != "PodInitializing" {
-			return state.Reason + asSuffix(state.Message)
+	found := Evidence{Pod: pod, Container: container.Name}
+	// The status may be a restart behind the kubelet, which then has only the other of the two runs.
+	restarted := crashing(pod) != nil && container.State.Terminated == nil
+	for _, previous := range []bool{restarted, !restarted} {
+		options := &corev1.PodLogOptions{Container: container.Name, Previous: previous, TailLines: new(int64(linesRead)), LimitBytes: new(int64(bytesRead))}
+		// A node that is out of reach stays so for longer than a failure should wait.
+		log, err := cluster.Typed.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(kube.WithPatience(ctx, 0))
+		text := string(log)
+		if len(log) >= bytesRead {
+			// The limit may have cut a secret, which could then not be recognised.
+			text = text[:strings.LastIndexByte(text, '\n')+1]
 		}
-		if state := container.State.Terminated; state != nil && state.ExitCode != 0 {
-			return fmt.Sprintf("container %s exited with status %d%s", container.Name, state.ExitCode, asSuffix(state.Reason))
-		}
-	}
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
-			return c.Reason + asSuffix(c.Message)
-		}
-	}
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodReady {
-			if c.Status == corev1.ConditionTrue {
-				return ""
-			}
-			return "not ready" + asSuffix(c.Message)
+		if err == nil && text != "" && !strings.HasPrefix(text, "unable to retrieve container logs") {
+			found.Log, found.Previous = text, previous
+			break
 		}
 	}
-	return string(pod.Status.Phase)
+	return found
 }
 
-// lastWarning returns the object's latest warning event. That explains failures with no pod, such as an
-// unbound volume claim.
-func lastWarning(ctx context.Context, cluster *kube.Cluster, obj *unstructured.Unstructured) string {
-	selector := fields.Set{"involvedObject.uid": string(obj.GetUID()), "type": corev1.EventTypeWarning}
+func eventsOf(ctx context.Context, cluster *kube.Cluster, obj metav1.Object) ([]corev1.Event, error) {
+	selector := fields.OneTermEqualSelector("involvedObject.uid", string(obj.GetUID()))
 	events, err := cluster.Typed.CoreV1().Events(obj.GetNamespace()).List(ctx, metav1.ListOptions{FieldSelector: selector.String()})
-	if err != nil || len(events.Items) == 0 {
-		return ""
+	if err != nil {
+		return nil, err
 	}
-	last := slices.MaxFunc(events.Items, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
-	return last.Reason + asSuffix(last.Message)
+	return events.Items, nil
+}
+
+// warningsOf returns the warning events about objects, oldest first, as far as they can be read.
+func warningsOf(ctx context.Context, cluster *kube.Cluster, objects ...metav1.Object) (warnings []corev1.Event) {
+	for _, obj := range objects {
+		events, _ := eventsOf(ctx, cluster, obj)
+		warnings = append(warnings, slices.DeleteFunc(events, func(e corev1.Event) bool { return e.Type != corev1.EventTypeWarning })...)
+	}
+	slices.SortStableFunc(warnings, func(a, b corev1.Event) int { return lastSeen(a).Compare(lastSeen(b)) })
+	return warnings
+}
+
+func lastSeen(event corev1.Event) time.Time {
+	if event.Series != nil {
+		return event.Series.LastObservedTime.Time
+	}
+	return cmp.Or(event.LastTimestamp.Time, event.EventTime.Time)
 }

@@ -62,7 +62,7 @@ func TestATimeoutNamesThePodAndItsReason(t *testing.T) {
 func TestAFailedJobFailsAtOnce(t *testing.T) {
 	c, watcher := start(t)
 	err := watcher.AwaitReady(t.Context(), c.Apply(Web(Failing, "")+"---"+Job("migrate", "", Failing)), nil, nil)
-	Says(t, err, "migrate failed: BackoffLimitExceeded")
+	Says(t, err, "migrate failed: pod migrate-", "exited with status 1; BackoffLimitExceeded")
 }
 
 func TestExpressionsJudgeCustomResources(t *testing.T) {
@@ -121,13 +121,6 @@ func TestReadyWhenWaitsForAKindAnObjectAndAFreshCondition(t *testing.T) {
 		}
 	}))
 	Says(t, seen, "not seen the latest change", "Degraded is True, not False (Slow)")
-}
-
-func TestAForbiddenWatchIsReported(t *testing.T) {
-	c, _ := start(t)
-	watcher := health.NewWatcher(c.Limited("{apiGroups: [apps], resources: [deployments], verbs: [get, list]}"))
-	defer watcher.Close()
-	Says(t, watcher.AwaitReady(t.Context(), c.Apply(Web(Failing, "")), nil, nil), "forbidden", `cannot watch`)
 }
 
 func TestAwaitGone(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
@@ -23,6 +24,10 @@ const (
 	waiting state = iota
 	ready
 	failed
+	// unsure means that the object's own status does not tell. lookCloser decides.
+	unsure
+	// tolerated counts as ready, with a warning.
+	tolerated
 )
 
 type readiness struct {
@@ -30,10 +35,16 @@ type readiness struct {
 	reason string
 }
 
+func (r readiness) hasEnded() bool { return r.state == ready || r.state == failed }
+
 var (
-	jobKind        = schema.GroupKind{Group: "batch", Kind: "Job"}
-	podKind        = schema.GroupKind{Kind: "Pod"}
-	deploymentKind = schema.GroupKind{Group: "apps", Kind: "Deployment"}
+	claimKind       = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+	serviceKind     = schema.GroupKind{Kind: "Service"}
+	daemonSetKind   = schema.GroupKind{Group: "apps", Kind: "DaemonSet"}
+	statefulSetKind = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+	jobKind         = schema.GroupKind{Group: "batch", Kind: "Job"}
+	podKind         = schema.GroupKind{Kind: "Pod"}
+	deploymentKind  = schema.GroupKind{Group: "apps", Kind: "Deployment"}
 
 	unseen  = readiness{waiting, "its controller has not seen the latest change"}
 	missing = readiness{waiting, "it does not exist"}
@@ -54,19 +65,47 @@ func (r *Rules) judge(obj *unstructured.Unstructured) readiness {
 	switch {
 	case object.IsHelmRelease(obj) && !flag(obj, "spec", "suspend"):
 		return judgeHelmRelease(obj)
+	case kube.IsCustom(kind.Group):
+		return judgeByConvention(obj)
+	case rollouts[kind] != nil:
+		// A workload can recover from a crash loop or a missed progress deadline, so only the timeout fails it.
+		return judgeWorkload(obj, rollouts[kind](obj))
 	case kind == jobKind && !flag(obj, "spec", "suspend"):
 		return judgeRun(obj)
-	case kind == jobKind, kind == deploymentKind && flag(obj, "spec", "paused"):
-		return readiness{state: ready}
-	case kind == podKind && text(obj, "status", "phase") == "Failed":
-		return judgeRun(obj)
+	case kind == podKind:
+		return judgePod(obj)
+	case kind == claimKind:
+		return judgeClaim(as[corev1.PersistentVolumeClaim](obj))
+	case kind == serviceKind:
+		return judgeService(as[corev1.Service](obj))
+	case object.IsCRD(obj):
+		return judgeCRD(obj)
 	}
-	return judgeByConvention(obj)
+	return readiness{state: ready}
+}
+
+func judgePod(obj *unstructured.Unstructured) readiness {
+	if run := judgeRun(obj); run.hasEnded() {
+		return run
+	}
+	if c, _ := kube.ConditionOf(obj, "Ready"); c.Status == "True" {
+		return readiness{state: ready}
+	}
+	return readiness{waiting, "it is not ready"}
+}
+
+func judgeCRD(obj *unstructured.Unstructured) readiness {
+	if c, _ := kube.ConditionOf(obj, "Established"); c.Status == "True" {
+		return readiness{state: ready}
+	}
+	if c, _ := kube.ConditionOf(obj, "NamesAccepted"); c.Status == "False" {
+		return readiness{tolerated, "its names are not accepted" + asSuffix(c.Why())}
+	}
+	return readiness{waiting, "it is not established"}
 }
 
 func judgeByConvention(obj *unstructured.Unstructured) readiness {
-	custom := kube.IsCustom(obj.GroupVersionKind().Group)
-	if c, found := kube.ConditionOf(obj, "Ready"); custom && (statusIsStale(obj) || found && isStale(obj, c.ObservedGeneration)) {
+	if c, found := kube.ConditionOf(obj, "Ready"); statusIsStale(obj) || found && isStale(obj, c.ObservedGeneration) {
 		return unseen
 	}
 	result, err := status.Compute(obj)
@@ -76,12 +115,11 @@ func judgeByConvention(obj *unstructured.Unstructured) readiness {
 		return readiness{state: ready}
 	case result.Status == status.CurrentStatus:
 		return readiness{state: ready}
-	case result.Status == status.FailedStatus && custom:
+	case result.Status == status.FailedStatus:
 		return readiness{failed, cmp.Or(result.Message, "it is stalled")}
 	case strings.Contains(result.Message, "latest observed generation"):
 		return unseen
 	}
-	// A workload can recover from a crash loop or a missed progress deadline, so keep waiting until the timeout.
 	return readiness{waiting, cmp.Or(result.Message, "it is not ready"+readySuffix(obj))}
 }
 
@@ -157,6 +195,9 @@ func IsTransient(obj *unstructured.Unstructured) bool {
 	return ttl != nil && obj.GroupVersionKind().GroupKind() == jobKind
 }
 
+// NeedsWatch reports whether waiting for obj takes the rights to list and watch it. Any other object can be polled.
+func NeedsWatch(obj *unstructured.Unstructured) bool { return IsTransient(obj) }
+
 // statusIsStale reports whether the whole status describes an older generation.
 func statusIsStale(obj *unstructured.Unstructured) bool {
 	newest, _, _ := unstructured.NestedInt64(obj.Object, "status", "observedGeneration")
@@ -186,6 +227,11 @@ func asSuffix(text string) string {
 
 func text(obj *unstructured.Unstructured, path ...string) string {
 	value, _, _ := unstructured.NestedString(obj.Object, path...)
+	return value
+}
+
+func number(obj *unstructured.Unstructured, path ...string) int64 {
+	value, _, _ := unstructured.NestedInt64(obj.Object, path...)
 	return value
 }
 

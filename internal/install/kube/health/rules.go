@@ -1,8 +1,8 @@
 // Package health decides whether objects are ready, and waits until they are ready or gone.
 //
 // Objects and a component's Rules go in. A wait ends with nil, or with an error that names the unready
-// objects and their causes. Nothing is written, and waits use shared watches. Only discovery, which has no
-// watch, is polled.
+// objects and their causes. Nothing is written: a stuck pod is passed to the caller to delete. Waits use
+// shared watches, and poll only what has no watch or may not be watched.
 package health
 
 import (

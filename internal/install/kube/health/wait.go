@@ -2,10 +2,8 @@ package health
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -13,62 +11,47 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
 
 const (
-	// explainAfter is the time before, and between, reads of an unready object's pods.
-	explainAfter = 5 * time.Second
+	// lookPause is the time between two looks at what no watch shows, and between two tries to watch.
+	lookPause = time.Second
+	// explainEvery says at which of those looks an unready object's pods are read.
+	explainEvery = 5
 	// discoveryPause is the polling interval for a kind that is not served yet. Discovery has no watch.
 	discoveryPause = 500 * time.Millisecond
-	// objectsNamed is how many unready objects an error lists.
-	objectsNamed = 5
 )
-
-// target is one object that is waited for.
-type target struct {
-	// object is its last known state, or just its name.
-	object *unstructured.Unstructured
-	// judge is given nil for an object that does not exist.
-	judge     func(live *unstructured.Unstructured) readiness
-	readiness readiness
-	// alone means that no other target has its kind and namespace.
-	alone bool
-	// fleeting means that it may be deleted as soon as it has ended, so no state of it may be missed.
-	fleeting bool
-	// cause is why its pods were unready when they were last read.
-	cause string
-}
 
 // wait is one call's targets and their progress.
 type wait struct {
 	*Watcher
-	onWait func(string)
+	onWait  func(string)
+	started time.Time
 
+	// mu guards what the progress shows of each target. Only a target's own goroutine changes it.
 	mu       sync.Mutex
 	targets  []*target
 	reported string
 }
 
-// await returns when all targets are ready, when one fails, or when ctx ends.
+// await returns when all targets are ready, when one fails, or when ctx ends. Failing to read a target does not end it.
 func (w *Watcher) await(ctx context.Context, targets []*target, onWait func(string)) error {
-	targets = slices.DeleteFunc(targets, func(t *target) bool { return t.readiness.state == ready })
+	all := &wait{Watcher: w, started: time.Now(), targets: slices.DeleteFunc(targets, isDone)}
 	siblings := map[object.Key]int{}
-	for _, t := range targets {
+	for _, t := range all.targets {
 		if t.readiness.state == failed {
-			return w.failure(ctx, t)
+			return all.failure(ctx, t)
 		}
 		siblings[t.place()]++
 	}
-	all := &wait{Watcher: w, onWait: onWait, targets: targets}
-	all.update(func() {})
+	all.update(func() { all.onWait = onWait })
 
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var group sync.WaitGroup
-	for _, t := range targets {
+	for _, t := range all.targets {
 		t.alone = siblings[t.place()] == 1
 		group.Go(func() {
 			if err := all.follow(running, t); err != nil {
@@ -77,26 +60,135 @@ func (w *Watcher) await(ctx context.Context, targets []*target, onWait func(stri
 		})
 	}
 	group.Wait()
+	all.onWait = nil
 	switch {
 	case len(all.unready()) == 0:
-		return nil
-	case ctx.Err() != nil:
-		return all.gaveUp(ctx)
+	case ctx.Err() == nil:
+		return context.Cause(running)
+	default:
+		if err := all.gaveUp(ctx); err != nil {
+			return err
+		}
 	}
-	return context.Cause(running)
+	all.warnOfTolerated(ctx)
+	return nil
 }
 
-func (t *target) place() object.Key {
-	key := object.KeyOf(t.object)
-	key.Name = ""
-	return key
+func isDone(t *target) bool { return t.readiness.state == ready || t.readiness.state == tolerated }
+
+// warnOfTolerated reads the targets again first, since they may have turned ready while others were waited for.
+func (w *wait) warnOfTolerated(ctx context.Context) {
+	doubtful := slices.DeleteFunc(slices.Clone(w.targets), func(t *target) bool { return t.readiness.state != tolerated })
+	w.lookAgain(ctx, doubtful)
+	for _, t := range doubtful {
+		if t.readiness.state != ready {
+			w.warn(t.String())
+		}
+	}
 }
 
+// follow watches a target until it is done or has failed, and starts again whenever it loses sight of it.
 func (w *wait) follow(ctx context.Context, t *target) error {
+	for {
+		err := w.watch(ctx, t)
+		switch {
+		case t.readiness.state == failed:
+			return w.failure(ctx, t)
+		case err == nil || ctx.Err() != nil:
+			return nil
+		case w.life.Err() != nil:
+			return err
+		case apierrors.IsForbidden(err) && !t.alone:
+			// One object can be followed with the right to get it.
+			t.alone = true
+			continue
+		}
+		w.update(func() { t.unreadable = err })
+		select {
+		case <-time.After(lookPause):
+			w.reread(ctx, t)
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// reread asks the server for a target, and reports whether it answered.
+func (w *wait) reread(ctx context.Context, t *target) bool {
+	live, err := w.cluster.Get(kube.WithPatience(ctx, watchPatience), t.object)
+	if err != nil {
+		return false
+	}
+	w.update(func() { t.unreadable = nil })
+	// Only its watch can still tell how a fleeting target has ended.
+	if replaced := live == nil || live.GetUID() != t.object.GetUID(); !t.fleeting || !replaced {
+		w.see(t, live)
+	}
+	return true
+}
+
+func (w *wait) see(t *target, live *unstructured.Unstructured) {
+	w.update(func() {
+		if t.live, t.unreadable = live, nil; live != nil {
+			t.object = live
+		}
+	})
+}
+
+// assess judges a target by its latest state.
+func (w *wait) assess(ctx context.Context, t *target, waited time.Duration) {
+	next := lookCloser(ctx, w.cluster, t.object, t.judge(t.live), waited)
+	w.update(func() { t.readiness = next })
+}
+
+// watch returns nil once the target is done or has failed, or when ctx ends.
+func (w *wait) watch(ctx context.Context, t *target) error {
 	mapping, err := w.mapping(ctx, t)
 	if err != nil || mapping == nil {
 		return err
 	}
+	latest, done := w.subscribeTo(t, mapping)
+	defer done()
+	ticker := time.NewTicker(lookPause)
+	defer ticker.Stop()
+	// A look that fails is not tried again, since the next one comes soon.
+	once := kube.WithPatience(ctx, 0)
+	for ticks, due := 0, true; ; {
+		seen, before := latest(), t.live
+		if err := w.observe(ctx, t, seen); err != nil {
+			return err
+		}
+		changed := versionOf(t.live) != versionOf(before)
+		if due || changed {
+			w.assess(once, t, time.Since(w.started))
+		}
+		if t.readiness.state != waiting {
+			return nil
+		}
+		if changed || due && ticks%explainEvery == 0 {
+			w.replaceStuckPods(once, t)
+		}
+		select {
+		case <-seen.outdated:
+			due = false
+		case <-ticker.C:
+			if ticks, due = ticks+1, true; ticks%explainEvery == 0 || t.deletesFailedPods() {
+				w.explain(once, t)
+			}
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func versionOf(live *unstructured.Unstructured) string {
+	if live == nil {
+		return ""
+	}
+	return live.GetResourceVersion()
+}
+
+func (w *wait) subscribeTo(t *target, mapping *meta.RESTMapping) (latest func() *view, done func()) {
 	s := scope{resource: mapping.Resource}
 	if kube.Namespaced(mapping) {
 		s.namespace = t.object.GetNamespace()
@@ -108,33 +200,9 @@ func (w *wait) follow(ctx context.Context, t *target) error {
 	if t.fleeting {
 		// A watch of its own replays all that has happened since the object was written, and stops at its end.
 		s.name, s.uid = t.object.GetName(), t.object.GetUID()
-		ended = func(live *unstructured.Unstructured) bool { return t.judge(live).state != waiting }
+		ended = func(live *unstructured.Unstructured) bool { return live == nil || t.judge(live).hasEnded() }
 	}
-	latest, done := w.subscribe(s, t.object, ended)
-	defer done()
-	slow := time.NewTicker(explainAfter)
-	defer slow.Stop()
-	for {
-		seen := latest()
-		if err := w.observe(ctx, t, seen); err != nil {
-			return err
-		}
-		switch t.readiness.state {
-		case ready:
-			return nil
-		case failed:
-			return w.failure(ctx, t)
-		}
-		select {
-		case <-seen.outdated:
-		case <-slow.C:
-			if cause := explain(ctx, w.cluster, t.object); ctx.Err() == nil {
-				w.update(func() { t.cause = cause })
-			}
-		case <-ctx.Done():
-			return nil
-		}
-	}
+	return w.subscribe(s, t.object, ended)
 }
 
 // mapping waits for the target's kind to be served. It returns nil if the target needs no further waiting.
@@ -146,8 +214,8 @@ func (w *wait) mapping(ctx context.Context, t *target) (*meta.RESTMapping, error
 		}
 		without := t.judge(nil)
 		w.update(func() { t.readiness = readiness{without.state, err.Error()} })
-		if without.state != waiting {
-			return nil, t.errorUnlessReady()
+		if without.hasEnded() {
+			return nil, nil
 		}
 		select {
 		case <-time.After(discoveryPause):
@@ -157,18 +225,14 @@ func (w *wait) mapping(ctx context.Context, t *target) (*meta.RESTMapping, error
 	}
 }
 
-// observe updates the target's readiness from a watch's latest view.
+// observe updates the target from a watch's latest view.
 func (w *wait) observe(ctx context.Context, t *target, seen *view) error {
 	if seen.objects == nil && seen.err == nil {
 		return nil
 	}
 	// NotFound means that the kind has gone, and all its objects with it.
 	if seen.err != nil && (!apierrors.IsNotFound(seen.err) || t.judge(nil).state == waiting) {
-		err := fmt.Errorf("watch %s: %w", object.KeyOf(t.object), seen.err)
-		if apierrors.IsForbidden(err) {
-			return hint.With(err, "kubepkg needs the rights to list and watch what it waits for")
-		}
-		return err
+		return seen.err
 	}
 	live := seen.objects[t.object.GetName()]
 	if uid := t.object.GetUID(); uid != "" && (live == nil || live.GetUID() != uid) && !t.fleeting {
@@ -180,12 +244,7 @@ func (w *wait) observe(ctx context.Context, t *target, seen *view) error {
 	} else if live != nil && live.GetGeneration() < t.object.GetGeneration() {
 		return nil
 	}
-	next := t.judge(live)
-	w.update(func() {
-		if t.readiness = next; live != nil {
-			t.object = live
-		}
-	})
+	w.see(t, live)
 	return nil
 }
 
@@ -194,8 +253,12 @@ func (w *wait) update(change func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	change()
-	unready := w.unready()
-	if len(unready) == 0 || w.onWait == nil {
+	if w.onWait == nil {
+		return
+	}
+	// A target that is unsure is about to be looked at, and may well need no wait.
+	unready := slices.DeleteFunc(w.unready(), func(t *target) bool { return t.readiness.state != waiting })
+	if len(unready) == 0 {
 		return
 	}
 	progress := unready[0].String()
@@ -208,65 +271,4 @@ func (w *wait) update(change func()) {
 	}
 }
 
-func (w *wait) unready() []*target {
-	return slices.DeleteFunc(slices.Clone(w.targets), func(t *target) bool { return t.readiness.state == ready })
-}
-
-func (t *target) String() string {
-	return object.KeyOf(t.object).String() + ": " + t.reason()
-}
-
-func (t *target) reason() string {
-	if t.cause == "" {
-		return t.readiness.reason
-	}
-	return t.readiness.reason + "; " + t.cause
-}
-
-func (t *target) errorUnlessReady() error {
-	if t.readiness.state == ready {
-		return nil
-	}
-	return hint.With(fmt.Errorf("%s failed: %s", object.KeyOf(t.object), t.reason()), "%s", nextStep(t.object))
-}
-
-func (w *Watcher) failure(ctx context.Context, t *target) error {
-	explained := *t
-	explained.cause = explain(ctx, w.cluster, t.object)
-	return explained.errorUnlessReady()
-}
-
-// gaveUp returns the error for a wait whose context ended. After a timeout it lists the unready objects.
-func (w *wait) gaveUp(ctx context.Context) error {
-	if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return context.Cause(ctx)
-	}
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), explainAfter)
-	defer cancel()
-	unready := w.unready()
-	var parts []string
-	for _, t := range unready[:min(len(unready), objectsNamed)] {
-		t.cause = explain(grace, w.cluster, t.object)
-		parts = append(parts, t.String())
-	}
-	if len(unready) > objectsNamed {
-		parts = append(parts, fmt.Sprintf("%d more", len(unready)-objectsNamed))
-	}
-	return hint.With(timeoutError(strings.Join(parts, ", and for ")), "%s", nextStep(unready[0].object))
-}
-
-type timeoutError string
-
-func (e timeoutError) Error() string { return "timed out waiting for " + string(e) }
-func (e timeoutError) Unwrap() error { return context.DeadlineExceeded }
-
-func nextStep(obj *unstructured.Unstructured) string {
-	command := "kubectl describe " + strings.ToLower(obj.GroupVersionKind().GroupKind().String()) + " " + obj.GetName()
-	if obj.GetNamespace() != "" {
-		command += " -n " + obj.GetNamespace()
-	}
-	if obj.GetDeletionTimestamp() != nil && len(obj.GetFinalizers()) > 0 {
-		return fmt.Sprintf("see `%s`, get the finalizer's controller working, and run this again", command)
-	}
-	return fmt.Sprintf("see `%s`", command)
-}
+func (w *wait) unready() []*target { return slices.DeleteFunc(slices.Clone(w.targets), isDone) }

@@ -3,7 +3,9 @@ package health
 import (
 	"context"
 	"sync"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -12,8 +14,25 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 )
 
+// watchPatience is how long a watch is out of reach before the waits hear of it and say so.
+const watchPatience = 2 * time.Second
+
 // Watcher waits for objects. Waits for the same objects share a watch, which ends when the last of them does.
 type Watcher struct {
+	*watches
+	options Options
+}
+
+// Options say what a wait may do besides waiting. Both functions may be nil, and are called from many goroutines.
+type Options struct {
+	// Warn hears what the user should know, although the wait goes on or succeeds.
+	Warn func(string)
+	// DeletePod is given a stuck pod that its controller would make again, and reports whether it deleted it.
+	DeletePod func(context.Context, *corev1.Pod) (bool, error)
+}
+
+// watches are what the Watchers of one NewWatcher share.
+type watches struct {
 	cluster *kube.Cluster
 	life    context.Context
 	close   context.CancelFunc
@@ -48,8 +67,17 @@ type view struct {
 
 // NewWatcher makes no request until something has to be waited for.
 func NewWatcher(cluster *kube.Cluster) *Watcher {
-	life, cancel := context.WithCancel(kube.WithoutWarnings(context.Background()))
-	return &Watcher{cluster: cluster, life: life, close: cancel, feeds: map[scope]*feed{}}
+	life, cancel := context.WithCancel(kube.WithPatience(kube.WithoutWarnings(context.Background()), watchPatience))
+	return &Watcher{watches: &watches{cluster: cluster, life: life, close: cancel, feeds: map[scope]*feed{}}}
+}
+
+// With returns a Watcher that has other options and the same watches.
+func (w *Watcher) With(options Options) *Watcher { return &Watcher{w.watches, options} }
+
+func (w *Watcher) warn(message string) {
+	if w.options.Warn != nil {
+		w.options.Warn(message)
+	}
 }
 
 // Close ends all watches, and fails the waits that depend on them.

@@ -109,7 +109,7 @@ func TestMissingRightsAreListedTogether(t *testing.T) {
 	c := NewCorner(t)
 	limited := c.Limited("{apiGroups: [''], resources: [configmaps], verbs: ['*']}, {apiGroups: [apps], resources: [deployments], verbs: [get, list]}")
 	Is(t, run(t, limited, installing(c, ConfigMap("a", "")+"---"+Web("", "")))[0].Problems,
-		c.Expand("[you lack the rights to create, watch deployments.apps in $NS; list, create, update secrets in $NS]"))
+		c.Expand("[you lack the rights to create deployments.apps in $NS; list, create, update secrets in $NS]"))
 
 	results, err := preflight.Run(t.Context(), limited, preflight.Input{
 		Components: []preflight.Component{installing(c, Web("", ""))}, Group: "a.test", Delegated: func(context.Context) bool { return true },

@@ -16,12 +16,8 @@ import (
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
+	"github.com/kubepkg/kubepkg/internal/install/kube/health"
 )
-
-// waitedKinds are the built-in kinds that are not ready as soon as they are written.
-var waitedKinds = []string{
-	"CustomResourceDefinition", "DaemonSet", "Deployment", "Job", "PersistentVolumeClaim", "Pod", "ReplicaSet", "StatefulSet",
-}
 
 type right struct {
 	verb            string
@@ -99,7 +95,7 @@ func (k *check) verbs(exists bool) []string {
 	if k.role == hook {
 		verbs = append(verbs, "delete")
 	}
-	if !kube.IsCustom(k.object.GroupVersionKind().Group) && slices.Contains(waitedKinds, k.object.GetKind()) {
+	if health.NeedsWatch(k.object) {
 		verbs = append(verbs, "list", "watch")
 	}
 	return verbs

@@ -1,8 +1,8 @@
 // Package lease is the lock that lets one process at a time write a cluster's packages.
 //
 // The name of a Lease goes in, and a context comes out. No write starts under that context unless the
-// Lease was renewed recently, and the context ends if the Lease is lost. Expiry is judged by the API
-// server's clock.
+// Lease was renewed recently, so writes wait while the cluster is out of reach. The context ends if the
+// Lease is lost. Expiry is judged by the API server's clock.
 package lease
 
 import (
@@ -63,6 +63,9 @@ type Lease struct {
 	cancel  context.CancelCauseFunc
 	renewed atomic.Pointer[time.Time]
 	stop    func()
+	// due asks for a renewal at once, and next is the one that is under way or comes next.
+	due  chan struct{}
+	next atomic.Pointer[attempt]
 
 	mu     sync.Mutex
 	stored *coordinationv1.Lease
@@ -125,8 +128,14 @@ func Between(ctx context.Context, cluster *kube.Cluster, name string, look func(
 
 // AwaitHolder returns once the Lease is free, or done accepts its holder.
 func AwaitHolder(ctx context.Context, cluster *kube.Cluster, name string, done func(*Holder) bool) error {
-	for {
+	for wasLive := false; ; wasLive = true {
 		stored, holder, err := read(ctx, cluster, name)
+		if lapsed := holder == nil && stored != nil && stored.Spec.HolderIdentity != nil; err == nil && lapsed && wasLive {
+			// After an outage every Lease has lapsed, and a holder that lives needs a moment to renew it.
+			if err = awaitChange(ctx, cluster, stored, renewPeriod); err == nil {
+				stored, holder, err = read(ctx, cluster, name)
+			}
+		}
 		if err != nil || holder == nil || done(holder) {
 			return err
 		}
@@ -187,66 +196,6 @@ func (l *Lease) write(ctx context.Context, stored *coordinationv1.Lease) error {
 	if err == nil {
 		l.stored = written
 		l.renewed.Store(&started)
-	}
-	return err
-}
-
-func (l *Lease) hold(ctx context.Context) {
-	ctx, l.cancel = context.WithCancelCause(ctx)
-	l.ctx = kube.WithFence(ctx, l.fence)
-	done := make(chan struct{})
-	l.stop = sync.OnceFunc(func() { close(done) })
-	go func() {
-		ticker := time.NewTicker(renewPeriod)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-done:
-				return
-			case <-ticker.C:
-				// A transient failure is retried at the next tick. The fence stops writes if the last
-				// renewal gets too old.
-				if errors.Is(l.renew(renewPeriod/2), ErrLost) {
-					return
-				}
-			}
-		}
-	}()
-}
-
-// age is the time since the last renewal. It checks the wall clock too, since the monotonic one stops
-// while a laptop sleeps.
-func (l *Lease) age() time.Duration {
-	renewed := *l.renewed.Load()
-	return max(time.Since(renewed), time.Now().Round(0).Sub(renewed.Round(0)))
-}
-
-func (l *Lease) fence() error {
-	if cause := context.Cause(l.ctx); errors.Is(cause, ErrLost) {
-		return cause
-	}
-	for l.age() >= trusted {
-		if err := l.renew(trusted); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (l *Lease) renew(ifOlder time.Duration) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.stored == nil {
-		return ErrLost
-	}
-	if l.age() < ifOlder {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(l.base, duration)
-	defer cancel()
-	err := l.whileOurs(ctx, func() error { return l.write(ctx, l.stored) })
-	if err != nil && !errors.Is(err, ErrLost) {
-		return fmt.Errorf("renew the cluster's lock: %w", err)
 	}
 	return err
 }

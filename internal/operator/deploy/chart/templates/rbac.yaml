@@ -26,7 +26,8 @@ rules:
 # Helm keeps its releases in Secrets.
 - {apiGroups: [""], resources: [secrets, configmaps], verbs: ["*"]}
 - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch, create, update, patch]}
-- {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
+- {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete]}
+- {apiGroups: [""], resources: [pods/log], verbs: [get]}
 - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [list, create, patch]}
 - {apiGroups: [batch], resources: [jobs], verbs: [get, list, create, delete]}
 {{- end }}
