@@ -136,6 +136,7 @@ linters:
             - "**/internal/install/plan/**"
             - "**/internal/install/adopt/**"
             - "**/internal/install/inspect/**"
+            - "**/internal/install/diagnosis/**"
             - "!$test"
           deny:
             - {pkg: github.com/kubepkg/kubepkg/internal/install/commit, desc: a stage that reads does not import one that writes}

@@ -110,8 +110,12 @@ func TestAnOutageFailsNoRevision(t *testing.T) {
 		}
 
 		upgrade := cutDuring("2.0.0")
-		// The writer asks for the Widget itself once it has given the watch up.
-		awaitRequest("/widgets/one", false)
+		// Once the writer has given the watch up, it says so.
+		if operator == nil {
+			upgrade.AwaitStderr("it cannot be read")
+		} else {
+			awaitRequest("/packages/app/status", false)
+		}
 		widget.Patch(`{"status": {"phase": "2.0.0"}}`, "status")
 		p.Inject(nil)
 		upgrade.Wait().Exits(0)
@@ -132,7 +136,7 @@ func TestAnOutageFailsNoRevision(t *testing.T) {
 			upgrade = w.Start("install", "app@3.0.0", "--yes")
 		}
 		upgrade.Wait().Exits(0)
-		hasHistory(w, "app", "1.0.0 Superseded", "2.0.0 Superseded", "3.0.0 Applied")
+		hasHistory(w, "app", "3.0.0 Applied", "2.0.0 Superseded", "1.0.0 Superseded")
 		kubetest.Is(w.T, w.Releases()["app"], "{3 deployed}")
 	})
 }

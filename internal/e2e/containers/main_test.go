@@ -2,6 +2,7 @@
 package containers
 
 import (
+	"fmt"
 	"os"
 	"testing"
 
@@ -15,7 +16,13 @@ var (
 	operatorImage = os.Getenv("KUBEPKG_TEST_IMAGE")
 )
 
-func TestMain(m *testing.M) { world.Main(m, cli.Main) }
+func TestMain(m *testing.M) {
+	if words := os.Getenv(lastWordsEnv); words != "" {
+		fmt.Println(words)
+		os.Exit(1)
+	}
+	world.Main(m, cli.Main)
+}
 
 func newWorld(t *testing.T) *world.World {
 	t.Helper()
