@@ -2,6 +2,9 @@ export CGO_ENABLED := 0
 # Every go command below gets the same flags, so that they share one build cache.
 export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath)
 
+# KUBERNETES=1.29 gives the throwaway clusters another version.
+export KUBEPKG_TEST_KUBERNETES := $(KUBERNETES)
+
 RIG := go run ./internal/rig/cmd
 # Cluster tests mostly wait, so more of them run at once than there are processors.
 TEST := go test -count=1 -p 3 -parallel 6 -timeout 30m

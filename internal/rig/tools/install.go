@@ -20,8 +20,8 @@ var modules embed.FS
 // Built outside its own tree, Kubernetes calls itself v0.0.0, which charts refuse.
 const kubernetesVersion = "v1.37.1"
 
-// fetch installs a program from conda-forge.
-func fetch(ctx context.Context, p program, path string) error {
+// fetch installs a program from conda-forge into a folder, where it gets the path.
+func fetch(ctx context.Context, p program, prefix, path string) error {
 	micromamba, err := exec.LookPath("micromamba")
 	switch {
 	case p.conda == "":
@@ -32,11 +32,11 @@ func fetch(ctx context.Context, p program, path string) error {
 		return errors.New("micromamba is not on PATH")
 	}
 	// This makes the folder an environment, whatever Go has built into it before.
-	if err := os.MkdirAll(filepath.Join(dir, "conda-meta"), 0o755); err != nil {
+	if err := os.MkdirAll(filepath.Join(prefix, "conda-meta"), 0o755); err != nil {
 		return err
 	}
-	fmt.Fprintf(os.Stderr, "fetching %s from conda-forge into %s\n", p.conda, dir)
-	if err := run(ctx, dir, micromamba, "install", "--yes", "--quiet", "--prefix", dir, "--channel", "conda-forge", p.conda); err != nil {
+	fmt.Fprintf(os.Stderr, "fetching %s from conda-forge into %s\n", p.conda, prefix)
+	if err := run(ctx, dir, micromamba, "install", "--yes", "--quiet", "--prefix", prefix, "--channel", "conda-forge", p.conda); err != nil {
 		return err
 	}
 	_, err = os.Stat(path)

@@ -21,6 +21,10 @@ const (
 	DirEnv = "CLUSTER_TOOLS"
 	// FromSourceEnv, when set, builds missing programs with Go even where micromamba could fetch them.
 	FromSourceEnv = "KUBEPKG_TOOLS_FROM_SOURCE"
+	// KubernetesEnv names another version of the control plane, such as 1.29. That comes only from conda-forge.
+	KubernetesEnv = "KUBEPKG_TEST_KUBERNETES"
+
+	serverPackage = "kubernetes-server="
 )
 
 // program says where a program comes from. Either way may be missing.
@@ -32,9 +36,9 @@ type program struct {
 
 var programs = map[string]program{
 	"etcd":                    {"etcd", "kubernetes", "go.etcd.io/etcd/server/v3"},
-	"kube-apiserver":          {"kubernetes-server=1.34", "kubernetes", "k8s.io/kubernetes/cmd/kube-apiserver"},
-	"kube-controller-manager": {"kubernetes-server=1.34", "kubernetes", "k8s.io/kubernetes/cmd/kube-controller-manager"},
-	"kube-scheduler":          {"kubernetes-server=1.34", "kubernetes", "k8s.io/kubernetes/cmd/kube-scheduler"},
+	"kube-apiserver":          {serverPackage + "1.34", "kubernetes", "k8s.io/kubernetes/cmd/kube-apiserver"},
+	"kube-controller-manager": {serverPackage + "1.34", "kubernetes", "k8s.io/kubernetes/cmd/kube-controller-manager"},
+	"kube-scheduler":          {serverPackage + "1.34", "kubernetes", "k8s.io/kubernetes/cmd/kube-scheduler"},
 	"kubectl":                 {"kubernetes-client=1.34", "kubernetes", "k8s.io/kubernetes/cmd/kubectl"},
 	"helm":                    {"kubernetes-helm=3.19", "kubernetes", "helm.sh/helm/v3/cmd/helm"},
 	"kwok":                    {"", "kwok", "sigs.k8s.io/kwok/cmd/kwok"},
@@ -89,11 +93,15 @@ func Path(ctx context.Context, name string) (string, error) {
 	}
 	defer func() { _ = lock.Unlock() }()
 
-	path := filepath.Join(BinDir(), name)
+	prefix := dir
+	if version := os.Getenv(KubernetesEnv); version != "" && strings.HasPrefix(p.conda, serverPackage) {
+		prefix, p = filepath.Join(dir, "kubernetes-"+version), program{conda: serverPackage + version}
+	}
+	path := filepath.Join(prefix, "bin", name)
 	if _, err := os.Stat(path); err == nil {
 		return path, nil
 	}
-	fetchErr := fetch(ctx, p, path)
+	fetchErr := fetch(ctx, p, prefix, path)
 	switch {
 	case fetchErr == nil:
 		return path, nil
@@ -102,6 +110,9 @@ func Path(ctx context.Context, name string) (string, error) {
 			return "", fmt.Errorf("get %s: %w", name, errors.Join(fetchErr, err))
 		}
 		return path, nil
+	}
+	if prefix != dir {
+		return "", fmt.Errorf("get %s: %w", p.conda, fetchErr)
 	}
 	if own, err := exec.LookPath(name); err == nil {
 		return own, nil

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -111,6 +112,9 @@ func (w *World) each(resource schema.GroupVersionResource, namespace, selector s
 		options.ResourceVersion = "0" // These lists are long, and the server's cache is fresh enough.
 	}
 	list, err := w.Kube.Metadata.Resource(resource).Namespace(namespace).List(ctx, options)
+	if apierrors.IsNotFound(err) && resource.Group == "admissionregistration.k8s.io" {
+		return true // An older Kubernetes has no admission policies.
+	}
 	for i := 0; err == nil && i < len(list.Items); i++ {
 		err = client.IgnoreNotFound(do(&list.Items[i]))
 	}
