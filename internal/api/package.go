@@ -130,11 +130,24 @@ type ComponentOverride struct {
 	// JSON Pointers to values that are set to null last. Unlike a null in values, they survive a patch.
 	// +kubebuilder:validation:items:Pattern=`^/`
 	NullPaths []string `json:"nullPaths,omitempty"`
+	// The types that whole numbers have in templates, by JSON Pointer. Int64 is what --set gives. Float64 is what Helm makes of a values file. A number without a type is a Float64 that keeps its digits where it is printed plainly.
+	NumberTypes map[string]NumberType `json:"numberTypes,omitempty"`
 	// Replaces the source's upgradeCRDs.
 	UpgradeCRDs CRDUpgrade `json:"upgradeCRDs,omitempty"`
 	// BeforeHooks (the default) waits for the objects before the chart's post-install or post-upgrade hooks run, and AfterHooks after them. Never waits only for hooks, on removal too.
 	Wait WaitMode `json:"wait,omitempty"`
 }
+
+// NumberType is the type that a whole number has in templates.
+//
+// +kubebuilder:validation:Enum=Int64;Float64
+type NumberType string
+
+// The values of numberTypes.
+const (
+	NumberInt64   NumberType = "Int64"
+	NumberFloat64 NumberType = "Float64"
+)
 
 // DefaultValuesKey is the key that holds values in a Secret or ConfigMap, unless another is named.
 const DefaultValuesKey = "values.yaml"

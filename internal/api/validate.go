@@ -90,6 +90,12 @@ func (s *PackageSpec) Validate() error {
 				f.add(field+".nullPaths", "%q is not a JSON Pointer such as /limits/cpu", pointer)
 			}
 		}
+		for pointer, numberType := range override.NumberTypes {
+			if !strings.HasPrefix(pointer, "/") {
+				f.add(field+".numberTypes", "%q is not a JSON Pointer such as /service/port", pointer)
+			}
+			f.oneOf(field+".numberTypes", string(numberType), string(NumberInt64), string(NumberFloat64))
+		}
 		for _, ref := range override.ValuesFrom {
 			if ref.Name == "" || ref.Kind != "Secret" && ref.Kind != "ConfigMap" {
 				f.add(field+".valuesFrom", "needs a name, and the kind Secret or ConfigMap")

@@ -100,11 +100,7 @@ func isManifest(name string) bool {
 }
 
 func mergeValues(defaults, own []byte) ([]byte, error) {
-	converted, err := yaml.YAMLToJSON(defaults)
-	if err != nil {
-		return nil, err
-	}
-	below, err := values.Decode(converted)
+	below, err := chart.ReadDefaults(defaults)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +108,7 @@ func mergeValues(defaults, own []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return yaml.Marshal(values.Merge(below, above))
+	return yamlfile.Marshal(values.Merge(below, above))
 }
 
 func rename(files artifact.Files, name, version string) (err error) {

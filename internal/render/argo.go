@@ -5,9 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
 )
 
 func (r *renderer) argo() error {
@@ -23,7 +22,7 @@ func (r *renderer) argo() error {
 		helm := fields{"releaseName": rel.name}
 		if len(rel.values) > 0 {
 			// As text, values keep their nulls.
-			text, err := yaml.Marshal(rel.values)
+			text, err := yamlfile.Marshal(rel.values)
 			if err != nil {
 				return err
 			}

@@ -9,8 +9,8 @@ import (
 	"github.com/fluxcd/pkg/apis/meta"
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
+	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
 	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/install/backend/flux/compose"
 )
@@ -97,7 +97,7 @@ func (r *renderer) fluxValues(rel *release, spec *helmv2.HelmReleaseSpec) (err e
 		spec.Values, err = compose.InlineValues(rel.values)
 		return err
 	}
-	text, err := yaml.Marshal(rel.values)
+	text, err := yamlfile.Marshal(rel.values)
 	if err != nil {
 		return err
 	}

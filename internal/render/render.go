@@ -13,9 +13,8 @@ import (
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
 	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/content/values"
@@ -116,7 +115,7 @@ func Render(packages []Package, options Options) (text []byte, warnings []string
 	}
 	encoded := make([][]byte, len(r.documents))
 	for i, document := range r.documents {
-		if encoded[i], err = yaml.Marshal(document); err != nil {
+		if encoded[i], err = yamlfile.Marshal(document); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -75,6 +75,19 @@ spec:
                         pattern: ^/
                         type: string
                       type: array
+                    numberTypes:
+                      additionalProperties:
+                        description: NumberType is the type that a whole number has
+                          in templates.
+                        enum:
+                        - Int64
+                        - Float64
+                        type: string
+                      description: The types that whole numbers have in templates,
+                        by JSON Pointer. Int64 is what --set gives. Float64 is what
+                        Helm makes of a values file. A number without a type is a
+                        Float64 that keeps its digits where it is printed plainly.
+                      type: object
                     releaseName:
                       description: Another name for the Helm release.
                       type: string

@@ -98,11 +98,12 @@ func (d Document) entries(node *yaml.Node, nameOf func(key *yaml.Node) (string, 
 	for i := 0; i+1 < len(node.Content); i += 2 {
 		key, value := node.Content[i], node.Content[i+1]
 		if isMerge(key) {
-			for _, source := range mergeSources(value) {
-				if follow(source).Kind != yaml.MappingNode {
-					return nil, d.errorAt(key, "", "<< needs a map or a list of maps")
-				}
-				inherited, err := d.entries(follow(source), nameOf)
+			sources, err := d.mapsToMerge(key, value)
+			if err != nil {
+				return nil, err
+			}
+			for _, source := range sources {
+				inherited, err := d.entries(source, nameOf)
 				if err != nil {
 					return nil, err
 				}
@@ -110,10 +111,7 @@ func (d Document) entries(node *yaml.Node, nameOf func(key *yaml.Node) (string, 
 			}
 			continue
 		}
-		if follow(key).Kind != yaml.ScalarNode {
-			return nil, d.errorAt(key, "quote text that starts with { or [", "a key must be text")
-		}
-		name, err := nameOf(follow(key))
+		name, err := d.nameOf(key, nameOf)
 		if err != nil {
 			return nil, err
 		}
@@ -130,6 +128,25 @@ func (d Document) entries(node *yaml.Node, nameOf func(key *yaml.Node) (string, 
 		}
 	}
 	return own, nil
+}
+
+// mapsToMerge is mergeSources with the aliases followed. It refuses anything but maps.
+func (d Document) mapsToMerge(key, value *yaml.Node) ([]*yaml.Node, error) {
+	var sources []*yaml.Node
+	for _, source := range mergeSources(value) {
+		if follow(source).Kind != yaml.MappingNode {
+			return nil, d.errorAt(key, "", "<< needs a map or a list of maps")
+		}
+		sources = append(sources, follow(source))
+	}
+	return sources, nil
+}
+
+func (d Document) nameOf(key *yaml.Node, read func(key *yaml.Node) (string, error)) (string, error) {
+	if follow(key).Kind != yaml.ScalarNode {
+		return "", d.errorAt(key, "quote text that starts with { or [", "a key must be text")
+	}
+	return read(follow(key))
 }
 
 func (d Document) duplicate(name string, first, second *yaml.Node) error {

@@ -19,7 +19,7 @@ func (d Document) Values() (map[string]any, []Warning, error) {
 	if d.root.Kind != yaml.MappingNode {
 		return nil, nil, d.errorAt(d.root, "write values as `key: value`, with a space after the colon", "values must be a map, not %s", describe(d.root))
 	}
-	r := reader{Document: d}
+	r := reader{Document: d, asHelm: true}
 	values, err := r.freeMap(d.root)
 	return values, r.warnings, err
 }
@@ -27,13 +27,22 @@ func (d Document) Values() (map[string]any, []Warning, error) {
 // reader turns nodes into what encoding/json would have decoded.
 type reader struct {
 	Document
+	// asHelm lets the last of a map's equal keys win, where otherwise they are an error.
+	asHelm   bool
 	warnings []Warning
 }
 
 func (r *reader) warn(node *yaml.Node, format string, args ...any) {
+	r.add(Warning{Position: Position{r.File, node.Line}, Message: fmt.Sprintf(format, args...)})
+}
+
+func (r *reader) warnOfLoss(node *yaml.Node, format string, args ...any) {
+	r.add(Warning{Position: Position{r.File, node.Line}, Message: fmt.Sprintf(format, args...), Lost: true})
+}
+
+func (r *reader) add(warning Warning) {
 	// An anchor is read once for each alias.
 	const recent = 64
-	warning := Warning{Position{r.File, node.Line}, fmt.Sprintf(format, args...)}
 	if !slices.Contains(r.warnings[max(0, len(r.warnings)-recent):], warning) {
 		r.warnings = append(r.warnings, warning)
 	}
@@ -62,7 +71,11 @@ func (r *reader) free(node *yaml.Node, key string) (any, error) {
 }
 
 func (r *reader) freeMap(node *yaml.Node) (map[string]any, error) {
-	entries, err := r.entries(node, r.freeKey)
+	list := func(node *yaml.Node) ([]entry, error) { return r.entries(node, r.freeKey) }
+	if r.asHelm {
+		list = r.helmEntries
+	}
+	entries, err := list(node)
 	if err != nil {
 		return nil, err
 	}
@@ -73,6 +86,53 @@ func (r *reader) freeMap(node *yaml.Node) (map[string]any, error) {
 		}
 	}
 	return values, nil
+}
+
+// helmEntries lists a map as Helm reads it, from top to bottom. A key replaces an equal one above it, and
+// so does one that << brings.
+func (r *reader) helmEntries(node *yaml.Node) ([]entry, error) {
+	var entries []entry
+	index, own := map[string]int{}, map[string]bool{}
+	for i := 0; i+1 < len(node.Content); i += 2 {
+		key := node.Content[i]
+		found, err := r.entriesOfKey(key, node.Content[i+1])
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range found {
+			if own[e.name] {
+				r.warnOfLoss(key, "this replaces the key %s on line %d, whose value is lost", e.name, entries[index[e.name]].key.Line)
+			}
+			own[e.name] = !isMerge(key)
+			if at, taken := index[e.name]; taken {
+				entries[at] = e
+			} else {
+				index[e.name], entries = len(entries), append(entries, e)
+			}
+		}
+	}
+	return entries, nil
+}
+
+// entriesOfKey gives the one entry of a key or, for <<, those that it brings, with those that win last.
+func (r *reader) entriesOfKey(key, value *yaml.Node) ([]entry, error) {
+	if !isMerge(key) {
+		name, err := r.nameOf(key, r.freeKey)
+		return []entry{{name, key, value}}, err
+	}
+	sources, err := r.mapsToMerge(key, value)
+	if err != nil {
+		return nil, err
+	}
+	var entries []entry
+	for _, source := range slices.Backward(sources) {
+		inherited, err := r.helmEntries(source)
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, inherited...)
+	}
+	return entries, nil
 }
 
 func (r *reader) freeKey(key *yaml.Node) (string, error) {

@@ -51,6 +51,8 @@ func (e *Error) Hint() string { return e.Remedy }
 type Warning struct {
 	Position
 	Message string
+	// Lost says that a value is dropped, and not only read in another way.
+	Lost bool
 }
 
 func (w Warning) String() string { return w.Position.String() + ": " + w.Message }
@@ -96,7 +98,7 @@ func Text(data []byte) []byte {
 	return text
 }
 
-// Parse splits data into its documents. Errors call it name.
+// Parse splits data into its documents. Errors call it name. With an error in a later document, it returns those before it.
 func Parse(name string, data []byte) ([]Document, error) {
 	if len(data) > MaxSize {
 		return nil, tooLarge(name)
@@ -114,7 +116,7 @@ func Parse(name string, data []byte) ([]Document, error) {
 		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			return nil, syntaxError(name, text, err)
+			return documents, syntaxError(name, text, err)
 		}
 		if len(node.Content) == 0 || isNull(node.Content[0]) {
 			continue
@@ -157,20 +159,20 @@ func checkEncoding(name string, text []byte) error {
 
 var jsonEscape = regexp.MustCompile(`\\u[dD][89abAB][[:xdigit:]]{2}\\u[[:xdigit:]]{4}|\\.`)
 
-// jsonAsYAML spells out the escapes that JSON has and the YAML parser lacks.
+// jsonAsYAML spells out the escapes that JSON has and the YAML parser lacks, and adds those that only YAML needs.
 func jsonAsYAML(text []byte) []byte {
 	if !json.Valid(text) {
 		return text
 	}
 	// Valid JSON has raw tabs only between tokens, where YAML may take them for indentation.
 	text = bytes.ReplaceAll(text, []byte("\t"), []byte(" "))
-	return jsonEscape.ReplaceAllFunc(text, func(escape []byte) []byte {
+	return EscapeJSON(jsonEscape.ReplaceAllFunc(text, func(escape []byte) []byte {
 		var plain string
 		if len(escape) == 2 && escape[1] != '/' || json.Unmarshal(fmt.Appendf(nil, `"%s"`, escape), &plain) != nil {
 			return escape
 		}
 		return []byte(plain)
-	})
+	}))
 }
 
 var (

@@ -122,7 +122,7 @@ func TestKeysThatAreNotText(t *testing.T) {
 	if err != nil || got != `{"80":"a","defaultMode":420,"true":2,"x":1}` || fmt.Sprint(warnings) != `[f:2: the key y is read as true; write "y" to keep it]` {
 		t.Errorf("got %s, %v, %v", got, warnings, err)
 	}
-	if _, _, err := values("y: 1\non: 2"); fmt.Sprint(err) != `f:2: the keys "y" (line 1) and "on" are both read as true` {
+	if _, err := Unmarshal("f", []byte("y: 1\non: 2"), new(any)); fmt.Sprint(err) != `f:2: the keys "y" (line 1) and "on" are both read as true` {
 		t.Errorf("got %v", err)
 	}
 }

@@ -26,6 +26,7 @@ type Objects []*unstructured.Unstructured
 var capabilities = sync.OnceValue(func() *chartutil.Capabilities {
 	c := chartutil.DefaultCapabilities.Copy()
 	c.KubeVersion = chartutil.KubeVersion{Version: "v1.37.0", Major: "1", Minor: "37"}
+	c.HelmVersion.Version = chart.HelmVersion()
 	c.APIVersions = chartutil.VersionSet{"apiextensions.k8s.io/v1", "apiextensions.k8s.io/v1/CustomResourceDefinition", "apiregistration.k8s.io/v1"}
 	for kind := range scheme.Scheme.AllKnownTypes() {
 		if stable := len(kind.Version) == len("v1"); stable {

@@ -5,7 +5,8 @@ import (
 	"errors"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/yaml"
+
+	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
 )
 
 // Format is the value of -o on a command that reports. The zero value is text for people.
@@ -50,7 +51,7 @@ func Report[T any](env *Env, format Format, value T, text func()) error {
 		encoder.SetEscapeHTML(false)
 		return encoder.Encode(value)
 	case YAML:
-		data, err := yaml.Marshal(value)
+		data, err := yamlfile.Marshal(value)
 		if err == nil {
 			_, err = env.Out.Write(data)
 		}

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/yaml"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/api/manifest"
+	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
 	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/atomicfile"
 	"github.com/kubepkg/kubepkg/internal/build"
@@ -83,7 +83,7 @@ func buildOne(ctx context.Context, env *app.Env, builder *build.Builder, file, r
 	}
 	path := filepath.Join(output, fmt.Sprintf("%s-%s-%d.yaml", source.Name, source.Spec.Version, source.Spec.Build))
 	keepSignatures(env, path, source)
-	text, err := yaml.Marshal(source)
+	text, err := yamlfile.Marshal(source)
 	if err == nil {
 		err = atomicfile.Write(path, text, 0o644)
 	}

@@ -80,10 +80,7 @@ packages are taken over as they are. The chart's values are kept from one run to
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&image, "image", "", "the operator's image `reference`; \"make image\" builds one")
-	flags.StringArrayVar(&edits.Set, "set", nil, "set a value of the chart: `PATH=VALUE` (repeatable)")
-	flags.StringArrayVar(&edits.SetString, "set-string", nil, "set a value to text: `PATH=VALUE` (repeatable)")
-	flags.StringArrayVarP(&edits.Files, "values", "f", nil, "set the values in a `file` (repeatable)")
-	flags.StringArrayVar(&edits.Unset, "unset", nil, "forget the value at a `path` (repeatable)")
+	app.AddValues(cmd, &edits, "")
 	deployment.add(cmd)
 	return cmd
 }
@@ -101,6 +98,7 @@ func operatorValues(ctx context.Context, env *app.Env, d *deploy.Deployer, edits
 		}
 	}
 	spec := &api.PackageSpec{Components: map[string]api.ComponentOverride{"operator": {Values: &apiextensionsv1.JSON{Raw: kept}}}}
+	edits.Stdin = os.Stdin
 	warnings, err := edits.Apply(spec, &api.Variant{Components: []api.Component{{Name: "operator", Install: &api.Install{}}}})
 	if err != nil {
 		return nil, err

@@ -104,7 +104,7 @@ func readChecked[T any, P checkedFile[T]](path string) (*T, error) {
 	}
 	file := new(T)
 	if yaml.Unmarshal(yamlfile.Text(data), &header) == nil {
-		if bare, err := yaml.Marshal(header); err == nil && yaml.Unmarshal(bare, file) == nil {
+		if bare, err := yamlfile.Marshal(header); err == nil && yaml.Unmarshal(bare, file) == nil {
 			if err := P(file).Check(path); err != nil {
 				return nil, err
 			}
@@ -168,7 +168,7 @@ func (a *applyCommand) manifests(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	data, err := yaml.Marshal(lock)
+	data, err := yamlfile.Marshal(lock)
 	if err == nil {
 		err = atomicfile.Write(a.writeLock, data, 0o644)
 	}

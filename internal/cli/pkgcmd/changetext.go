@@ -66,7 +66,7 @@ func hasNewValues(change *plan.Change, step *plan.Step) bool {
 	variant := change.Source().Spec.Variant(change.Variant())
 	valuesIn := func(spec *api.PackageSpec) api.ComponentOverride {
 		override := spec.Override(variant, &step.Spec.Component)
-		return api.ComponentOverride{Values: override.Values, ValuesFrom: override.ValuesFrom, NullPaths: override.NullPaths}
+		return api.ComponentOverride{Values: override.Values, ValuesFrom: override.ValuesFrom, NullPaths: override.NullPaths, NumberTypes: override.NumberTypes}
 	}
 	return !equality.Semantic.DeepEqual(valuesIn(&change.Record.Package.Spec), valuesIn(&change.Target.Package.Spec))
 }

@@ -81,10 +81,7 @@ func (f *wantFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.variant, "variant", "", "the `name` of the variant that the named packages run")
 	flags.StringVar(&f.repository, "repository", "", "take the named packages only from the repository with this `name`")
-	flags.StringArrayVar(&f.values.Set, "set", nil, "set a value: `[COMPONENT:]PATH=VALUE` (repeatable)")
-	flags.StringArrayVar(&f.values.SetString, "set-string", nil, "set a value to text: `[COMPONENT:]PATH=VALUE` (repeatable)")
-	flags.StringArrayVarP(&f.values.Files, "values", "f", nil, "set the values in `[COMPONENT:]FILE`, or - for standard input (repeatable)")
-	flags.StringArrayVar(&f.values.Unset, "unset", nil, "forget a value that was set: `[COMPONENT:]PATH` (repeatable)")
+	app.AddValues(cmd, &f.values, "[COMPONENT:]")
 }
 
 func (f *wantFlags) wants(requests []string) ([]intent.Want, error) {

@@ -12,13 +12,13 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/yaml"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/content"
+	"github.com/kubepkg/kubepkg/internal/install/content/chart"
 	"github.com/kubepkg/kubepkg/internal/install/sources"
 	"github.com/kubepkg/kubepkg/internal/repo"
 	"github.com/kubepkg/kubepkg/internal/resolve"
@@ -174,7 +174,11 @@ func defaultValues(ctx context.Context, set *sources.Set, source *api.PackageSou
 		if err != nil {
 			return nil, err
 		}
-		if values[component.Name], err = yaml.YAMLToJSON(loaded.Values()); err != nil {
+		defaults, err := chart.ReadDefaults(loaded.Values())
+		if err == nil {
+			values[component.Name], err = json.Marshal(defaults)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("the values of component %s: %w", component.Name, err)
 		}
 		if len(components) > 1 {

@@ -18,6 +18,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/content"
 	"github.com/kubepkg/kubepkg/internal/install/intent"
 	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/state"
@@ -25,7 +26,9 @@ import (
 )
 
 // Releases reads a revision of a Helm release, or its newest if revision is 0. It returns nil if there is none.
+// It also renders what a release would consist of.
 type Releases interface {
+	content.Renderer
 	Get(ctx context.Context, ref release.Ref, revision int) (*release.Release, error)
 }
 

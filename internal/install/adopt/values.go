@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -44,6 +45,17 @@ func (a *adoption) overrideFor(ctx context.Context, target *intent.Target, compo
 	own, err := values.Inline(override)
 	if err != nil {
 		return override, err
+	}
+	types, err := a.numberTypesOf(ctx, target, component, rel, taken)
+	if err != nil {
+		return override, err
+	}
+	for pointer := range values.Leaves(own) {
+		delete(types, pointer)
+	}
+	if len(types) > 0 {
+		maps.Copy(types, override.NumberTypes)
+		override.NumberTypes = types
 	}
 	merged, nulls := values.SplitNulls(values.ApplyNullPaths(values.Merge(plain, own), override.NullPaths))
 	override.NullPaths = nulls

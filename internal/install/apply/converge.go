@@ -156,7 +156,12 @@ func (x *execution) applyStep(ctx context.Context, step *plan.Step, hasNamespace
 				return err
 			}
 		}
-		request := &backend.Request{Input: *step.Input(), OwnedCRDs: x.change.OwnedCRDs, BeforeObjects: x.journal.AwaitAnnouncement, Planned: step.Rendered}
+		turn, err := x.plan.AtItsTurn(ctx, x.change, step)
+		if err != nil {
+			return err
+		}
+		owned := slices.Concat(x.change.OwnedCRDs, turn.NewCRDs)
+		request := &backend.Request{Input: *step.Input(), OwnedCRDs: owned, BeforeObjects: x.journal.AwaitAnnouncement, Planned: turn.Rendered}
 		request.Timeout = x.timeout()
 		// A Job that has ended never runs again, so a hook's earlier release goes, unless this very run was interrupted.
 		if hook && current != nil && (current.Status != release.Pending || current.Digest != step.Spec.Digest) {
@@ -166,10 +171,11 @@ func (x *execution) applyStep(ctx context.Context, step *plan.Step, hasNamespace
 			request.Planned = nil
 		}
 		result, err := x.plan.Backend.Apply(ctx, request, s)
-		if err == nil {
-			x.reach(step.Name(), result)
+		if err != nil {
+			return err
 		}
-		return err
+		x.reach(step.Name(), result)
+		return crd.Own(ctx, x.store.Cluster, x.crdOwner(), turn.NewCRDs)
 	})
 }
 

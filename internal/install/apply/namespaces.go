@@ -81,8 +81,11 @@ func (n namespaces) getOrCreate(ctx context.Context, install *api.Install, label
 			return live, err
 		}
 	}
+	// Helm gives the namespaces that it creates this label, and charts' network policies select by it.
+	all := map[string]string{"name": install.Namespace}
+	maps.Copy(all, labels)
 	wanted := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
-		Name: install.Namespace, Labels: labels, Annotations: map[string]string{release.AnnotationResourcePolicy: release.PolicyKeep},
+		Name: install.Namespace, Labels: all, Annotations: map[string]string{release.AnnotationResourcePolicy: release.PolicyKeep},
 	}}
 	if install.Privileged {
 		wanted.Annotations[api.AnnotationPodSecurity] = privileged

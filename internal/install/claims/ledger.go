@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -76,7 +77,7 @@ type Finding struct {
 	CRDs []string
 }
 
-// Ledger knows the holders. It is read-only once it is built, so goroutines may share it.
+// Ledger knows the holders. Once it is built, only ClaimLate changes it, and goroutines may share it.
 type Ledger struct {
 	state  *state.State
 	group  string
@@ -91,6 +92,10 @@ type Ledger struct {
 	// crds has the first package that lists or brings each CRD, and ownedCRDs has those that each will own.
 	crds      map[string]string
 	ownedCRDs map[string][]string
+
+	// late is like objects, for the releases that were rendered when their turn came.
+	lateMu sync.Mutex
+	late   map[object.Key]release.Ref
 }
 
 // claim is a package's claim to a release.
@@ -116,7 +121,7 @@ func Build(ctx context.Context, in Input) (*Ledger, []Finding) {
 	l := &Ledger{
 		state: in.State, group: in.Group, reader: in.Reader,
 		planned: map[string]*intent.Intent{}, releases: map[release.Ref]claim{}, objects: map[object.Key]release.Ref{},
-		dropped: map[release.Ref]bool{}, crds: map[string]string{}, ownedCRDs: map[string][]string{},
+		dropped: map[release.Ref]bool{}, crds: map[string]string{}, ownedCRDs: map[string][]string{}, late: map[object.Key]release.Ref{},
 	}
 	for _, claimant := range in.InFlight {
 		l.enter(claimant) // Its conflicts were found when it was planned.
@@ -190,7 +195,7 @@ func (l *Ledger) willHold(ctx context.Context, ref release.Ref, key object.Key) 
 	has := func(lists ...[]*unstructured.Unstructured) bool {
 		return slices.ContainsFunc(slices.Concat(lists...), func(obj *unstructured.Unstructured) bool { return object.KeyOf(obj) == key })
 	}
-	if rendered := l.releases[ref].Rendered; rendered != nil {
+	if rendered := l.releases[ref].Rendered; rendered.Complete() {
 		return has(rendered.Objects, rendered.CRDs), nil
 	}
 	if l.dropped[ref] || l.state.Releases[ref].Status == release.Uninstalled {

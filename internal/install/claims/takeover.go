@@ -76,7 +76,7 @@ func (l *Ledger) MayTake(ctx context.Context, by release.Ref, live *unstructured
 		holds, err := l.willHold(ctx, holder, key)
 		_, claimed := l.objects[key]
 		// If the holder is rendered in this plan too, Build has reported the conflict.
-		if reported := claimed && l.releases[holder].Rendered != nil; holds && !reported {
+		if reported := claimed && l.releases[holder].Rendered.Complete(); holds && !reported {
 			return objectConflict(live, rel.Package, own.label)
 		}
 		return err

@@ -39,6 +39,9 @@ type Options struct {
 	Repeats int
 	// PlannedCRDs will be served by then.
 	PlannedCRDs []*unstructured.Unstructured
+	// Earlier is set if other steps of the plan are applied first, and lists what they write. Templates
+	// can look that up, and a chart that fails for want of something comes out with its Failure.
+	Earlier func() []*unstructured.Unstructured
 	// KubeVersion, if set, is a later Kubernetes to render for, without the APIs that it removes.
 	// The chart's own kubeVersion is then left for the caller to judge.
 	KubeVersion *version.Version

@@ -52,7 +52,13 @@ func (inv *Inventory) readStaying(ctx context.Context) staying {
 	}
 	for _, change := range inv.changes {
 		for ref, rewrite := range change.Rewritten {
-			s.add(prune.Heir{Ref: ref, Package: change.Package}, rewrite.Objects, false)
+			objects := rewrite.Objects
+			if rewrite.Partial {
+				// What its chart has now is taken to stay. If the release cannot be read, its own change is refused.
+				current, _ := inv.releases(ctx, ref)
+				objects = append(slices.DeleteFunc(current.InEffect(), release.Describes), objects...)
+			}
+			s.add(prune.Heir{Ref: ref, Package: change.Package}, objects, false)
 		}
 		for _, ref := range change.Dropped {
 			s.uninstalled[ref] = true

@@ -19,6 +19,7 @@ type APIs struct {
 	broken map[schema.GroupVersion]error
 }
 
+// kinds has no mapping for a kind that only a subresource has, such as Scale.
 type kinds map[string]*meta.RESTMapping
 
 // GroupVersions lists the served API versions, such as "v1" and "apps/v1", sorted.
@@ -36,12 +37,27 @@ func (a *APIs) Kinds() []schema.GroupVersionKind {
 	var all []schema.GroupVersionKind
 	for _, served := range a.served {
 		for _, mapping := range served {
-			all = append(all, mapping.GroupVersionKind)
+			if mapping != nil {
+				all = append(all, mapping.GroupVersionKind)
+			}
 		}
 	}
 	slices.SortFunc(all, func(x, y schema.GroupVersionKind) int {
 		return cmp.Or(cmp.Compare(x.Group, y.Group), cmp.Compare(x.Version, y.Version), cmp.Compare(x.Kind, y.Kind))
 	})
+	return all
+}
+
+// SubresourceKinds lists the kinds that only subresources have, each in the API version of its resource.
+func (a *APIs) SubresourceKinds() []schema.GroupVersionKind {
+	var all []schema.GroupVersionKind
+	for gv, served := range a.served {
+		for kind, mapping := range served {
+			if mapping == nil {
+				all = append(all, gv.WithKind(kind))
+			}
+		}
+	}
 	return all
 }
 
@@ -81,6 +97,9 @@ func kindsOf(gv schema.GroupVersion, list *metav1.APIResourceList) kinds {
 	served := kinds{}
 	for _, resource := range list.APIResources {
 		if strings.Contains(resource.Name, "/") {
+			if _, known := served[resource.Kind]; !known {
+				served[resource.Kind] = nil
+			}
 			continue
 		}
 		mapping := &meta.RESTMapping{

@@ -61,6 +61,7 @@ func Connect(config *rest.Config) (*Cluster, error) {
 		c.Config.UserAgent = FieldManager
 	}
 	c.Config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &retrier{next: next} })
+	c.Config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &escaper{next: next} })
 	if err := c.makeClients(); err != nil {
 		return nil, fmt.Errorf("set up the connection to %s: %w", config.Host, err)
 	}

@@ -56,7 +56,7 @@ func (b *builder) accessOf(ctx context.Context, change *Change) (Access, error) 
 			before = append(before, current.Objects...)
 		}
 		switch {
-		case step.Rendered != nil:
+		case step.Rendered.Complete():
 			after = slices.Concat(after, step.Rendered.Objects, step.Rendered.Hooks)
 			if current != nil {
 				// A release's record does not list its hooks. They are taken to be the same as before.

@@ -61,6 +61,8 @@ type Change struct {
 	inventory *inventory.Change
 	// servedCRDs are the CRDs that the change brings, and those of the changes that it waits for.
 	servedCRDs []*unstructured.Unstructured
+	// follows has the steps that write, of the changes that it waits for.
+	follows []*Step
 	// objects has each release's objects before and after, as the server would have them.
 	objects map[release.Ref][]preflight.Object
 }
@@ -88,6 +90,8 @@ type Step struct {
 	override     api.ComponentOverride
 	renderedWith content.Options
 	secretUIDs   []string
+	// writes is what later steps can look up. It is set once, when the step is first rendered.
+	writes []*unstructured.Unstructured
 }
 
 // LeftCRD is a CRD of a package that is being removed.

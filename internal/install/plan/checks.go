@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubepkg/kubepkg/internal/install/intent"
@@ -56,7 +57,11 @@ func (b *builder) preflight(ctx context.Context, facts *preflight.ClusterFacts) 
 			result.Problems = []error{unread[i]}
 		}
 		for _, problem := range result.Problems {
-			change.fail(change.InComponent(entry.name, problem))
+			if entry.step.mayMendItself(problem) {
+				change.Warnf("%v; an earlier step of the plan must change that", change.InComponent(entry.name, problem))
+			} else {
+				change.fail(change.InComponent(entry.name, problem))
+			}
 		}
 		change.warn(result.Warnings)
 	}
@@ -85,13 +90,9 @@ func (b *builder) toCheck() []checked {
 			}
 			writes[change.Package] = true
 			follows = follows || hook
-			all = append(all, checked{
-				Component: preflight.Component{
-					Ref: step.Spec.Ref, Rendered: step.Rendered, UpgradeCRDs: install.UpgradeCRDs, Follows: stepFollows, Afresh: hook,
-					HooksFirst: change.runsCodeBefore(step),
-				},
-				change: change, name: step.Name(), step: step,
-			})
+			component := change.toCheck(step)
+			component.Follows = stepFollows
+			all = append(all, checked{Component: component, change: change, name: step.Name(), step: step})
 		}
 		marked := change.marked(b.store.Group)
 		for _, drop := range change.uninstalled() {
@@ -110,6 +111,19 @@ func (c *Change) marked(group string) []*unstructured.Unstructured {
 		return nil
 	}
 	return c.Fates.With(prune.Leave).Where(func(entry prune.Entry) bool { return !release.IsKeptFor(entry.Live, group, c.Package) }).Objects()
+}
+
+func (c *Change) toCheck(step *Step) preflight.Component {
+	component := &step.Spec.Component
+	return preflight.Component{
+		Ref: step.Spec.Ref, Rendered: step.Rendered, UpgradeCRDs: component.Install.UpgradeCRDs, Afresh: component.IsHook(),
+		HooksFirst: c.runsCodeBefore(step),
+	}
+}
+
+// mayMendItself reports whether the server finds fault with an object of a chart that has yet to see what it looks up.
+func (s *Step) mayMendItself(problem error) bool {
+	return s != nil && len(s.Rendered.Awaited) > 0 && (apierrors.IsInvalid(problem) || apierrors.IsBadRequest(problem))
 }
 
 // delegated reports whether the backend's controller or an operator would write the charts' objects.

@@ -48,6 +48,7 @@ func (b *builder) fill(ctx context.Context, change *Change, step *Step) error {
 		return err
 	}
 	step.Spec.Values, step.Spec.Sensitive, step.secretUIDs = effective.Values, effective.Sensitive, effective.SecretUIDs
+	step.Spec.NumberTypes = b.plan.numberTypesOf(step)
 	change.warn(effective.Warnings)
 	if step.ValuesDigest, err = values.Digest(layers.Passed, step.override); err != nil {
 		return err
@@ -70,6 +71,7 @@ func (b *builder) fill(ctx context.Context, change *Change, step *Step) error {
 		if step.Spec.Digest, err = b.plan.digest(step, step.Spec.Digest); err != nil {
 			return err
 		}
+		b.warnOfLostTypes(ctx, change, step)
 	}
 	return change.checkLocked(step)
 }
@@ -147,8 +149,14 @@ func (b *builder) unchanged(ctx context.Context, change *Change, step *Step) (bo
 		// Nothing has looked after a release that the last good revision lacks, so its record alone proves too little.
 		return b.hasAllObjects(ctx, step.Spec.Ref)
 	}
+	if current.Digest == step.Spec.Digest {
+		return true, nil
+	}
 	if current.Digest != "" {
-		return current.Digest == step.Spec.Digest, nil
+		if recorded == nil {
+			return false, nil
+		}
+		return b.onlyGainsTypes(ctx, change, step)
 	}
 	// kubepkg 1.3 wrote no such digest. Its release is right if it is the recorded one and has these values.
 	if recorded == nil || recorded.ChartDigest != step.ChartDigest {

@@ -3,8 +3,10 @@ package plan
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubepkg/kubepkg/internal/install/content"
@@ -12,7 +14,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
 
-// renderAll renders along the graph, since a chart sees the CRDs of what is installed before it.
+// renderAll renders along the graph, since a chart sees the CRDs and the objects of what is installed before it.
 func (b *builder) renderAll(ctx context.Context) {
 	type rendering struct {
 		change *Change
@@ -25,7 +27,7 @@ func (b *builder) renderAll(ctx context.Context) {
 		var crds []*unstructured.Unstructured
 		for _, name := range change.After {
 			if other := b.changeInFlight(name); other != nil {
-				crds = append(crds, other.servedCRDs...)
+				crds, change.follows = append(crds, other.servedCRDs...), union(change.follows, other.writingSteps())
 			}
 			if earlier, planned := started[name]; planned {
 				awaited = append(awaited, earlier)
@@ -37,7 +39,7 @@ func (b *builder) renderAll(ctx context.Context) {
 			defer close(own.done)
 			for _, earlier := range awaited {
 				<-earlier.done
-				crds = append(crds, earlier.change.servedCRDs...)
+				crds, change.follows = append(crds, earlier.change.servedCRDs...), union(change.follows, earlier.change.writingSteps())
 			}
 			change.servedCRDs = crd.Distinct(crds)
 			if len(change.Problems) == 0 {
@@ -48,34 +50,88 @@ func (b *builder) renderAll(ctx context.Context) {
 	group.Wait()
 }
 
+// writingSteps are those that have been rendered, of the change and of all that it waits for.
+func (c *Change) writingSteps() []*Step {
+	return union(c.follows, slices.DeleteFunc(c.AllSteps(), func(step *Step) bool { return step.writes == nil }))
+}
+
+// union keeps the steps in their order, and each once.
+func union(lists ...[]*Step) []*Step {
+	seen := map[*Step]bool{}
+	return slices.DeleteFunc(slices.Concat(lists...), func(step *Step) bool {
+		repeated := seen[step]
+		seen[step] = true
+		return repeated
+	})
+}
+
 func (b *builder) render(ctx context.Context, change *Change) {
+	// through has, for each component, the steps that write up to it and with it.
+	through := map[string][]*Step{}
 	for _, step := range change.AllSteps() {
-		if step.Unchanged {
+		earlier, after := change.follows, slices.Clone(step.Spec.Component.Install.DependsOn)
+		for _, hook := range change.Hooks {
+			if !step.Spec.Component.IsHook() {
+				after = append(after, hook.Name())
+			}
+		}
+		for _, name := range after {
+			earlier = union(earlier, through[name])
+		}
+		if through[step.Name()] = earlier; step.Unchanged {
 			continue
 		}
-		if err := b.renderStep(ctx, step, change.servedCRDs); err != nil {
+		if err := b.renderStep(ctx, change, step, earlier); err != nil {
 			change.fail(change.InComponent(step.Name(), err))
 			continue
 		}
-		change.servedCRDs = slices.Concat(object.CRDs(step.Rendered.CRDs, step.Rendered.Objects), change.servedCRDs)
-		change.warn(step.Rendered.Warnings)
+		rendered := step.Rendered
+		step.writes = slices.Concat([]*unstructured.Unstructured{namespaceOf(step)}, rendered.AppliedCRDs, rendered.Objects)
+		through[step.Name()] = union(earlier, []*Step{step})
+		change.servedCRDs = slices.Concat(object.CRDs(rendered.AppliedCRDs, rendered.Objects), change.servedCRDs)
+		change.warn(rendered.Warnings)
+		warnIfProvisional(change, step)
 	}
 }
 
-func (b *builder) renderStep(ctx context.Context, step *Step, crds []*unstructured.Unstructured) error {
-	if step.Current == nil {
-		// The State lists only our own releases, and another tool may have one of this name.
-		foreign, err := b.plan.cluster.Release(ctx, step.Spec.Ref)
-		if err != nil {
-			return err
-		}
-		if foreign != nil {
-			step.Current = &foreign.Summary
-		}
+func namespaceOf(step *Step) *unstructured.Unstructured {
+	return object.Named(corev1.SchemeGroupVersion.WithKind("Namespace"), "", step.Spec.Namespace)
+}
+
+func warnIfProvisional(change *Change, step *Step) {
+	label, awaited := change.Label(step.Name()), strings.Join(step.Rendered.Awaited, ", ")
+	switch failure := step.Rendered.Failure; {
+	case failure != nil:
+		change.Warnf("%s asks for %s, which an earlier step may make, so it is rendered and checked when its turn comes; for now it fails: %v", label, awaited, failure)
+	case awaited != "":
+		change.Warnf("%s asks for %s, which an earlier step may make or change, so it is rendered and checked again when its turn comes", label, awaited)
 	}
-	step.renderedWith = content.Options{Current: step.Current, PlannedCRDs: crds}
+}
+
+func (b *builder) renderStep(ctx context.Context, change *Change, step *Step, earlier []*Step) error {
+	// The State lists only our own releases, and another tool may have one of this name.
+	current, unread := b.plan.cluster.Release(ctx, step.Spec.Ref)
+	if step.Current == nil && unread != nil {
+		return unread
+	}
+	if step.Current == nil && current != nil {
+		step.Current = &current.Summary
+	}
+	step.renderedWith = content.Options{Current: step.Current, PlannedCRDs: change.servedCRDs}
+	if len(earlier) > 0 {
+		step.renderedWith.Earlier = sync.OnceValue(func() (objects []*unstructured.Unstructured) {
+			for _, other := range earlier {
+				objects = append(objects, other.writes...)
+			}
+			return objects
+		})
+	}
 	rendered, err := b.plan.Backend.Render(ctx, step.Input(), step.renderedWith)
-	if err == nil {
+	if err != nil {
+		return err
+	}
+	warnings, err := checkNames(rendered, current)
+	if change.warn(warnings); err == nil {
 		step.Rendered = rendered
 	}
 	return err

@@ -20,12 +20,13 @@ func SpecOf(name string, source *api.PackageSourceSpec, pkg *api.PackageSpec, va
 	placed.Install.UpgradeCRDs = cmp.Or(override.UpgradeCRDs, placed.Install.UpgradeCRDs)
 	placed.Install.DependsOn = enabledDependencies(pkg, variant, component)
 	return Spec{
-		Ref:       Ref{Namespace: placed.Install.Namespace, Name: placed.Install.ReleaseName},
-		Package:   name,
-		Component: placed,
-		SourceRef: source.SourceRef,
-		Wait:      override.Wait,
-		Timeout:   pkg.Timeout(),
+		Ref:         Ref{Namespace: placed.Install.Namespace, Name: placed.Install.ReleaseName},
+		Package:     name,
+		Component:   placed,
+		SourceRef:   source.SourceRef,
+		Wait:        override.Wait,
+		Timeout:     pkg.Timeout(),
+		NumberTypes: override.NumberTypes,
 	}, true
 }
 

@@ -39,9 +39,13 @@ func (s *Spec) SaltedDigest(input DigestInput) (string, error) {
 		Privileged  bool
 		UpgradeCRDs api.CRDUpgrade
 		Health      []api.HealthCheckExpr
-		Component   *api.Component `json:",omitempty"`
-		Wait        api.WaitMode   `json:",omitempty"`
-	}{Chart: input.Chart, Values: s.Values, Privileged: install.Privileged, UpgradeCRDs: install.UpgradeCRDs, Health: install.HealthCheckExprs}
+		Component   *api.Component            `json:",omitempty"`
+		Wait        api.WaitMode              `json:",omitempty"`
+		NumberTypes map[string]api.NumberType `json:",omitempty"`
+	}{
+		Chart: input.Chart, Values: s.Values, NumberTypes: s.NumberTypes,
+		Privileged: install.Privileged, UpgradeCRDs: install.UpgradeCRDs, Health: install.HealthCheckExprs,
+	}
 	if input.WholeComponent {
 		covered.Component, covered.Wait = &s.Component, s.Wait
 	}

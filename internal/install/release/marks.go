@@ -2,6 +2,7 @@ package release
 
 import (
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -116,12 +117,19 @@ type CRDOwner struct{ Group, Package string }
 // Unlabel is a merge patch that takes our labels, and those named, from an object. It is then no package's.
 func Unlabel(group string, more ...string) []byte {
 	labels := map[string]*string{}
-	for _, key := range append(more, api.LabelPackage, LabelGroup, LabelDigest, privilegedLabel(group)) {
+	for _, key := range append(more, ourLabels(group)...) {
 		labels[key] = nil
 	}
 	// Maps of strings always encode.
 	patch, _ := json.Marshal(map[string]map[string]map[string]*string{"metadata": {"labels": labels, "annotations": {AnnotationRelease: nil}}})
 	return patch
+}
+
+// IsOurLabel reports whether a label of a release is one that Spec.Labels decides.
+func IsOurLabel(group, key string) bool { return slices.Contains(ourLabels(group), key) }
+
+func ourLabels(group string) []string {
+	return []string{api.LabelPackage, LabelGroup, LabelDigest, privilegedLabel(group)}
 }
 
 func privilegedLabel(group string) string { return group + "/privileged" }

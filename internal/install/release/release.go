@@ -136,7 +136,17 @@ type Rendered struct {
 	Hooks      []*unstructured.Unstructured
 	HookEvents []Hook
 	// CRDs are those of the crds/ directories.
-	CRDs     []*unstructured.Unstructured
+	CRDs []*unstructured.Unstructured
+	// AppliedCRDs are those of them that this install or upgrade would write.
+	AppliedCRDs []*unstructured.Unstructured
+	// Unnamed are those of Objects that have only a generateName.
+	Unnamed []Unnamed
+	// Awaited names what the chart has looked up, and what an earlier step of the plan may make or change.
+	Awaited []string
+	// AwaitedAPIs are the custom APIs that the chart may ask for, and that an earlier step's operator may register.
+	AwaitedAPIs []string
+	// Failure is why the chart cannot be rendered without what it awaits, or nil. With one, it has no objects and is Partial.
+	Failure  error
 	Notes    string
 	Warnings []string
 	// Partial is as in a Release.
@@ -148,3 +158,9 @@ type Rendered struct {
 	// Work is private to the renderer, which can reuse it when the release is applied.
 	Work any
 }
+
+// Complete reports whether the chart's templates have run. r may be nil.
+func (r *Rendered) Complete() bool { return r != nil && r.Failure == nil }
+
+// Unnamed is an object that has only a generateName, with the template that it comes from.
+type Unnamed struct{ File, Kind, GenerateName string }

@@ -16,6 +16,8 @@ type Spec struct {
 	SourceRef *api.SourceRef
 	// Values are all layers above the chart's own, merged, with nulls kept and numbers as json.Number.
 	Values map[string]any
+	// NumberTypes are the Package's, by JSON Pointer into Values.
+	NumberTypes map[string]api.NumberType
 	// Sensitive says that some of Values came from Secrets.
 	Sensitive bool
 	// Digest is a label value that the backend stores with the release and reports in its Summary.

@@ -60,13 +60,26 @@ func (h *helm) Apply(ctx context.Context, request *backend.Request, supervisor b
 		}
 	}
 	if past.Find(planned.Repeats) != nil {
-		return d.repeat(ctx, planned.Repeats, request.Labels(h.group))
+		return d.repeat(ctx, planned.Repeats, h.labelsFor(request, past))
 	}
 	if err := h.charts.Complete(ctx, r); err != nil {
 		return backend.Result{}, err
 	}
-	d.record, d.objects = newRecord(r.Release, revision, request.Labels(h.group)), r.Objects
+	d.record, d.objects = newRecord(r.Release, revision, h.labelsFor(request, past)), r.Objects
 	return d.run(ctx)
+}
+
+// labelsFor gives a new revision our labels, and those that `helm --labels` gave the one before.
+func (h *helm) labelsFor(request *backend.Request, past *history) map[string]string {
+	labels := request.Labels(h.group)
+	if newest := past.Newest(); newest != nil && newest.Status != release.Uninstalled {
+		for key, value := range ownLabels(newest.Labels) {
+			if !release.IsOurLabel(h.group, key) {
+				labels[key] = value
+			}
+		}
+	}
+	return labels
 }
 
 // historyFor skips the read if the plan found no release. If one has appeared since, storing revision 1

@@ -32,6 +32,9 @@ func FromArchive(tgz []byte) (*Chart, error) {
 	if err != nil {
 		return nil, hint.With(fmt.Errorf("read the chart archive: %w", err), "check the chart with `helm lint`")
 	}
+	if err := asHelm4(loaded); err != nil {
+		return nil, err
+	}
 	return &Chart{Digest: fmt.Sprintf("sha256:%x", sha256.Sum256(tgz)), loaded: loaded}, nil
 }
 

@@ -24,6 +24,9 @@ func FilesIn(dir string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := asHelm4(loaded); err != nil {
+		return nil, err
+	}
 	var names []string
 	for _, file := range loaded.Raw {
 		names = append(names, file.Name)

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/content/values"
 )
@@ -148,7 +149,7 @@ func (c *composition) replaceValues(names []string) error {
 		}
 		merged = values.Merge(merged, layer)
 	}
-	text, err := yaml.Marshal(merged)
+	text, err := yamlfile.Marshal(merged)
 	c.files[valuesFile], c.ignored[valuesFile] = text, false
 	return err
 }
@@ -170,6 +171,9 @@ func (c *composition) load(dir string) (*Chart, error) {
 	loaded, err := loader.LoadFiles(files)
 	if err != nil {
 		return nil, hint.With(fmt.Errorf("read the chart in %s: %w", dir, err), "check the chart with `helm lint`")
+	}
+	if err := asHelm4(loaded); err != nil {
+		return nil, err
 	}
 	return &Chart{Digest: fmt.Sprintf("sha256:%x", sum.Sum(nil)), loaded: loaded}, nil
 }

@@ -4,16 +4,17 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/dynamic"
 
+	"github.com/kubepkg/kubepkg/internal/api"
+	contentchart "github.com/kubepkg/kubepkg/internal/install/content/chart"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/kube/crd"
 	"github.com/kubepkg/kubepkg/internal/install/kube/kubeversion"
@@ -33,6 +34,7 @@ func (renderer *Renderer) capabilities(ctx context.Context, r *Rendering, crds [
 		KubeVersion: chartutil.KubeVersion{Version: version.GitVersion, Major: version.Major, Minor: version.Minor},
 		HelmVersion: chartutil.DefaultCapabilities.HelmVersion,
 	}
+	capabilities.HelmVersion.Version = contentchart.HelmVersion()
 	if r.future != nil {
 		capabilities.KubeVersion = chartutil.KubeVersion{Version: "v" + r.future.String(), Major: "1", Minor: fmt.Sprint(r.future.Minor())}
 	}
@@ -43,7 +45,7 @@ func (renderer *Renderer) capabilities(ctx context.Context, r *Rendering, crds [
 	if err != nil {
 		return nil, err
 	}
-	kinds := apis.Kinds()
+	kinds := slices.Concat(apis.Kinds(), apis.SubresourceKinds())
 	for _, definition := range object.CRDs(crds) {
 		kinds = append(kinds, crd.Kinds(definition)...)
 	}
@@ -85,48 +87,41 @@ func mentionsAPIs(value any) bool {
 	return false
 }
 
-// lookups serves the lookup function of one rendering.
-type lookups struct {
-	ctx     context.Context
-	cluster *kube.Cluster
-	used    bool
+// askedAPI matches a question about an API that is spelled out.
+var askedAPI = regexp.MustCompile(`APIVersions\.Has\s+"([^"/]+)(/[^"]+)"`)
+
+// missingAPIs lists the custom APIs that a chart's templates ask for by name, and that are not served.
+func missingAPIs(c *chart.Chart, served chartutil.VersionSet) []string {
+	var missing []string
+	for _, file := range c.Templates {
+		for _, match := range askedAPI.FindAllSubmatch(file.Data, -1) {
+			if name := string(match[1]) + string(match[2]); kube.IsCustom(string(match[1])) && !served.Has(name) {
+				missing = append(missing, name)
+			}
+		}
+	}
+	for _, subchart := range c.Dependencies() {
+		missing = append(missing, missingAPIs(subchart, served)...)
+	}
+	slices.Sort(missing)
+	return slices.Compact(missing)
 }
 
-// GetClientFor returns an empty reader for a kind that is not served, since the plan may be about to add it.
-func (l *lookups) GetClientFor(apiVersion, kind string) (dynamic.NamespaceableResourceInterface, bool, error) {
-	l.used = true
-	mapping, err := l.cluster.Mapping(l.ctx, schema.FromAPIVersionAndKind(apiVersion, kind))
-	if kube.IsNotServed(err) {
-		return &reader{}, false, nil
+// appliedCRDs are those of a chart's crds/ that a revision writes. Templates must not count on the others.
+func (renderer *Renderer) appliedCRDs(ctx context.Context, r *Rendering, firstInstall bool) ([]*unstructured.Unstructured, error) {
+	if len(r.CRDs) == 0 {
+		return nil, nil
 	}
+	apis, err := renderer.cluster.APIs(ctx)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	all := l.cluster.Dynamic.Resource(mapping.Resource)
-	return &reader{ResourceInterface: all, all: all, ctx: l.ctx}, kube.Namespaced(mapping), nil
-}
-
-// reader uses the rendering's context, as Helm passes none. The zero reader finds nothing.
-type reader struct {
-	dynamic.ResourceInterface
-	all dynamic.NamespaceableResourceInterface
-	ctx context.Context
-}
-
-func (r *reader) Namespace(namespace string) dynamic.ResourceInterface {
-	return &reader{ResourceInterface: r.all.Namespace(namespace), all: r.all, ctx: r.ctx}
-}
-
-func (r *reader) Get(_ context.Context, name string, options metav1.GetOptions, subresources ...string) (*unstructured.Unstructured, error) {
-	if r.all == nil {
-		return &unstructured.Unstructured{}, nil
+	var mode api.CRDUpgrade
+	if install := r.input.Component.Install; install != nil {
+		mode = install.UpgradeCRDs
 	}
-	return r.ResourceInterface.Get(r.ctx, name, options, subresources...)
-}
-
-func (r *reader) List(_ context.Context, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
-	if r.all == nil {
-		return &unstructured.UnstructuredList{}, nil
-	}
-	return r.ResourceInterface.List(r.ctx, options)
+	return slices.DeleteFunc(object.CRDs(r.CRDs), func(definition *unstructured.Unstructured) bool {
+		exists := apis.Mapping(object.DefinedKind(definition).WithVersion("")) != nil
+		return !crd.Writes(mode, firstInstall, exists)
+	}), nil
 }

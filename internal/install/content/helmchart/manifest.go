@@ -69,6 +69,7 @@ func appendObject(objects []*unstructured.Unstructured, content any) (_ []*unstr
 	if items, isList := fields["items"]; isList && strings.HasSuffix(obj.GetKind(), "List") {
 		entries, _ := items.([]any)
 		for _, entry := range entries {
+			typeItem(entry, obj)
 			if objects, err = appendObject(objects, entry); err != nil {
 				return nil, err
 			}
@@ -81,6 +82,7 @@ func appendObject(objects []*unstructured.Unstructured, content any) (_ []*unstr
 	case obj.GetName() == "" && obj.GetGenerateName() == "":
 		return nil, fmt.Errorf("a %s has no name, or one that is not a string", obj.GetKind())
 	}
+	dropServerFields(obj)
 	return append(objects, obj), nil
 }
 
@@ -179,17 +181,26 @@ func RefOf(rel *helmrelease.Release) release.Ref {
 // Objects returns the objects of a release's manifest as they are sent: with their namespaces and
 // Helm's ownership marks. crds define kinds that may not be served yet.
 func (renderer *Renderer) Objects(ctx context.Context, rel *helmrelease.Release, crds []*unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
+	objects, _, err := renderer.objects(ctx, rel, crds)
+	return objects, err
+}
+
+func (renderer *Renderer) objects(ctx context.Context, rel *helmrelease.Release, crds []*unstructured.Unstructured) (_ []*unstructured.Unstructured, warnings []string, _ error) {
 	ref := RefOf(rel)
 	objects, err := parse("the manifest of release "+ref.String(), rel.Manifest)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for _, obj := range objects {
 		object.SetLabel(obj, release.LabelManagedBy, "Helm")
 		object.SetAnnotation(obj, release.AnnotationReleaseName, ref.Name)
 		object.SetAnnotation(obj, release.AnnotationReleaseNamespace, ref.Namespace)
 	}
-	return objects, renderer.setNamespaces(ctx, ref, objects, crds)
+	if err := renderer.setNamespaces(ctx, ref, objects, crds); err != nil {
+		return nil, nil, err
+	}
+	objects, warnings = joinRepeated(objects)
+	return objects, warnings, nil
 }
 
 // setNamespaces gives the release's namespace to the objects that need one, and takes it from those that

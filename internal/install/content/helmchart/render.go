@@ -26,7 +26,9 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/content"
+	contentchart "github.com/kubepkg/kubepkg/internal/install/content/chart"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
+	"github.com/kubepkg/kubepkg/internal/install/kube/kubeversion"
 	"github.com/kubepkg/kubepkg/internal/install/release"
 )
 
@@ -69,9 +71,15 @@ type Rendering struct {
 	// future is the Kubernetes version that stands in for the cluster's, or nil.
 	future *version.Version
 
+	// earlier is as in content.Options.
+	earlier func() []*unstructured.Unstructured
+
 	capabilities *chartutil.Capabilities
-	lookedUp     bool
-	warnings     []string
+	// lookups is nil until the templates have run.
+	lookups         *lookups
+	templatesFailed bool
+	unnamed         []release.Unnamed
+	warnings        []string
 }
 
 // Render shows what a release would consist of. Prepare can take the result up again.
@@ -84,12 +92,16 @@ func (renderer *Renderer) Render(ctx context.Context, input *content.Input, opti
 	if err != nil {
 		return nil, err
 	}
-	r.future, r.asUpgrade = options.KubeVersion, options.AsUpgrade
-	crds := slices.Concat(options.PlannedCRDs, r.CRDs)
-	if err := renderer.render(ctx, r, crds); err != nil {
+	r.future, r.asUpgrade, r.earlier = options.KubeVersion, options.AsUpgrade, options.Earlier
+	rendered := &release.Rendered{CRDs: r.CRDs}
+	if rendered.AppliedCRDs, err = renderer.appliedCRDs(ctx, r, !upgrade); err != nil {
 		return nil, err
 	}
-	rendered := &release.Rendered{Objects: r.Objects, CRDs: r.CRDs, Notes: r.Release.Info.Notes, Warnings: r.warnings, Work: r}
+	crds := slices.Concat(options.PlannedCRDs, rendered.AppliedCRDs)
+	if err := renderer.render(ctx, r, crds); err != nil {
+		return r.postponed(ctx, rendered, err)
+	}
+	rendered.Objects, rendered.Notes, rendered.Warnings, rendered.Unnamed, rendered.Work = r.Objects, r.Release.Info.Notes, r.warnings, r.unnamed, r
 	events := []helmrelease.HookEvent{helmrelease.HookPreInstall, helmrelease.HookPostInstall}
 	if upgrade {
 		events = []helmrelease.HookEvent{helmrelease.HookPreUpgrade, helmrelease.HookPostUpgrade}
@@ -100,6 +112,33 @@ func (renderer *Renderer) Render(ctx context.Context, input *content.Input, opti
 	for _, hook := range rendered.HookEvents {
 		rendered.Hooks = append(rendered.Hooks, hook.Object)
 	}
+	if r.earlier != nil {
+		rendered.Awaited = r.lookups.awaited(slices.Concat(rendered.Objects, rendered.Hooks))
+		rendered.AwaitedAPIs = missingAPIs(r.chart, r.capabilities.APIVersions)
+	}
+	return rendered, nil
+}
+
+// postponed returns the failure of a rendering, unless an earlier step of the plan may bring what the templates lack.
+func (r *Rendering) postponed(ctx context.Context, rendered *release.Rendered, failure error) (*release.Rendered, error) {
+	if r.earlier == nil || r.lookups == nil || ctx.Err() != nil {
+		return nil, failure
+	}
+	rendered.Awaited = r.lookups.awaited(nil)
+	if missing := missingAPIs(r.chart, r.capabilities.APIVersions); len(missing) > 0 {
+		// Most charts ask for some API, so it counts only if it is what they fail for.
+		supposed := r.capabilities.Copy()
+		supposed.APIVersions = slices.Concat(supposed.APIVersions, missing)
+		if top, err := r.topValues(r.supplied, supposed); err == nil {
+			if _, err := engine.RenderWithClientProvider(r.chart, top, r.lookups); err == nil && r.templatesFailed {
+				rendered.Awaited = append(rendered.Awaited, missing...)
+			}
+		}
+	}
+	if len(rendered.Awaited) == 0 {
+		return nil, failure
+	}
+	rendered.Failure, rendered.Partial = failure, true
 	return rendered, nil
 }
 
@@ -124,7 +163,7 @@ func (renderer *Renderer) start(ctx context.Context, input *content.Input, optio
 		return nil, err
 	}
 	r := &Rendering{input: input, options: options, chart: input.Chart.Helm()}
-	r.supplied, _ = forTemplates(input.Values).(map[string]any)
+	r.supplied = contentchart.ForTemplates(input.Values, input.NumberTypes)
 	err := checkInstallable(input)
 	if err == nil {
 		err = chartutil.ProcessDependenciesWithMerge(r.chart, r.supplied)
@@ -154,32 +193,56 @@ func (renderer *Renderer) render(ctx context.Context, r *Rendering, crds []*unst
 	if r.capabilities, err = renderer.capabilities(ctx, r, crds); err != nil {
 		return err
 	}
-	if want, have := r.chart.Metadata.KubeVersion, r.capabilities.KubeVersion.Version; want != "" && r.future == nil && !chartutil.IsCompatibleRange(want, have) {
+	if want, have := r.chart.Metadata.KubeVersion, r.capabilities.KubeVersion.Version; want != "" && r.future == nil && !kubeversion.Admits(want, have) {
 		return hint.With(fmt.Errorf("chart %s %s needs Kubernetes %s (its kubeVersion), and the cluster runs %s", r.chart.Name(), r.chart.Metadata.Version, want, have),
 			"choose another version of the package")
 	}
-	top, err := chartutil.ToRenderValuesWithSchemaValidation(r.chart, r.supplied, r.options, r.capabilities, true)
+	top, err := r.topValues(r.supplied, r.capabilities)
 	if err != nil {
-		return fmt.Errorf("values of chart %s: %w", r.chart.Name(), err)
-	}
-	values, _ := top["Values"].(chartutil.Values)
-	if err := dropNulled(r.chart, r.supplied, values); err != nil {
 		return err
 	}
+	values, _ := top["Values"].(chartutil.Values)
 	if r.warnings, err = renderer.validate(r.chart, values, ""); err != nil {
 		return hint.With(err, "see the chart's values with `kubepkg show %s --values`", r.input.Package)
 	}
-	lookups := &lookups{ctx: ctx, cluster: renderer.cluster}
-	files, err := engine.RenderWithClientProvider(r.chart, top, lookups)
-	if err != nil {
+	r.lookups = &lookups{ctx: ctx, cluster: renderer.cluster, earlier: r.earlier}
+	files, err := r.runTemplates(top)
+	if r.templatesFailed = err != nil; err != nil {
 		return errors.Join(fmt.Errorf("render chart %s: %w", r.chart.Name(), err), ctx.Err())
 	}
-	r.lookedUp = lookups.used
 	if r.Release, err = r.assemble(files); err != nil {
 		return fmt.Errorf("render chart %s: %w", r.chart.Name(), err)
 	}
-	r.Objects, err = renderer.Objects(ctx, r.Release, crds)
+	objects, repeated, err := renderer.objects(ctx, r.Release, crds)
+	r.Objects, r.warnings = objects, append(r.warnings, repeated...)
 	return err
+}
+
+// topValues is what templates get as their dot.
+func (r *Rendering) topValues(supplied map[string]any, capabilities *chartutil.Capabilities) (chartutil.Values, error) {
+	top, err := chartutil.ToRenderValuesWithSchemaValidation(r.chart, supplied, r.options, capabilities, true)
+	if err != nil {
+		return nil, fmt.Errorf("values of chart %s: %w", r.chart.Name(), err)
+	}
+	values, _ := top["Values"].(chartutil.Values)
+	return top, dropNulled(r.chart, supplied, values)
+}
+
+// runTemplates tries large numbers that have no type as integers, if the templates fail with floats. The
+// first release gave them so, and its Packages do not say which of them came from --set.
+func (r *Rendering) runTemplates(top chartutil.Values) (map[string]string, error) {
+	files, failure := engine.RenderWithClientProvider(r.chart, top, r.lookups)
+	if failure == nil {
+		return files, nil
+	}
+	if supplied, differs := contentchart.LargeAsIntegers(r.supplied); differs {
+		if top, err := r.topValues(supplied, r.capabilities); err == nil {
+			if files, err := engine.RenderWithClientProvider(r.chart, top, r.lookups); err == nil {
+				return files, nil
+			}
+		}
+	}
+	return nil, failure
 }
 
 // assemble sorts rendered files into the notes, the hooks and the manifest.
@@ -194,6 +257,7 @@ func (r *Rendering) assemble(files map[string]string) (*helmrelease.Release, err
 	if err != nil {
 		return nil, err
 	}
+	r.unnamed = unnamedIn(documents)
 	var manifest strings.Builder
 	for _, document := range documents {
 		fmt.Fprintf(&manifest, "---\n%s%s\n%s\n", sourceComment, document.Name, document.Content)

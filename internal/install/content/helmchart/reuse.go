@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kubepkg/kubepkg/internal/install/content"
+	"github.com/kubepkg/kubepkg/internal/install/content/chart"
 	"github.com/kubepkg/kubepkg/internal/install/release"
 )
 
@@ -14,10 +15,11 @@ import (
 func (renderer *Renderer) Prepare(ctx context.Context, input *content.Input, revision int, upgrade bool, planned *release.Rendered) (*Rendering, error) {
 	r := renderingOf(planned)
 	options := releaseOptions(input.Ref, revision, upgrade || r != nil && r.asUpgrade)
-	if r == nil || r.options != options || r.input.Chart != input.Chart || !reflect.DeepEqual(r.supplied, forTemplates(input.Values)) {
+	if r == nil || r.options != options || r.input.Chart != input.Chart || !reflect.DeepEqual(r.supplied, chart.ForTemplates(input.Values, input.NumberTypes)) {
 		return renderer.start(ctx, input, options)
 	}
 	again := *r
+	again.earlier = nil
 	return &again, nil
 }
 
@@ -28,7 +30,7 @@ func (renderer *Renderer) Complete(ctx context.Context, r *Rendering) error {
 		// An operator that was installed a moment ago may have registered APIs of its own.
 		renderer.cluster.Invalidate()
 	}
-	if r.Release == nil || r.lookedUp {
+	if r.Release == nil || r.lookups.used {
 		return renderer.render(ctx, r, nil)
 	}
 	now, err := renderer.capabilities(ctx, r, nil)

@@ -12,6 +12,8 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 	"helm.sh/helm/v3/pkg/chart"
+
+	contentchart "github.com/kubepkg/kubepkg/internal/install/content/chart"
 )
 
 const schemaURL = "file:///values.schema.json"
@@ -33,7 +35,7 @@ func (renderer *Renderer) validate(c *chart.Chart, values map[string]any, prefix
 		if schema.skipped != "" {
 			warnings = append(warnings, fmt.Sprintf("the values schema of chart %s refers to %s, which no index pins, so that part is not checked", c.Name(), schema.skipped))
 		}
-		if err := schema.Validate(values); err != nil {
+		if err := schema.Validate(contentchart.HelmNumbers(values)); err != nil {
 			found := violations(err, prefix)
 			slices.Sort(found)
 			errs = append(errs, fmt.Errorf("the values do not fit the schema of chart %s: %s", c.Name(), strings.Join(slices.Compact(found), "; ")))

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/url"
 	"strconv"
 	"strings"
@@ -49,6 +50,9 @@ func (r *Redactor) addValue(value any) {
 		r.Add(value)
 	case json.Number:
 		r.Add(string(value))
+		if float, err := value.Float64(); err == nil && IsLarge(value) {
+			r.Add(fmt.Sprint(float))
+		}
 	}
 }
 

@@ -78,22 +78,32 @@ func Encode(values map[string]any) ([]byte, error) {
 	return data, nil
 }
 
-// Parse reads a values file, which errors call name. Its documents merge in order.
+// Parse reads a values file, which errors call name. Its documents merge in order, as in Helm 4. Helm 3
+// reads only the first, so a mistake in a later one is only a warning.
 func Parse(name string, data []byte) (map[string]any, []yamlfile.Warning, error) {
-	documents, err := yamlfile.Parse(name, data)
+	documents, unread := yamlfile.Parse(name, data)
+	if len(documents) == 0 {
+		return map[string]any{}, nil, unread
+	}
+	merged, warnings, err := documents[0].Values()
 	if err != nil {
 		return nil, nil, err
 	}
-	merged := map[string]any{}
-	var warnings []yamlfile.Warning
-	for _, document := range documents {
+	leaveOut := func(what string, err error) {
+		if mistake, found := errors.AsType[*yamlfile.Error](err); found {
+			warnings = append(warnings, yamlfile.Warning{Position: mistake.Position, Message: mistake.Message + "; " + what + " is left out", Lost: true})
+		}
+	}
+	for _, document := range documents[1:] {
 		layer, more, err := document.Values()
 		if err != nil {
-			return nil, nil, err
+			leaveOut("this document", err)
+			continue
 		}
 		MergeInto(merged, layer)
 		warnings = append(warnings, more...)
 	}
+	leaveOut("the file from this document on", unread)
 	return merged, warnings, nil
 }
 

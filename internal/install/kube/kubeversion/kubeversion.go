@@ -64,6 +64,17 @@ func Check(target *version.Version, chart, constraint string, objects []*unstruc
 	return broken
 }
 
+// Admits reports whether a chart's kubeVersion admits the version that a cluster reports. A vendor's
+// suffix, as in v1.34.3-eks-7f9249a, has the form of a prerelease and is none.
+func Admits(constraint, reported string) bool {
+	parsed, err := semver.NewConstraint(constraint)
+	if full, notSemver := semver.NewVersion(reported); err == nil && notSemver == nil && parsed.Check(full) {
+		return true
+	}
+	plain, err := version.ParseGeneric(reported)
+	return err == nil && satisfies(plain, constraint)
+}
+
 // satisfies reads a kubeVersion as Helm does: no version satisfies one that is malformed.
 func satisfies(target *version.Version, constraint string) bool {
 	parsed, err := semver.NewConstraint(constraint)

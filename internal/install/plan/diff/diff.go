@@ -12,8 +12,8 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
 
+	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
 	"github.com/kubepkg/kubepkg/internal/install/content/values"
 	"github.com/kubepkg/kubepkg/internal/install/kube/merge"
 	"github.com/kubepkg/kubepkg/internal/install/plan/preflight"
@@ -120,7 +120,7 @@ func unified(before, after map[string]any) (string, error) {
 	var texts [2]string
 	for i, content := range []map[string]any{before, after} {
 		if content != nil {
-			text, err := yaml.Marshal(content)
+			text, err := yamlfile.Marshal(content)
 			if err != nil {
 				return "", err
 			}

@@ -55,15 +55,11 @@ func checksOf(component *Component) []*check {
 	var checks []*check
 	previous := component.Current.Manifests()
 	add := func(r role, objects []*unstructured.Unstructured) {
-		seen := map[object.Key]bool{}
 		for _, obj := range objects {
 			k, key := &check{component: component, role: r, object: obj}, object.KeyOf(obj)
 			handed, _ := component.Fates.HandedTo(component.Ref, key)
 			k.previous = slices.Concat(previous[key], handed)
-			if r == member && seen[key] && key.Name != "" {
-				k.problems = append(k.problems, hint.With(fmt.Errorf("the chart renders %s twice", key), "check the values that name it"))
-			}
-			checks, seen[key] = append(checks, k), true
+			checks = append(checks, k)
 		}
 	}
 	if rendered := component.Rendered; rendered != nil {

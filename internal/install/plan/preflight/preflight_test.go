@@ -32,11 +32,11 @@ func TestAllProblemsAreReportedAndNothingIsWritten(t *testing.T) {
 	c := NewCorner(t)
 	c.Apply(Web("", ""))
 	component := installing(c, strings.ReplaceAll(Web("", ""), "app: web", "app: other")+"---"+ConfigMap("Bad_Name", "")+"---"+ConfigMap("fine", "")+"---"+
-		ConfigMap("twice", "")+"---"+ConfigMap("twice", "")+"---"+Widget("")+"---\n{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: $NS-absent}}")
+		Widget("")+"---\n{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: $NS-absent}}")
 	component.Rendered.Hooks = c.Objects(strings.Replace(Job("hook", "", ""), "Never", "Always", 1))
 	problems := run(t, c.Cluster, component)[0].Problems
-	Is(t, len(problems), "6")
-	Says(t, problems, "spec.selector: field is immutable", "Bad_Name", "/twice twice", "does not serve Widget", "-absent, which does not exist", "restartPolicy")
+	Is(t, len(problems), "5")
+	Says(t, problems, "spec.selector: field is immutable", "Bad_Name", "does not serve Widget", "-absent, which does not exist", "restartPolicy")
 	Says(t, hint.Of(problems[0]), "--replace")
 	Is(t, c.Live("v1 ConfigMap fine") == nil, "true")
 }

@@ -1,7 +1,7 @@
-// Package edit applies the --set, --set-string, --values and --unset flags to a Package.
+// Package edit applies the flags --unset, --values, --set and its siblings to a Package.
 //
-// The flags' arguments and the Package's spec go in, and the spec comes out with new inline values
-// and null paths. The arguments mean what they mean to Helm, and no number loses a digit.
+// The flags' arguments and the Package's spec go in, and the spec comes out with new inline values,
+// null paths and number types. The arguments mean what they mean to Helm, and no number loses a digit.
 package edit
 
 import (
@@ -28,10 +28,13 @@ import (
 // Edit is what a command line does to a Package's values. Its fields are applied in their order,
 // and each argument may start with "COMPONENT:".
 type Edit struct {
-	Unset     []string
-	Files     []string
-	Set       []string
-	SetString []string
+	Unset      []string
+	Files      []string
+	SetJSON    []string
+	Set        []string
+	SetString  []string
+	SetFile    []string
+	SetLiteral []string
 	// Stdin is the file "-".
 	Stdin io.Reader
 
@@ -41,7 +44,7 @@ type Edit struct {
 
 // Empty reports whether the edit changes nothing.
 func (e *Edit) Empty() bool {
-	return e == nil || len(e.Unset)+len(e.Files)+len(e.Set)+len(e.SetString) == 0
+	return e == nil || len(slices.Concat(e.Unset, e.Files, e.SetJSON, e.Set, e.SetString, e.SetFile, e.SetLiteral)) == 0
 }
 
 // Apply changes the spec of a package that runs variant, and returns warnings.
@@ -53,17 +56,20 @@ func (e *Edit) Apply(spec *api.PackageSpec, variant *api.Variant) ([]string, err
 	for _, step := range []struct {
 		flag      string
 		arguments []string
-		do        func(table map[string]any, argument string) error
+		do        parser
 	}{
 		{"--unset", e.Unset, session.unset},
-		{"--values", e.Files, session.file},
-		{"--set", e.Set, setter(chart.ParseSet)},
-		{"--set-string", e.SetString, setter(chart.ParseSetString)},
+		{"--values", e.Files, session.files},
+		{"--set-json", e.SetJSON, setJSON},
+		{"--set", e.Set, setter(chart.ParseSet, formOfSet)},
+		{"--set-string", e.SetString, setter(chart.ParseSetString, formOfSet)},
+		{"--set-file", e.SetFile, setter(session.parseSetFile, formOfFile)},
+		{"--set-literal", e.SetLiteral, setter(chart.ParseSetLiteral, formOfLiteral)},
 	} {
 		for _, argument := range step.arguments {
 			table, rest, err := session.target(step.flag, argument)
 			if err == nil {
-				err = step.do(table, rest)
+				err = step.do(rest, table)
 			}
 			if err != nil {
 				return nil, err
@@ -95,7 +101,7 @@ func (s *editing) target(flag, argument string) (map[string]any, string, error) 
 		if err != nil {
 			return nil, "", fmt.Errorf("component %s: %w", key, err)
 		}
-		s.edited[key] = values.ApplyNullPaths(inline, override.NullPaths)
+		s.edited[key] = withTypes(values.ApplyNullPaths(inline, override.NullPaths), override.NumberTypes)
 	}
 	return s.edited[key], rest, nil
 }
@@ -163,7 +169,8 @@ func (s *editing) component(name string) *api.Component {
 	return nil
 }
 
-func (s *editing) file(table map[string]any, path string) (err error) {
+// readOnce reads a file, or standard input for "-".
+func (s *editing) readOnce(path string) (data []byte, err error) {
 	data, known := s.read[path]
 	switch {
 	case known:
@@ -173,12 +180,33 @@ func (s *editing) file(table map[string]any, path string) (err error) {
 		data, err = yamlfile.Read(path)
 	}
 	if err != nil {
-		return fmt.Errorf("read values: %w", err)
+		return nil, err
 	}
 	if s.read == nil {
 		s.read = map[string][]byte{}
 	}
 	s.read[path] = data
+	return data, nil
+}
+
+// files takes names with commas between them, as Helm does, unless a file has that very name.
+func (s *editing) files(paths string, table map[string]any) error {
+	if _, err := os.Stat(paths); err == nil {
+		return s.file(paths, table)
+	}
+	for path := range strings.SplitSeq(paths, ",") {
+		if err := s.file(path, table); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *editing) file(path string, table map[string]any) error {
+	data, err := s.readOnce(path)
+	if err != nil {
+		return fmt.Errorf("read values: %w", err)
+	}
 	layer, warnings, err := values.Parse(path, data)
 	for _, warning := range warnings {
 		s.warnings = append(s.warnings, warning.String())
@@ -187,30 +215,10 @@ func (s *editing) file(table map[string]any, path string) (err error) {
 	return err
 }
 
-func setter(parseInto func(string, map[string]any) error) func(map[string]any, string) error {
-	return func(table map[string]any, argument string) error {
-		alone := map[string]any{}
-		err := parseInto(argument, alone)
-		if err == nil && len(alone) == 0 {
-			err = errors.New("the path is empty")
-		}
-		if err != nil {
-			path, _, _ := strings.Cut(argument, "=")
-			return hint.With(fmt.Errorf("cannot set %q: %w", path, err), `write PATH=VALUE, with \, for a comma in the value and \. for a dot in a key`)
-		}
-		// Parsing into what is there lets list[1]=x keep list[0], but fails where the shape changes.
-		if parseInto(argument, values.Merge(table)) != nil {
-			values.MergeInto(table, alone)
-			return nil
-		}
-		return parseInto(argument, table)
-	}
-}
-
 var pathStep = regexp.MustCompile(`(?:\\.|[^.\[\]\\])+`)
 var escaped = regexp.MustCompile(`\\(.)`)
 
-func (s *editing) unset(table map[string]any, path string) error {
+func (s *editing) unset(path string, table map[string]any) error {
 	steps := pathStep.FindAllString(path, -1)
 	if len(steps) == 0 {
 		return hint.With(errors.New("--unset needs a path"), "write one such as image.tag")
@@ -257,9 +265,12 @@ func (s *editing) store() error {
 	maps.Copy(components, s.spec.Components)
 	for key, table := range s.edited {
 		override := components[key]
-		var rest map[string]any
-		rest, override.NullPaths = values.SplitNulls(table)
-		override.Values = nil
+		rest, types, err := splitTypes(table, override)
+		if err != nil {
+			return err
+		}
+		rest, override.NullPaths = values.SplitNulls(rest)
+		override.Values, override.NumberTypes = nil, types
 		if len(rest) > 0 {
 			raw, err := values.Encode(rest)
 			if err != nil {

@@ -227,7 +227,10 @@ func (r *Resolver) layer(ctx context.Context, ref api.ValuesReference) (layer, e
 		return layer{}, err
 	}
 	for _, warning := range warnings {
-		if result.secret {
+		switch {
+		case result.secret && warning.Lost:
+			warning.Message = "a value is lost, since a key is repeated or a later document is not a valid YAML map"
+		case result.secret:
 			warning.Message = "read as a number or a boolean with another spelling; put it in quotes if it is text"
 		}
 		result.warnings = append(result.warnings, warning.String())

@@ -70,7 +70,10 @@ func TestResolver(t *testing.T) {
 		if err != nil || len(got.Warnings) != 1 || strings.Contains(got.Warnings[0], "1234567") || redactor.Text("CANARY123") != values.Redacted {
 			t.Errorf("got %v, %v", got, err)
 		}
-		for _, key := range []string{"alias", "scalar", "twice"} {
+		if got, err := fromSecret(name, "twice"); err != nil || len(got.Warnings) != 1 || strings.Contains(got.Warnings[0], "CANARY") {
+			t.Errorf("got %v, %v", got, err)
+		}
+		for _, key := range []string{"alias", "scalar"} {
 			_, err := fromSecret(name, key)
 			if text := fmt.Sprint(err, hint.Of(err)); strings.Contains(text, "CANARY") || !strings.Contains(text, "key "+key) {
 				t.Errorf("got %s", text)
