@@ -113,6 +113,12 @@ func (p *Plan) preflightLate(ctx context.Context, change *Change, step *Step, re
 		return err
 	}
 	problems := p.Claims.Advise(results[0].Problems)
+	for _, obstacle := range results[0].Replaces {
+		listed := func(live *unstructured.Unstructured) bool { return slices.Contains(change.Replaced(), live.GetUID()) }
+		if obstacle.InPlace() && !obstacle.MayGo(listed) {
+			problems = append(problems, hint.With(errors.New(obstacle.Error()), "apply what the chart asks for first, so that a plan with --replace can list the object"))
+		}
+	}
 	listed := func(claim *unstructured.Unstructured) bool {
 		return slices.Contains(uidsOf(change.ScaledAway), claim.GetUID())
 	}
