@@ -39,7 +39,7 @@ func TestNumbersAndBooleansArriveAsWritten(t *testing.T) {
 	w.ConfigMap("app").Has(want+" again", "data", "shown")
 	w.OK("install", "app", "-y", "--set", "id=9007199254740992")
 	w.ConfigMap("app").Has(strings.Replace(want, "993", "992", 1)+" again", "data", "shown")
-	w.Fails("plan", "app", "-f", w.Write("keys.yaml", "y: 1\non: 2")).StderrHas("keys.yaml:2", "both read as true")
+	w.OK("plan", "app", "-f", w.Write("keys.yaml", "y: 1\non: 2")).StderrHas("keys.yaml:2", "replaces the key true on line 1")
 }
 
 func TestValuesAreLayered(t *testing.T) {
