@@ -60,7 +60,7 @@ oracle: ## Take 500 generated histories with helm and with kubepkg, and compare 
 	$(RIG)/cluster go test -count=1 -parallel 10 -timeout 6h -v -run '^TestHistoriesAgreeWithHelm$$' ./internal/e2e/oracle \
 		-seed $(or $(SEED),1) -seeds $(or $(SEEDS),$(if $(SEED),1 -trace,500)) $(if $(HELM),-helm '$(if $(findstring /,$(HELM)),$(abspath $(HELM)),$(HELM))')
 
-test-containers: ## Run the operator and the air gap on real containers (needs root and cgroup v1)
+test-containers: ## Run the operator, the air gap and failing pods on real containers (needs root and cgroup v1)
 	$(RIG)/release -version test -platforms linux/$$(go env GOARCH) -out bin/containers image
 	go build -o bin/containers/ ./internal/rig/cmd/cluster
 	go test -c -o bin/containers/suite ./internal/e2e/containers

@@ -46,8 +46,7 @@ func TestAFailureShowsTheLog(t *testing.T) {
 	}
 
 	failed := w.Fails("install", "again", "web", "--yes", "--timeout", "45s")
-	failed.StderrHas(logOf("again"), logOf("web"), "container work exited with status 1", "BackOff").Omits(secret, "\x1b")
-	t.Log(failed.Stderr)
+	failed.StderrHas(logOf("again"), logOf("web"), "again failed: pod again-", "container work exited with status 1", "BackOff:").Omits(secret, "\x1b")
 	kubetest.Omits(t, stored("packages.%GROUP%"), "gave up")
 	w.OK("remove", "again", "web", "--yes")
 

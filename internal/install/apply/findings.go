@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/kubepkg/kubepkg/internal/install/diagnosis"
 	"github.com/kubepkg/kubepkg/internal/install/kube/health"
@@ -12,12 +11,8 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/status"
 )
 
-const (
-	// diagnosisTime is how long the Secrets may be read for a diagnosis, also after the deadline.
-	diagnosisTime = 10 * time.Second
-	// maxDiagnoses bounds what is shown of a package with many components that fail.
-	maxDiagnoses = 3
-)
+// maxDiagnoses bounds what is shown of a package with many components that fail.
+const maxDiagnoses = 3
 
 // watcher waits with the right to replace stuck pods, and shows its warnings.
 func (s *supervisor) watcher(ctx context.Context) *health.Watcher {
@@ -34,8 +29,6 @@ func (s *supervisor) watcher(ctx context.Context) *health.Watcher {
 
 // diagnose keeps what a failed wait has found. It runs before the backend hears of the failure and deletes anything.
 func (s *supervisor) diagnose(ctx context.Context, failure error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), diagnosisTime)
-	defer cancel()
 	text := diagnosis.Write(ctx, s.x.store.Cluster, diagnosis.Input{
 		Evidence: health.EvidenceOf(failure), Known: s.x.plan.Redactor,
 		Release: func(ctx context.Context) (*release.Release, error) { return s.x.plan.Backend.Get(ctx, s.ref, 0) },

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,6 +28,9 @@ const (
 	maxEvents = 4
 )
 
+// readTime is how long the Secrets may be read, which is most often after a deadline.
+const readTime = 10 * time.Second
+
 // Input is what a diagnosis is made from.
 type Input struct {
 	Evidence *health.Evidence
@@ -41,6 +45,8 @@ func Write(ctx context.Context, cluster *kube.Cluster, in Input) string {
 	if in.Evidence == nil || in.Evidence.Log == "" && len(in.Evidence.Events) == 0 {
 		return ""
 	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readTime)
+	defer cancel()
 	found, err := gatherSecrets(ctx, cluster, in)
 	if err != nil {
 		return printable(in.Known.Text(fmt.Sprintf("logs and events are not shown, since the secrets in them could not be blanked: %v", err)))

@@ -14,6 +14,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/backend/helm"
 	"github.com/kubepkg/kubepkg/internal/install/content/chart"
 	"github.com/kubepkg/kubepkg/internal/install/content/values"
+	"github.com/kubepkg/kubepkg/internal/install/diagnosis"
 	"github.com/kubepkg/kubepkg/internal/install/gate"
 	"github.com/kubepkg/kubepkg/internal/install/kube/health"
 	"github.com/kubepkg/kubepkg/internal/install/release"
@@ -85,9 +86,21 @@ func (d *Deployer) Install(ctx context.Context, supplied map[string]any) (change
 		return err
 	})
 	if err != nil {
-		return true, err
+		return true, d.diagnosed(ctx, err)
 	}
 	return true, d.backend().Prune(ctx, spec.Ref, nil)
+}
+
+// diagnosed adds the log and the events of an operator that does not start.
+func (d *Deployer) diagnosed(ctx context.Context, failure error) error {
+	text := diagnosis.Write(ctx, d.Store.Cluster, diagnosis.Input{
+		Evidence: health.EvidenceOf(failure),
+		Release:  func(ctx context.Context) (*release.Release, error) { return d.backend().Get(ctx, d.Ref(), 0) },
+	})
+	if text == "" {
+		return failure
+	}
+	return fmt.Errorf("%w\n%s", failure, text)
 }
 
 func (d *Deployer) spec(supplied map[string]any) (*backend.Request, error) {

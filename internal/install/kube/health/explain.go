@@ -66,8 +66,10 @@ func explain(ctx context.Context, cluster *kube.Cluster, obj *unstructured.Unstr
 	if pod := worstPod(pods, obj.GroupVersionKind().GroupKind() == jobKind); pod != nil {
 		return fmt.Sprintf("pod %s: %s", pod.Name, podTrouble(pod)), pod
 	}
-	// Events explain failures with no pod, such as an unbound volume claim.
-	if warnings := warningsOf(ctx, cluster, obj); len(warnings) > 0 {
+	// Events explain failures with no pod, such as an unbound volume claim. One that repeats a condition adds nothing.
+	gaveUp, _ := kube.ConditionOf(obj, "Failed")
+	warnings := slices.DeleteFunc(warningsOf(ctx, cluster, obj), func(e corev1.Event) bool { return e.Reason == gaveUp.Reason })
+	if len(warnings) > 0 {
 		last := warnings[len(warnings)-1]
 		return last.Reason + asSuffix(last.Message), nil
 	}
@@ -88,8 +90,8 @@ func worstPod(pods []corev1.Pod, ofJob bool) *corev1.Pod {
 	return &pods[max(0, first)]
 }
 
-// lastRunningPod returns a pod of a Job or a Pod that is in no trouble and has just not ended, or nil.
-func lastRunningPod(ctx context.Context, cluster *kube.Cluster, obj *unstructured.Unstructured) *corev1.Pod {
+// runningPod returns a pod of a Job or a Pod that is in no trouble and has just not ended, or nil.
+func runningPod(ctx context.Context, cluster *kube.Cluster, obj *unstructured.Unstructured) *corev1.Pod {
 	if kind := obj.GroupVersionKind().GroupKind(); kind != jobKind && kind != podKind {
 		return nil
 	}

@@ -82,11 +82,12 @@ func (w *wait) lookAgain(ctx context.Context, targets []*target) {
 // its pod before it is seen to fail.
 func (w *wait) explain(ctx context.Context, t *target) {
 	cause, pod := explain(ctx, w.cluster, t.object)
-	if ctx.Err() != nil || pod == nil && t.pod != nil && t.readiness.state == failed {
+	isJob := t.object.GroupVersionKind().GroupKind() == jobKind
+	if podHasGone := pod == nil && t.crash.Pod != nil; podHasGone || ctx.Err() != nil {
 		return
 	}
 	w.update(func() { t.cause, t.pod = cause, pod })
-	if pod == nil || crashing(pod) == nil || t.object.GroupVersionKind().GroupKind() != jobKind {
+	if pod == nil || crashing(pod) == nil || !isJob {
 		return
 	}
 	if kept := t.crash.Pod; kept == nil || kept.ResourceVersion != pod.ResourceVersion {
@@ -100,7 +101,11 @@ func (w *wait) explain(ctx context.Context, t *target) {
 func (w *wait) withEvidence(ctx context.Context, t *target, err error) error {
 	found := t.crash
 	if found.Log == "" {
-		if pod := cmp.Or(t.pod, lastRunningPod(ctx, w.cluster, t.object)); pod != nil {
+		pod := t.pod
+		if pod == nil {
+			pod = runningPod(ctx, w.cluster, t.object)
+		}
+		if pod != nil {
 			found = readLog(ctx, w.cluster, pod)
 		}
 	}

@@ -123,7 +123,7 @@ func InReach(ctx context.Context, cluster *kube.Cluster, name string) bool {
 	defer cancel()
 	for range probes {
 		_, err := cluster.Typed.CoordinationV1().Leases(api.SystemNamespace).Get(ctx, name, metav1.GetOptions{})
-		if err == nil || apierrors.IsNotFound(err) {
+		if err == nil || apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 			return true
 		}
 	}
