@@ -19,7 +19,7 @@ const (
 	// outagePatience is how long an outage holds up requests that have no deadline of their own.
 	outagePatience = 2 * time.Minute
 	// probeTime is how long the server has to show that it is in reach, and probes how often it is asked in that time.
-	probeTime = 5 * time.Second
+	probeTime = 10 * time.Second
 	probes    = 5
 )
 
