@@ -96,6 +96,7 @@ apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {name: data-pg-0}
 spec: {storageClassName: "%ID%", volumeName: "%ID%", accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}`)
+	w.Object(claimKind, "data-pg-0").Await("Bound", "status", "phase")
 	spareClaim := strings.Replace(dataClaim, "[ReadWriteOnce]", `[{{ .Values.mode | default "ReadWriteOnce" }}]`, 1)
 	w.Offer(dbAt("1.0.0", made("db", growingSet, spareClaim)))
 	w.OK("install", "db", "--yes")

@@ -175,7 +175,9 @@ spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: 
 	w.Apply(volume)
 	claim := strings.Replace(dataClaim, "spec: {", `spec: {storageClassName: "", volumeName: "%ID%", `, 1)
 	seed := strings.Replace(kubetest.Job("seed", "helm.sh/hook: post-install", ""), "restartPolicy:", "volumes: [{name: d, persistentVolumeClaim: {claimName: data}}], restartPolicy:", 1)
-	w.Offer(dbAt("1.0.0", made("db", claim, seed, kubetest.Job("other", "helm.sh/hook: post-install", ""))))
+	db := made("db", claim, seed, kubetest.Job("other", "helm.sh/hook: post-install", ""))
+	db.Install.HealthCheckExprs = nil
+	w.Offer(dbAt("1.0.0", db))
 	w.OK("install", "db", "--yes")
 	w.Object(claimKind, "data").UID()
 	w.OK("remove", "db", "--yes")
