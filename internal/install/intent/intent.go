@@ -86,6 +86,8 @@ type Set struct {
 	// NotInstalled says that a name to remove is not installed. That is an error only if there is nothing
 	// else to do, since running an interrupted removal again must finish it.
 	NotInstalled error
+	// Unread are the packages of the solution that get no change, since the user may not read their releases.
+	Unread []Intent
 }
 
 // Catalog is where packages come from.

@@ -93,7 +93,8 @@ func FromRequest(ctx context.Context, in Input, request Request) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	if intents, err = withRemovals(in.State, d.withoutUnread(intents), slices.Concat(removed, pruned), d.removalReason); err != nil {
+	intents, unread := d.setUnreadApart(intents)
+	if intents, err = withRemovals(in.State, intents, slices.Concat(removed, pruned), d.removalReason); err != nil {
 		return nil, err
 	}
 	others := d.others
@@ -103,7 +104,7 @@ func FromRequest(ctx context.Context, in Input, request Request) (*Set, error) {
 		warnings = append(warnings, solution.Warnings...)
 	}
 	set := &Set{
-		State: in.State, Intents: intents, Settings: in.State.Settings.With(request.Settings), Others: others,
+		State: in.State, Intents: intents, Unread: unread, Settings: in.State.Settings.With(request.Settings), Others: others,
 		Warnings: append(warnings, valuesWarnings...), StrictPermissions: request.StrictPermissions, NotInstalled: notInstalled,
 	}
 	isNamed := func(pkg string) bool { return d.wants[pkg] != nil || slices.Contains(request.Remove, pkg) }

@@ -6,22 +6,32 @@ import (
 	"github.com/kubepkg/kubepkg/internal/resolve"
 )
 
-// withoutUnread leaves out the packages whose releases cannot be read, if their records say that they are
+// setUnreadApart takes out the packages whose releases cannot be read, if their records say that they are
 // as the request wants them. The plan refuses any other, and so a request that is about such packages alone.
-func (d *demand) withoutUnread(intents []Intent) []Intent {
+func (d *demand) setUnreadApart(intents []Intent) (rest, unread []Intent) {
 	if !d.State.Settings.With(d.request.Settings).Equal(d.State.Settings) {
-		return intents
+		return intents, nil
 	}
-	rest := slices.DeleteFunc(slices.Clone(intents), func(next Intent) bool {
-		if len(next.Record.Unread) == 0 || next.Op == Remove || next.Target.DiffersFrom(next.Record) {
-			return false
+	for _, next := range intents {
+		if len(next.Record.Unread) > 0 && d.staysAsRecorded(next) {
+			next.Op = Leave
+			unread = append(unread, next)
+		} else {
+			rest = append(rest, next)
 		}
-		return next.RevisionUpToDate() || next.Op == Leave && next.Record.Classify().Good()
-	})
-	if len(rest) == 0 && len(d.request.Wants) > 0 {
-		return intents
 	}
-	return rest
+	if len(rest) == 0 && len(d.request.Wants) > 0 {
+		return intents, nil
+	}
+	return rest, unread
+}
+
+// staysAsRecorded ignores the bookkeeping of a package that is only needed, such as the hold of a lock file.
+func (d *demand) staysAsRecorded(next Intent) bool {
+	if named := d.wants[next.Package] != nil || d.pruned[next.Package]; named && next.Target.DiffersFrom(next.Record) {
+		return false
+	}
+	return next.RevisionUpToDate() || next.Op == Leave && next.Record.Classify().Good()
 }
 
 // sparingUnread takes out of an order of removals the packages that nobody has named and whose releases

@@ -13,6 +13,9 @@ func (p *Plan) Lock() (*intent.Lock, error) {
 	for i, change := range p.Changes {
 		intents[i], charts[change.Package] = change.Intent, change.unpinnedCharts()
 	}
+	for _, left := range p.unread {
+		intents, charts[left.Package] = append(intents, left), (&Change{Intent: left}).unpinnedCharts()
+	}
 	return intent.LockOf(intents, charts)
 }
 

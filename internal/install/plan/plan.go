@@ -40,6 +40,8 @@ type Plan struct {
 	Backend backend.Backend
 	Claims  *claims.Ledger
 
+	// unread are the packages of the solution that have no change.
+	unread            []intent.Intent
 	strictPermissions bool
 	cluster           *clusterCache
 }
@@ -50,7 +52,7 @@ func Offline(set *intent.Set) (*Plan, error) { return newPlan(set).conclude(set)
 func newPlan(set *intent.Set) *Plan {
 	p := &Plan{
 		Warnings: slices.Clone(set.Warnings), State: set.State, Settings: set.Settings, Others: set.Others,
-		Redactor: &values.Redactor{}, strictPermissions: set.StrictPermissions,
+		Redactor: &values.Redactor{}, strictPermissions: set.StrictPermissions, unread: set.Unread,
 	}
 	for _, next := range set.Intents {
 		p.Changes = append(p.Changes, &Change{Intent: next, objects: map[release.Ref][]preflight.Object{}})

@@ -49,7 +49,7 @@ func (r *Record) CheckRead() error {
 		return nil
 	}
 	return hint.With(fmt.Errorf("you may not read its releases in %s", strings.Join(r.Unread, ", ")),
-		"ask the cluster's administrator for the right to get and list Secrets there, or use another --context")
+		"ask the cluster's administrator for the roles on the manual's page Rights, or use another --context")
 }
 
 // UnreadWarnings has one line about those of some packages whose releases could not be read, or is empty.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	// With UnsafeFlag, a kubeconfig may name an auth provider.
+	_ "k8s.io/client-go/plugin/pkg/client/auth"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
