@@ -145,7 +145,7 @@ func (s *subject) expectSummary(want string) {
 	}
 	Is(s.t, got, want)
 
-	summaries, err := s.List(s.t.Context(), s.Namespace)
+	summaries, err := s.List(s.t.Context(), s.ref.Namespace)
 	Must(s.t, err)
 	listed := []string{"none"}
 	if len(summaries) > 0 {
