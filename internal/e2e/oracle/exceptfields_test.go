@@ -141,3 +141,18 @@ func defaultedBy(d difference) []string {
 	}
 	return d.path
 }
+
+// mendsFailedRevision covers a step that Helm fails because of a field which a failed revision has left behind.
+func mendsFailedRevision(t *turn) bool {
+	earlier := t.earlier()
+	failed := earlier[earlier.lastGood()+1:]
+	if t.theirs.says("deadline") && hadCrashingPod(failed, "") {
+		return t.wentOn()
+	}
+	for k := range t.ours.after.records.newest().objects {
+		if t.theirs.says(`cannot patch "`+k.name+`"`) && len(failed.manifests(k)) > 0 {
+			return t.wentOn()
+		}
+	}
+	return false
+}

@@ -1,6 +1,7 @@
 package oracle
 
 import (
+	"fmt"
 	"slices"
 
 	helmrelease "helm.sh/helm/v3/pkg/release"
@@ -42,7 +43,7 @@ func leavesHookClaim(t *turn, d difference) bool {
 
 func refusesForeignHook(t *turn) bool {
 	for k, live := range t.ours.before.objects {
-		marked := live.GetAnnotations()[helmrelease.HookAnnotation] != "" || live.GetAnnotations()["meta.helm.sh/release-name"] != ""
+		marked := live.GetAnnotations()[helmrelease.HookAnnotation] != "" || live.GetAnnotations()[releaseName] != ""
 		if !marked && t.ours.says("/"+k.name+" exists and is not kubepkg's, and a hook") {
 			return !t.ours.succeeded() && t.ours.left(k)
 		}
@@ -53,4 +54,30 @@ func refusesForeignHook(t *turn) bool {
 // staysRemovable wants the same objects on both sides, and a release that a second removal can finish.
 func staysRemovable(t *turn) bool {
 	return t.verb == remove && !t.theirs.succeeded() && !t.ours.succeeded() && t.ours.says("-delete hook") && len(t.ours.after.records) > 0 && t.objectsAgree
+}
+
+// wasHook reports whether an object was left by a hook of the release, and a new revision has it as an ordinary one.
+func (t *turn) wasHook(k key) bool {
+	live := t.ours.before.objects[k]
+	return live != nil && live.GetAnnotations()[helmrelease.HookAnnotation] != "" && t.verb != remove && len(t.revisions(t.ours).manifests(k)) > 0 &&
+		slices.ContainsFunc(t.ours.before.records.inEffect(), func(r record) bool { return r.hook(k) != nil })
+}
+
+// takesOverHooks marks those objects as the release's for Helm, which would refuse them otherwise.
+func takesOverHooks(t *turn) (marked bool) {
+	for k := range t.ours.before.objects {
+		if t.wasHook(k) && t.ours.before.objects[k].GetAnnotations()[releaseName] == "" {
+			marks := fmt.Sprintf("metadata: {labels: {app.kubernetes.io/managed-by: Helm}, annotations: {%s: %s, meta.helm.sh/release-namespace: %s}}", releaseName, name, t.helmSide.namespace)
+			marked = t.helmSide.edit(edit{k, change{patch: marks, manager: person}}) || marked
+		}
+	}
+	return marked
+}
+
+// dropsFieldsOfHook wants such an object as the chart has it now. If the revision did not get so far, it must be as it was.
+func dropsFieldsOfHook(t *turn, d difference) bool {
+	if d.path == nil || !t.wasHook(d.key) {
+		return false
+	}
+	return t.ours.left(d.key, uidPath...) && (covers(d.ours, at(t.wanted(d.key), d.path)) || !t.ours.succeeded() && t.ours.left(d.key))
 }

@@ -24,7 +24,7 @@ var exceptions = []exception{
 	{row: "Retrying a failed first install", prepares: retriesAsInstall},
 	{row: "An install that finds its Secret in place", explains: keepsPassword},
 	{row: "A rollback to an object that exists outside the newest revision", explains: takesBackInRollback},
-	{row: "A finished Job of the release", prepares: replacesFinishedJobs},
+	{row: "A finished Job of the release", prepares: replacesFinishedJobs, explains: replacesJobItMade},
 	{row: "A pod that crashes", explains: failsOverCrashingPod},
 	{row: "A broken pod of an outdated revision", excuses: isBrokenPod, explains: replacesBrokenPod},
 	{row: "Data that an upgrade or a rollback no longer renders", excuses: leavesData, discards: true},
@@ -33,6 +33,7 @@ var exceptions = []exception{
 	{row: "An object that a release takes over", excuses: notesTakeover},
 
 	{row: "A hook that exists and has no `before-hook-creation` policy", prepares: replacesFinishedHooks, explains: acceptsHookInPlace},
+	{row: "A hook that becomes an ordinary object", prepares: takesOverHooks, excuses: dropsFieldsOfHook},
 	{row: "A hook whose claim exists already", excuses: leavesHookClaim},
 	{row: "A hook whose object is someone else's", explains: refusesForeignHook},
 	{row: "A delete hook that fails", explains: staysRemovable},
@@ -43,5 +44,5 @@ var exceptions = []exception{
 	{row: "A blank `caBundle`, a blank key of a Secret or ConfigMap, an aggregated role's rules", excuses: keepsFilledBlank},
 	{row: "A Secret or ConfigMap whose `data` is no longer rendered", excuses: keepsOthersKeys},
 	{row: "Whole numbers from a million up in your values file", excuses: keepsDigits},
-	{row: "The change after a failed revision", excuses: countsFailedRevisions},
+	{row: "The change after a failed revision", excuses: countsFailedRevisions, explains: mendsFailedRevision},
 }

@@ -21,10 +21,10 @@ func writesNothingAgain(t *turn) bool {
 	return true
 }
 
-// refusesBeforeAnyWrite needs the server to have refused Helm too, unless Helm failed at a hook before it came to that.
+// refusesBeforeAnyWrite needs the server to have refused Helm too, unless Helm failed before it came to that.
 func refusesBeforeAnyWrite(t *turn) bool {
 	return !t.ours.succeeded() && t.ours.wroteNothing() && t.ours.says("Invalid value", "Forbidden", "immutable", "Required value", "Duplicate value") &&
-		!t.theirs.succeeded() && t.theirs.says("is invalid", "is forbidden", "pre-install", "pre-upgrade")
+		!t.theirs.succeeded() && t.theirs.says("is invalid", "is forbidden", "pre-install", "pre-upgrade", "cannot be imported")
 }
 
 func failsWhereHelmStaysPending(t *turn) bool {
@@ -69,6 +69,16 @@ func replacesFinishedJobs(t *turn) bool {
 		past := t.ours.before.records.inEffect()
 		return k.kind == jobKind.name && r.objects[k] != nil && (hasFailed(t.ours.before.objects[k]) || len(past) == 0 || slices.ContainsFunc(past, changed))
 	})
+}
+
+// replacesJobItMade covers an automatic rollback, whose Job cannot be deleted for Helm beforehand.
+func replacesJobItMade(t *turn) bool {
+	for k := range t.ours.after.records.newest().objects {
+		if t.theirs.says(`cannot patch "`+k.name+`" with kind Job`) && t.ours.deleted(k) && t.ours.created(k) && len(t.revisions(t.ours)) > 1 {
+			return t.wentOn()
+		}
+	}
+	return false
 }
 
 // clearForHelm deletes on Helm's side what had finished, was in the way of a revision, and has been made anew by kubepkg.
@@ -137,7 +147,7 @@ func leavesData(t *turn, d difference) bool {
 }
 
 func notesTakeover(t *turn, d difference) bool {
-	return d.isAt("metadata", "annotations", "kubepkg.dev/taken-at") && t.ours.left(d.key, uidPath...) && t.ours.before.objects[d.key].GetAnnotations()["meta.helm.sh/release-name"] == ""
+	return d.isAt("metadata", "annotations", "kubepkg.dev/taken-at") && t.ours.left(d.key, uidPath...) && t.ours.before.objects[d.key].GetAnnotations()[releaseName] == ""
 }
 
 // keepsWhatEitherAsks covers an object that Helm deleted, since an uninstall reads only the manifest and an upgrade only the cluster.

@@ -17,7 +17,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
-const recordType = "helm.sh/release.v1"
+const (
+	recordType = "helm.sh/release.v1"
+	// releaseName is the annotation by which a release knows its objects.
+	releaseName = "meta.helm.sh/release-name"
+)
 
 // record is one revision of a release, as Helm stores it.
 type record struct {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	helmrelease "helm.sh/helm/v3/pkg/release"
 	quantity "k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -114,16 +115,16 @@ func asCompared(manifest *unstructured.Unstructured) *unstructured.Unstructured 
 	return &unstructured.Unstructured{Object: map[string]any{"kind": secretKind.name, "metadata": manifest.Object["metadata"], "data": data}}
 }
 
-// wentOn reports whether kubepkg made its revision where Helm failed. If it succeeded, the objects must be the
-// chart's. A failure must have a cause of its own.
+// wentOn reports whether kubepkg made its revision where Helm failed. A failure must have a cause of its own,
+// and the objects of a revision that succeeded must be the chart's.
 func (t *turn) wentOn() bool {
 	if t.theirs.succeeded() || !t.ours.revised() && t.verb != remove {
 		return false
 	}
-	if !t.ours.succeeded() {
-		return t.ours.says(" hook", "flawed", "CrashLoopBackOff")
+	if !t.ours.succeeded() && !t.ours.says(" hook: ", "/flawed", "CrashLoopBackOff") {
+		return false
 	}
-	return t.hasItsObjects()
+	return t.ours.after.records.newest().Info.Status != helmrelease.StatusDeployed || t.hasItsObjects()
 }
 
 // hasItsObjects reports whether kubepkg's side holds what its newest revision says, but for what may stay as it was.
