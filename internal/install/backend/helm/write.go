@@ -22,7 +22,7 @@ func (d *deployment) writeObjects(ctx context.Context) ([]*unstructured.Unstruct
 	// An object that no revision had is most likely new, so it is not read first.
 	changes := make([]merge.Change, len(d.objects))
 	err := kube.Each(d.objects, func(i int, obj *unstructured.Unstructured) (err error) {
-		changes[i] = merge.Change{Previous: previous[object.KeyOf(obj)], Desired: obj, IfFound: d.noteTakeover, Autoscaled: autoscaled}
+		changes[i] = merge.Change{Previous: previous[object.KeyOf(obj)], Desired: obj, IfFound: d.noteTakeover, Autoscaled: autoscaled, SparesKept: d.operation != rollback}
 		if manifests, handedOver := d.supervisor.Fates().HandedTo(d.past.ref, object.KeyOf(obj)); handedOver {
 			changes[i].Previous, changes[i].IfFound = slices.Concat(changes[i].Previous, manifests), nil
 		}

@@ -16,6 +16,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
+	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
 
@@ -32,6 +33,8 @@ type Change struct {
 	Autoscaled Autoscaled
 	// Verbatim predicts another controller's write, which spares neither replicas nor the size of a claim.
 	Verbatim bool
+	// SparesKept leaves a custom resource as it is if its resource policy has kept it, and its release now takes it back.
+	SparesKept bool
 
 	// shrinkRefused says that the server has refused a smaller size for a claim.
 	shrinkRefused bool
@@ -81,6 +84,10 @@ func (c Change) patch() ([]byte, types.PatchType, error) {
 				return nil, "", err
 			}
 		}
+	}
+	if c.SparesKept && !c.Verbatim && len(c.Previous) == 0 && release.IsKept(c.Live) {
+		// Helm takes the new manifest for the earlier one too, and so finds nothing to write to a custom resource.
+		c.Previous = []*unstructured.Unstructured{c.Desired}
 	}
 	c.Previous, c.Desired = c.removable(), desired
 	if strategy := strategyOf(desired); strategy != nil {

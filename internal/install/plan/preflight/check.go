@@ -123,7 +123,7 @@ func (c *checker) run(ctx context.Context, k *check) error {
 			k.unlessMended(hint.With(missing, "create it with `kubectl create namespace %s`", namespace))
 		}
 	}
-	change := merge.Change{Previous: k.previous, Desired: k.object, Verbatim: c.input.Verbatim}
+	change := merge.Change{Previous: k.previous, Desired: k.object, Verbatim: c.input.Verbatim, SparesKept: k.role == member}
 	change.Autoscaled = merge.Autoscalers(ctx, c.cluster, k.component.Current.InEffect(), k.component.Rendered.Objects)
 	if served && inPlace && k.object.GetName() != "" {
 		change.Live, err = c.cluster.Get(ctx, k.object)
