@@ -101,6 +101,22 @@ func TestAnObjectWithoutHelmsMarksIsStillTheReleases(t *testing.T) {
 	runner.Has("pre-install,pre-upgrade", "metadata", "annotations", "helm.sh/hook")
 }
 
+func TestAnObjectWithoutHelmsMarksIsLeftAndThePlanSaysSo(t *testing.T) {
+	w := world.New(t)
+	w.Offer(dbAt("1.0.0", made("db", account("runner", ""))), dbAt("2.0.0", made("db")))
+	w.OK("install", "db@1", "--yes")
+	runner := w.Object(accountKind, "runner")
+	runner.Patch(`{"metadata": {"annotations": null}}`)
+	kept := uidsKept(runner)
+	w.OK("install", "db@2", "--yes").StdoutHas("leaves", "/runner")
+	kept()
+
+	w.ConfigMap("db").Patch(`{"metadata": {"annotations": null}}`)
+	kept = uidsKept(w.ConfigMap("db"))
+	w.OK("remove", "db", "--yes").StdoutHas("leaves  ConfigMap")
+	kept()
+}
+
 func TestARenderingCanBeAskedFor(t *testing.T) {
 	byBothWriters(t, func(w *world.World) {
 		w.Offer(dbAt("1.0.0", made("db", kubetest.ConfigMap("seen", `found: "{{ not (empty (lookup "v1" "ServiceAccount" .Release.Namespace "late")) }}"`))))

@@ -30,6 +30,7 @@ var exceptions = []exception{
 	{row: "Data that an upgrade or a rollback no longer renders", excuses: leavesData, discards: true},
 	{row: "`helm.sh/resource-policy: keep` in only the chart or only the cluster", excuses: keepsWhatEitherAsks},
 	{row: "A claim that has grown", explains: keepsClaimSize},
+	{row: "An object that has lost Helm's annotations, and that the release gives up", excuses: leavesUnmarked},
 	{row: "An object that a release takes over", excuses: notesTakeover},
 
 	{row: "A hook that exists and has no `before-hook-creation` policy", prepares: replacesFinishedHooks, explains: acceptsHookInPlace},

@@ -23,7 +23,7 @@ func writesNothingAgain(t *turn) bool {
 
 // refusesBeforeAnyWrite needs the server to have refused Helm too, unless Helm failed before it came to that.
 func refusesBeforeAnyWrite(t *turn) bool {
-	return !t.ours.succeeded() && t.ours.wroteNothing() && t.ours.says("Invalid value", "Forbidden", "immutable", "Required value", "Duplicate value") &&
+	return !t.ours.succeeded() && t.ours.wroteNothing() && t.ours.says("Invalid value", "Forbidden", "immutable", "Required value", "Duplicate value", "pass --replace") &&
 		!t.theirs.succeeded() && t.theirs.says("is invalid", "is forbidden", "pre-install", "pre-upgrade", "cannot be imported")
 }
 
@@ -159,4 +159,13 @@ func keepsWhatEitherAsks(t *turn, d difference) bool {
 		return false
 	}
 	return asks(t.ours.after.objects[d.key]) || slices.ContainsFunc(t.earlier().manifests(d.key), asks)
+}
+
+// leavesUnmarked wants the plan to have named the object.
+func leavesUnmarked(t *turn, d difference) bool {
+	before := t.ours.before.objects[d.key]
+	if !d.onlyOurs() || before == nil || before.GetAnnotations()[releaseName] != "" || t.verb != remove && t.wanted(d.key) != nil {
+		return false
+	}
+	return t.ours.left(d.key) && len(t.earlier().manifests(d.key)) > 0 && strings.Contains(t.ours.Stdout, "/"+d.key.name)
 }

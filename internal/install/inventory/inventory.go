@@ -191,7 +191,10 @@ func readLive(ctx context.Context, cluster *kube.Cluster, candidates []prune.Can
 			return nil
 		}
 		if live != nil && c.From != (release.Ref{}) && release.HolderOf(live) != c.From {
-			live = nil
+			// A leftover or a hook without the marks has a new life, and is nothing that the release gives up.
+			if candidates[i].Unmarked = release.HolderOf(live) == (release.Ref{}); !candidates[i].Unmarked || c.Leftover || release.IsHook(live) {
+				live = nil
+			}
 		}
 		candidates[i].Live = live
 		return err

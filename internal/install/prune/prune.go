@@ -45,6 +45,8 @@ type Candidate struct {
 	Leftover bool
 	// Spared says that Helm would leave it, because of its chart's resource policy or because a hook made it.
 	Spared bool
+	// Unmarked says that it has lost the release's marks, so that it may be someone's own by now.
+	Unmarked bool
 	// Custom says that its kind is not built into Kubernetes.
 	Custom bool
 	// Takes is the data that deleting it would delete too.
@@ -128,6 +130,8 @@ func Decide(in Input) List {
 func (in Input) fateOf(c Candidate) Fate {
 	heir, inherited := in.Heirs[c.Key()]
 	switch {
+	case c.Unmarked:
+		return Keep
 	case inherited && heir.Manifest != nil:
 		return Return
 	case inherited:

@@ -42,6 +42,7 @@ func annotated(key, value string) func(*prune.Candidate) {
 func leftover(c *prune.Candidate) { c.Leftover, c.Manifests = true, nil }
 func spared(c *prune.Candidate)   { c.Spared = true }
 func custom(c *prune.Candidate)   { c.Custom = true }
+func unmarked(c *prune.Candidate) { c.Unmarked = true }
 
 func describe(list prune.List) string {
 	words := map[prune.Fate]string{prune.Keep: "keep", prune.Leave: "leave", prune.HandOver: "hand over", prune.Return: "return", prune.Delete: "delete"}
@@ -77,7 +78,8 @@ func TestDecide(t *testing.T) {
 	}{
 		{"without data, all goes", all{secret, config, given("x.test/v1", "Widget", "one", custom)}, prune.Input{}, "config: delete, one: delete, password: delete"},
 		{"data stays with its Secrets", all{claim, secret, config}, prune.Input{}, "config: delete, data: leave, password: leave"},
-		{"unless it may go", all{claim, secret, config}, prune.Input{DeletesData: always}, "config: delete, data: delete last, password: delete last"},
+		{"so does data without its marks, which is no leftover", all{given("v1", object.KindClaim, "data", unmarked), secret}, prune.Input{}, "data: keep, password: leave"},
+		{"data goes if it may", all{claim, secret, config}, prune.Input{DeletesData: always}, "config: delete, data: delete last, password: delete last"},
 		{"which waits for nothing in a removal", all{claim, secret}, prune.Input{DeletesData: always, Removal: true}, "data: delete, password: delete"},
 		{"a removal that keeps data keeps Secrets, though the data's release has gone", all{secret, config}, prune.Input{Removal: true}, "config: delete, password: leave"},
 		{
