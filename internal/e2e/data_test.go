@@ -323,3 +323,16 @@ func TestResourcePoliciesAreReadAsHelmReadsThem(t *testing.T) {
 	changes(w, "ConfigMap db", "Secret item, Secret odd", "remove", "db", "--yes")
 	intact()
 }
+
+func TestALeftoverThatAHookHasMadeItsOwnStays(t *testing.T) {
+	w := world.New(t)
+	asHook := strings.Replace(dataClaim, "{name: data}", "{name: data, annotations: {helm.sh/hook: pre-upgrade}}", 1)
+	w.Offer(dbAt("1.0.0", made("db", dataClaim)), dbAt("2.0.0", made("db")), dbAt("3.0.0", made("db", asHook)))
+	w.OK("install", "db@1", "--yes")
+	kept := uidsKept(w.Object(claimKind, "data"))
+	w.OK("install", "db@2", "--yes")
+	w.OK("install", "db@3", "--yes")
+	changes(w, "ConfigMap db", "PersistentVolumeClaim data", "remove", "db", "--yes")
+	kept()
+	w.Object(claimKind, "data").Lacks("metadata", "deletionTimestamp")
+}

@@ -96,6 +96,7 @@ func TestAnObjectWithoutHelmsMarksIsStillTheReleases(t *testing.T) {
 	w.OK("install", "db@2", "--yes")
 	kept()
 	runner.Lacks("metadata", "annotations", "helm.sh/hook")
+	runner.Lacks("metadata", "annotations", "kubepkg.dev/taken-at")
 	w.ConfigMap("db").Has("db", "metadata", "annotations", "meta.helm.sh/release-name")
 	w.OK("install", "db@3", "--yes")
 	runner.Has("pre-install,pre-upgrade", "metadata", "annotations", "helm.sh/hook")

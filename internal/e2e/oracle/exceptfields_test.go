@@ -44,6 +44,7 @@ func (t *turn) forms(k key) []*unstructured.Unstructured {
 }
 
 // keepsRepeatedKeys wants the chart's entries in the chart's order, and no other but those that an edit has added.
+// An object that is taken back has no earlier manifest, so all that it had may be someone else's.
 func keepsRepeatedKeys(t *turn, d difference) bool {
 	depth := slices.IndexFunc(d.path, func(step string) bool { return mergeKeys[step] != nil })
 	if depth < 0 {
@@ -54,7 +55,9 @@ func keepsRepeatedKeys(t *turn, d difference) bool {
 		return false
 	}
 	ours := slices.DeleteFunc(slices.Clone(entriesOf(at(t.ours.after.objects[d.key], list))), func(entry any) bool {
-		return strings.EqualFold(fmt.Sprint(fieldsOf(entry)["name"]), "added")
+		isIt := func(other any) bool { return covers(entry, other) }
+		wasFound := len(t.earlier().manifests(d.key)) == 0 && slices.ContainsFunc(entriesOf(at(t.ours.before.objects[d.key], list)), isIt)
+		return strings.EqualFold(fmt.Sprint(fieldsOf(entry)["name"]), "added") || wasFound && !slices.ContainsFunc(entriesOf(at(t.wanted(d.key), list)), isIt)
 	})
 	return slices.EqualFunc(ours, entriesOf(at(t.wanted(d.key), list)), covers)
 }
@@ -129,6 +132,19 @@ func countsFailedRevisions(t *turn, d difference) bool {
 		return false
 	}
 	return covers(d.ours, at(wanted, d.path)) || d.key.kind == widgetKind.name && t.ours.left(d.key, d.path...)
+}
+
+// leavesWhatNeverChanged covers a field that Helm's rollback removes only since the failed revision mentions it and its target does not, or the reverse.
+func leavesWhatNeverChanged(t *turn, d difference) bool {
+	if d.path == nil || d.theirs != nil || !t.ours.left(d.key, d.path...) {
+		return false
+	}
+	mentions := func(obj *unstructured.Unstructured) bool {
+		_, has := fieldsOf(at(asCompared(obj), d.path[:len(d.path)-1]))[d.path[len(d.path)-1]]
+		return has
+	}
+	earlier, target := t.earlier(), t.ours.after.records.newest().objects[d.key]
+	return slices.ContainsFunc(earlier[earlier.lastGood()+1:].manifests(d.key), func(failed *unstructured.Unstructured) bool { return mentions(failed) != mentions(target) })
 }
 
 // defaultedBy is the field of a manifest that makes the server fill in the one at a difference.

@@ -38,7 +38,9 @@ func acceptsHookInPlace(t *turn) bool {
 func leavesHookClaim(t *turn, d difference) bool {
 	isHook := slices.ContainsFunc(t.revisions(t.ours), func(r record) bool { return r.hook(d.key) != nil })
 	madeOnce := t.ours.before.objects[d.key] == nil && d.isAt(timesMade) && d.ours == 1
-	return d.key.kind == claimKind.name && isHook && (t.ours.left(d.key) || madeOnce)
+	// A claim that turns into a hook is given up by its release, and so goes afterwards if data may go.
+	goesAfterwards := d.isAt(timesMade) && d.ours == 0 && t.has("--delete-data") && len(t.earlier().manifests(d.key)) > 0
+	return d.key.kind == claimKind.name && isHook && (t.ours.left(d.key) || madeOnce || goesAfterwards)
 }
 
 func refusesForeignHook(t *turn) bool {
@@ -80,4 +82,17 @@ func dropsFieldsOfHook(t *turn, d difference) bool {
 		return false
 	}
 	return t.ours.left(d.key, uidPath...) && (covers(d.ours, at(t.wanted(d.key), d.path)) || !t.ours.succeeded() && t.ours.left(d.key))
+}
+
+// leavesWhatBecameAHook covers a hook's object that Helm deletes with what the release gives up, and a kept one that Helm makes anew.
+func leavesWhatBecameAHook(t *turn, d difference) bool {
+	isHook := slices.ContainsFunc(t.revisions(t.ours), func(r record) bool { return r.hook(d.key) != nil })
+	if !isHook {
+		return false
+	}
+	before := t.ours.before.objects[d.key]
+	if before != nil && before.GetAnnotations()[releaseName] != "" && before.GetAnnotations()[resourcePolicy] == "keep" {
+		return t.ours.left(d.key, uidPath...)
+	}
+	return d.onlyOurs() && t.ours.created(d.key) && len(t.earlier().manifests(d.key)) > 0
 }

@@ -21,7 +21,7 @@ var exceptions = []exception{
 	{row: "The same chart and values again", prepares: writesNothingAgain},
 	{row: "An object that the server would refuse", explains: refusesBeforeAnyWrite},
 	{row: "A killed run, or a rollback whose hook fails", explains: failsWhereHelmStaysPending},
-	{row: "Retrying a failed first install", prepares: retriesAsInstall},
+	{row: "Retrying a failed first install", prepares: retriesAsInstall, excuses: countsRetries},
 	{row: "An install that finds its Secret in place", explains: keepsPassword},
 	{row: "A rollback to an object that exists outside the newest revision", explains: takesBackInRollback},
 	{row: "A finished Job of the release", prepares: replacesFinishedJobs, explains: replacesJobItMade},
@@ -35,6 +35,7 @@ var exceptions = []exception{
 
 	{row: "A hook that exists and has no `before-hook-creation` policy", prepares: replacesFinishedHooks, explains: acceptsHookInPlace},
 	{row: "A hook that becomes an ordinary object", prepares: takesOverHooks, excuses: dropsFieldsOfHook},
+	{row: "An object that becomes a hook", excuses: leavesWhatBecameAHook},
 	{row: "A hook whose claim exists already", excuses: leavesHookClaim},
 	{row: "A hook whose object is someone else's", explains: refusesForeignHook},
 	{row: "A delete hook that fails", explains: staysRemovable},
@@ -46,6 +47,7 @@ var exceptions = []exception{
 	{row: "A Secret or ConfigMap whose `data` is no longer rendered", excuses: keepsOthersKeys},
 	{row: "Whole numbers from a million up in your values file", excuses: keepsDigits},
 	{row: "The change after a failed revision", excuses: countsFailedRevisions, explains: mendsFailedRevision},
+	{row: "What a failed revision never wrote to an object", excuses: leavesWhatNeverChanged},
 
 	{row: "The timeout passes while the cluster is out of reach", heldBy: "TestAnOutageFailsNoRevision"},
 	{row: "Secrets, ConfigMaps and Services with no other kind between them", heldBy: "TestBatches"},
@@ -57,7 +59,6 @@ var exceptions = []exception{
 	{row: "A CRD in `templates/`", heldBy: "TestOnlyWhatIsStillTheReleasesIsDeleted"},
 	{row: "An object that another release has taken", heldBy: "TestOnlyWhatIsStillTheReleasesIsDeleted"},
 	{row: "An operator and its resources in one chart", heldBy: "TestCustomResourcesGoBeforeTheirOperator"},
-	{row: "What a failed revision never wrote to an object", heldBy: "TestFailedRevisions"},
 	{row: "A hook that is deleted before it has ended", heldBy: "TestAJobThatHasVanishedCountsOnlyIfItSucceeded"},
 	{row: "A finished hook whose pod has mounted a claim that is deleted", heldBy: "TestAFinishedHookDoesNotHoldAClaim"},
 	{row: "Later documents of a values file, or of a chart's `values.yaml`", heldBy: "TestDefaultsOfSeveralDocumentsMerge"},

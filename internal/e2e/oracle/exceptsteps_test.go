@@ -1,6 +1,8 @@
 package oracle
 
 import (
+	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -23,7 +25,11 @@ func writesNothingAgain(t *turn) bool {
 
 // refusesBeforeAnyWrite needs the server to have refused Helm too, unless Helm failed before it came to that.
 func refusesBeforeAnyWrite(t *turn) bool {
-	return !t.ours.succeeded() && t.ours.wroteNothing() && t.ours.says("Invalid value", "Forbidden", "immutable", "Required value", "Duplicate value", "pass --replace") &&
+	// The plan cannot check what a hook may still change, so that is checked once the hooks have run.
+	wroteOnlyHooks := t.ours.says("before any object is written") && !slices.ContainsFunc(slices.Collect(maps.Keys(t.ours.after.records.newest().objects)), func(k key) bool {
+		return t.ours.created(k) || t.ours.before.objects[k] != nil && !t.ours.left(k)
+	})
+	return !t.ours.succeeded() && (t.ours.wroteNothing() || wroteOnlyHooks) && t.ours.says("Invalid value", "Forbidden", "immutable", "Required value", "Duplicate value", "pass --replace") &&
 		!t.theirs.succeeded() && t.theirs.says("is invalid", "is forbidden", "pre-install", "pre-upgrade", "cannot be imported")
 }
 
@@ -46,6 +52,13 @@ func retriesAsInstall(t *turn) bool {
 	}
 	t.helmArgs = append([]string{"install", "--replace"}, slices.DeleteFunc(t.helmArgs[2:], func(arg string) bool { return arg == "--reset-values" })...)
 	return true
+}
+
+// countsRetries wants the true revision in a template, where `helm install --replace` renders 1 whatever it then records.
+func countsRetries(t *turn, d difference) bool {
+	theirs, _ := d.theirs.(string)
+	rest, isFirst := strings.CutSuffix(theirs, " 1")
+	return t.installs() && d.isAt("data", "release") && isFirst && d.ours == fmt.Sprint(rest, " ", t.ours.after.records.newest().Version)
 }
 
 // keepsPassword covers the whole step, since kubepkg may have rendered the chart as an upgrade to that end.
@@ -153,7 +166,7 @@ func notesTakeover(t *turn, d difference) bool {
 // keepsWhatEitherAsks covers an object that Helm deleted, since an uninstall reads only the manifest and an upgrade only the cluster.
 func keepsWhatEitherAsks(t *turn, d difference) bool {
 	asks := func(obj *unstructured.Unstructured) bool {
-		return obj.GetAnnotations()["helm.sh/resource-policy"] == "keep"
+		return obj.GetAnnotations()[resourcePolicy] == "keep"
 	}
 	if !d.onlyOurs() || t.ours.deleted(d.key) || t.verb != remove && t.wanted(d.key) != nil {
 		return false

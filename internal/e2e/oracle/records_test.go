@@ -21,6 +21,8 @@ const (
 	recordType = "helm.sh/release.v1"
 	// releaseName is the annotation by which a release knows its objects.
 	releaseName = "meta.helm.sh/release-name"
+	// resourcePolicy is the annotation that keeps an object when its release gives it up.
+	resourcePolicy = "helm.sh/resource-policy"
 )
 
 // record is one revision of a release, as Helm stores it.

@@ -116,6 +116,10 @@ func (inv *Inventory) givenUp(ctx context.Context, change Change) ([]prune.Candi
 			candidates[i].Leftover = true
 			continue
 		}
+		if slices.ContainsFunc(candidates, func(c prune.Candidate) bool { return c.Spared && c.Key() == key }) {
+			// A hook has made the leftover its own.
+			continue
+		}
 		takenBack, err := inv.takesBack(ctx, change, left)
 		if err != nil {
 			return nil, err

@@ -79,8 +79,10 @@ func (d *deployment) writeObject(ctx context.Context, change merge.Change) (*uns
 }
 
 // noteTakeover annotates an object that the release adopts, so that rolling the revision back does not delete it.
+// What one of its hooks has made is its own already.
 func (d *deployment) noteTakeover(live *unstructured.Unstructured) map[string]string {
-	if release.HolderOf(live) == d.past.ref || object.IsCRD(live) {
+	wasHook := release.IsHook(live) && object.ByKey(d.previousHooks)[object.KeyOf(live)] != nil
+	if release.HolderOf(live) == d.past.ref || object.IsCRD(live) || wasHook {
 		return nil
 	}
 	return map[string]string{release.AnnotationTakenAt: strconv.Itoa(d.record.Version)}

@@ -139,6 +139,8 @@ func refusal(obj *unstructured.Unstructured, err error) error {
 // withoutDump drops the copy of a whole structure or patch that the server puts into some messages.
 func withoutDump(message string) string {
 	const invalid = "Invalid value: "
+	// The refusal of a change to a pod goes on with a diff of its whole spec.
+	message, _, _ = strings.Cut(message, "\n")
 	value, found := strings.CutPrefix(message, invalid)
 	if !found {
 		return message

@@ -72,7 +72,7 @@ func (m *customMerge) fields(earlier []any, desired, live map[string]any) map[st
 	merged := maps.Clone(live)
 	for key, have := range live {
 		wasSet := slices.ContainsFunc(fieldOf(earlier, key), func(was any) bool { return was != nil })
-		if wasSet && desired[key] == nil && have != nil {
+		if (wasSet || m.leavesUnchanged && changesNull(earlier, desired, key)) && desired[key] == nil && have != nil {
 			delete(merged, key)
 		}
 	}
@@ -85,6 +85,16 @@ func (m *customMerge) fields(earlier []any, desired, live map[string]any) map[st
 		}
 	}
 	return merged
+}
+
+// changesNull reports whether a manifest starts or stops mentioning a key. Helm takes that for a removal, even of a null.
+func changesNull(earlier []any, desired map[string]any, key string) bool {
+	_, mentioned := desired[key]
+	return len(earlier) > 0 && !slices.ContainsFunc(earlier, func(parent any) bool {
+		fields, _ := parent.(map[string]any)
+		_, had := fields[key]
+		return had == mentioned
+	})
 }
 
 // value returns nil for a field that stays away.

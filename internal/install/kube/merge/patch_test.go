@@ -33,6 +33,12 @@ func TestPredict(t *testing.T) {
 			nil, widget + "{id: 9007199254740993}", widget + "{id: 9007199254740992}", "body", `{"id":9007199254740993}`},
 		"a null that was always null leaves a default": {
 			[]string{widget + "{size: null}"}, widget + "{size: null}", widget + "{size: 3}", "body", `{"size":3}`},
+		"a new null removes a field": {
+			[]string{held + "{}"}, held + "{size: null}", held + "{size: 3}", "body", `{}`},
+		"so does the end of a null": {
+			[]string{held + "{size: null}"}, held + "{}", held + "{size: 3}", "body", `{}`},
+		"a null in only a failed revision removes nothing": {
+			[]string{held + "{}", held + "{size: null}"}, held + "{}", held + "{size: 3}", "body", `{"size":3}`},
 		"a field that the chart did not change stays": {
 			[]string{held + "{size: 1, list: [a], new: 1}"}, held + "{size: 1, list: [a], new: 2}", held + "{size: 5, list: [a, b], new: 1}",
 			"body", `{"list":["a","b"],"new":2,"size":5}`},
