@@ -43,21 +43,21 @@ func (t *turn) forms(k key) []*unstructured.Unstructured {
 	return append(t.earlier().manifests(k), t.ours.before.objects[k], t.wanted(k))
 }
 
-// keepsRepeatedKeys wants the chart's entries in the chart's order, and no other but those that an edit has added.
-// An object that is taken back has no earlier manifest, so all that it had may be someone else's.
+// keepsRepeatedKeys wants the chart's entries in the chart's order, and no other but those that were there and are no revision's.
 func keepsRepeatedKeys(t *turn, d difference) bool {
 	depth := slices.IndexFunc(d.path, func(step string) bool { return mergeKeys[step] != nil })
 	if depth < 0 {
 		return false
 	}
-	list := d.path[:depth+1]
-	if !slices.ContainsFunc(t.forms(d.key), func(obj *unstructured.Unstructured) bool { return repeatsKey(list[depth], at(obj, list)) }) {
+	list, after := d.path[:depth+1], t.ours.after.objects[d.key]
+	if !slices.ContainsFunc(append(t.forms(d.key), after), func(obj *unstructured.Unstructured) bool { return repeatsKey(list[depth], at(obj, list)) }) {
 		return false
 	}
-	ours := slices.DeleteFunc(slices.Clone(entriesOf(at(t.ours.after.objects[d.key], list))), func(entry any) bool {
-		isIt := func(other any) bool { return covers(entry, other) }
-		wasFound := len(t.earlier().manifests(d.key)) == 0 && slices.ContainsFunc(entriesOf(at(t.ours.before.objects[d.key], list)), isIt)
-		return strings.EqualFold(fmt.Sprint(fieldsOf(entry)["name"]), "added") || wasFound && !slices.ContainsFunc(entriesOf(at(t.wanted(d.key), list)), isIt)
+	ours := slices.DeleteFunc(slices.Clone(entriesOf(at(after, list))), func(entry any) bool {
+		hasIt := func(obj *unstructured.Unstructured) bool {
+			return slices.ContainsFunc(entriesOf(at(obj, list)), func(other any) bool { return covers(entry, other) })
+		}
+		return hasIt(t.ours.before.objects[d.key]) && !slices.ContainsFunc(append(t.earlier().manifests(d.key), t.wanted(d.key)), hasIt)
 	})
 	return slices.EqualFunc(ours, entriesOf(at(t.wanted(d.key), list)), covers)
 }

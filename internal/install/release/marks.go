@@ -85,6 +85,12 @@ func IsKept(obj *unstructured.Unstructured) bool {
 	return strings.EqualFold(strings.TrimSpace(annotations[AnnotationResourcePolicy]), PolicyKeep) && annotations[AnnotationGuarded] == ""
 }
 
+// HasResourcePolicy reports whether obj outlives an uninstall, which takes any policy to mean keep.
+func HasResourcePolicy(obj *unstructured.Unstructured) bool {
+	_, has := obj.GetAnnotations()[AnnotationResourcePolicy]
+	return has && obj.GetAnnotations()[AnnotationGuarded] == ""
+}
+
 // PackageOf returns the package that a release's labels name, or "" if they are not this API group's.
 func PackageOf(labels map[string]string, group string) string {
 	if have := labels[LabelGroup]; have == group || have == "" && group == api.DefaultGroup {

@@ -21,6 +21,7 @@ func TestAKeptObjectThatIsTakenBack(t *testing.T) {
 		format, texts, want string
 	}{
 		"a custom resource stays as it is": {spares, widget, own + next + "|" + own + kept + old, "old"},
+		"whatever its policy says":         {spares, widget, own + next + "|" + own + ", helm.sh/resource-policy: delete" + old, "old"},
 		"a built-in kind is written":       {spares, configMap, own + next + "|" + own + kept + old, "new"},
 		"so is one that was not kept":      {spares, widget, own + next + "|" + own + old, "new"},
 		"and another release's":            {spares, widget, own + next + "|meta.helm.sh/release-name: other" + kept + old, "new"},

@@ -85,7 +85,7 @@ func (c Change) patch() ([]byte, types.PatchType, error) {
 			}
 		}
 	}
-	if c.SparesKept && !c.Verbatim && len(c.Previous) == 0 && release.IsKept(c.Live) {
+	if c.SparesKept && !c.Verbatim && len(c.Previous) == 0 && release.HasResourcePolicy(c.Live) {
 		// Helm takes the new manifest for the earlier one too, and so finds nothing to write to a custom resource.
 		c.Previous = []*unstructured.Unstructured{c.Desired}
 	}
