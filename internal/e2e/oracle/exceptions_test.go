@@ -24,6 +24,7 @@ var exceptions = []exception{
 	{row: "Retrying a failed first install", prepares: retriesAsInstall, excuses: countsRetries},
 	{row: "An install that finds its Secret in place", explains: keepsPassword},
 	{row: "A rollback to an object that exists outside the newest revision", explains: takesBackInRollback},
+	{row: "A rollback of an object that cannot be changed back", explains: leavesWhatCannotGoBack},
 	{row: "A finished Job of the release", prepares: replacesFinishedJobs, explains: replacesJobItMade},
 	{row: "A pod that crashes", explains: failsOverCrashingPod},
 	{row: "A broken pod of an outdated revision", excuses: isBrokenPod, explains: replacesBrokenPod},

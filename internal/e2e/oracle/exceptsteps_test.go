@@ -72,6 +72,15 @@ func takesBackInRollback(t *turn) bool {
 	return t.theirs.says(`with the name "`) && t.theirs.after.records.newest().Info.Status == helmrelease.StatusFailed && t.wentOn()
 }
 
+func leavesWhatCannotGoBack(t *turn) bool {
+	for k := range t.ours.after.records.newest().objects {
+		if t.theirs.says(`cannot patch "`+k.name+`"`) && t.ours.says("/"+k.name+" stays as it is") && t.ours.left(k) {
+			return t.wentOn()
+		}
+	}
+	return false
+}
+
 // replacesFinishedJobs deletes for Helm each Job that kubepkg has replaced, if it had failed or was done and has a new template.
 func replacesFinishedJobs(t *turn) bool {
 	return t.clearForHelm(func(k key, r record) bool {

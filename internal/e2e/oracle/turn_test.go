@@ -135,7 +135,7 @@ func (t *turn) hasItsObjects() bool {
 			return false
 		}
 		for _, d := range (difference{key: k, theirs: t.wanted(k).Object, ours: asCompared(live).Object}).narrowed() {
-			mayStay := k.kind == widgetKind.name || k.kind == claimKind.name || d.isAt("spec", "replicas") || d.theirs == ""
+			mayStay := k.kind == widgetKind.name || k.kind == claimKind.name || d.isAt("spec", "replicas") || d.theirs == "" || t.ours.says("/"+k.name+" stays as it is")
 			if !covers(d.ours, d.theirs) && !(mayStay && t.ours.left(k, d.path...)) {
 				return false
 			}
