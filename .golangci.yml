@@ -146,7 +146,7 @@ linters:
             - {pkg: github.com/kubepkg/kubepkg/internal/install/handover, desc: a stage that reads does not import one that writes}
         above-install:
           list-mode: lax
-          files: ["**/internal/build/**", "**/internal/bundle/**", "**/internal/sbom/**", "**/internal/render/**", "!$test"]
+          files: ["**/internal/build/**", "**/internal/bundle/**", "**/internal/sbom/**", "**/internal/render/**", "**/internal/platform/**", "!$test"]
           deny:
             - {pkg: github.com/kubepkg/kubepkg/internal/, desc: see docs/architecture.md}
           allow:
@@ -154,6 +154,7 @@ linters:
             - github.com/kubepkg/kubepkg/internal/bundle
             - github.com/kubepkg/kubepkg/internal/sbom
             - github.com/kubepkg/kubepkg/internal/render
+            - github.com/kubepkg/kubepkg/internal/platform
             - github.com/kubepkg/kubepkg/internal/install
             - github.com/kubepkg/kubepkg/internal/repo
             - github.com/kubepkg/kubepkg/internal/resolve

@@ -16,7 +16,7 @@ RACE_FILES := operator operatorflags fleet install upgrade crash readiness
 # Without VERSION, Go names a build after the tag or the commit, and adds +dirty if files have changed.
 RELEASE = $(RIG)/release -version '$(VERSION)'
 
-.PHONY: build demo demo-clean bench test update-stories sweep walk oracle test-short test-compat test-race test-containers image dist vet lint generate cluster clean help
+.PHONY: build demo demo-clean bench test update-stories sweep real-charts walk oracle test-short test-compat test-race test-containers image dist vet lint generate cluster clean help
 
 build: ## Build bin/kubepkg
 	go build -buildvcs=auto -ldflags '-s -w -X github.com/kubepkg/kubepkg/internal/version.release=$(VERSION)' -o bin/ ./cmd/kubepkg
@@ -50,6 +50,9 @@ test-race: ## Run the unit tests, and the operator's and the runner's end-to-end
 
 sweep: ## Stop the CLI, and the operator, at every write of an install, an upgrade, a rollback and a removal
 	$(RIG)/cluster go test -count=1 -parallel 4 -timeout 2h -v -run 'TestACrashAtAnyWrite|TestRandomFaults' ./internal/e2e -sweep
+
+real-charts: ## Install each chart in KUBEPKG_TEST_DATA from a Helm repository, a registry and its archive, and compare with helm
+	go test -count=1 -timeout 1h -v -run '^TestRealChartsFromEveryOrigin$$' ./internal/e2e -charts
 
 walk: ## Take 250 random STEPS from each of 20 SEEDS (SEED= picks the first, RELEASED=1 the released kubepkg, REPLAY=FILE a failure's steps)
 	$(RIG)/cluster go test -count=1 -parallel 4 -timeout 6h -v -run '^Test$(if $(REPLAY),Replay,Walk)$$' ./internal/e2e/walk \

@@ -20,6 +20,8 @@ const (
 	AnnotationSettings = "kubepkg.dev/settings"
 	// AnnotationHold keeps a Package at one version; its value is a Hold.
 	AnnotationHold = "kubepkg.dev/hold"
+	// AnnotationHeld, if true, keeps a Package at its version whatever its spec says, until a person takes it away.
+	AnnotationHeld = "kubepkg.dev/held"
 	// AnnotationRequest asks the operator to try at once and to answer in status.handledRequest; its value is a Request.
 	AnnotationRequest = "kubepkg.dev/request"
 	// AnnotationRemoval says how a Package is removed once it is deleted; its value is a Disposal.
@@ -31,8 +33,10 @@ const (
 
 	// LabelRepository names where a PackageSource came from. Without it the source is hand-written.
 	LabelRepository = "kubepkg.dev/repository"
-	// AnnotationOrigin is the location of the --repo or --bundle that a PackageSource came from.
+	// AnnotationOrigin is the location of the --repo, the --bundle or the chart that a PackageSource came from.
 	AnnotationOrigin = "kubepkg.dev/origin"
+	// AnnotationOwnChart marks a PackageSource that was made of a chart which a user named; its value is a ChartTrust.
+	AnnotationOwnChart = "kubepkg.dev/own-chart"
 	// AnnotationPassedOver names the newest version that the CLI saw and did not take. The operator waits for a newer one.
 	AnnotationPassedOver = "kubepkg.dev/passed-over"
 	// AnnotationUnsigned marks a PackageSource whose repository nobody signed.

@@ -136,6 +136,29 @@ type ComponentOverride struct {
 	UpgradeCRDs CRDUpgrade `json:"upgradeCRDs,omitempty"`
 	// BeforeHooks (the default) waits for the objects before the chart's post-install or post-upgrade hooks run, and AfterHooks after them. Never waits only for hooks, on removal too.
 	Wait WaitMode `json:"wait,omitempty"`
+	// Changes to the objects and the hooks that the chart renders, made in order. One that matches nothing is an error.
+	Patches []Patch `json:"patches,omitempty"`
+	// Fields and objects that may be changed by hand without counting as drift.
+	IgnoreDrift []DriftException `json:"ignoreDrift,omitempty"`
+}
+
+// Patch changes rendered objects, as a patch of a kustomization does.
+type Patch struct {
+	// The name of the file that --patch took it from. Giving that file again replaces it.
+	Name string `json:"name,omitempty"`
+	// The objects to change. Without it, a strategic merge patch names its object by kind and name.
+	Target *Selector `json:"target,omitempty"`
+	// A strategic merge patch as a map, or a JSON patch as a list, or either as YAML text.
+	Patch apiextensionsv1.JSON `json:"patch"`
+}
+
+// DriftException takes fields of some objects out of the search for drift.
+type DriftException struct {
+	// The objects that it is about. All by default.
+	Target *Selector `json:"target,omitempty"`
+	// JSON Pointers to the fields, such as /spec/replicas. Without any, the whole object may change or go.
+	// +kubebuilder:validation:items:Pattern=`^/`
+	Paths []string `json:"paths,omitempty"`
 }
 
 // NumberType is the type that a whole number has in templates.
@@ -152,7 +175,7 @@ const (
 // DefaultValuesKey is the key that holds values in a Secret or ConfigMap, unless another is named.
 const DefaultValuesKey = "values.yaml"
 
-// ValuesReference points at a YAML document of values.
+// ValuesReference points at a YAML document of values, or at one value.
 type ValuesReference struct {
 	// The kind of object that holds it.
 	// +kubebuilder:validation:Enum=Secret;ConfigMap
@@ -163,6 +186,8 @@ type ValuesReference struct {
 	Name string `json:"name"`
 	// The key in its data. values.yaml by default.
 	Key string `json:"key,omitempty"`
+	// A path as --set takes it, such as auth.password. With it, the key's text is that one value, exactly as it is stored.
+	TargetPath string `json:"targetPath,omitempty"`
 }
 
 // UpgradePolicy says how a change is applied.
@@ -187,6 +212,8 @@ type PackageStatus struct {
 	Dependencies map[string]DependencyStatus `json:"dependencies,omitempty"`
 	// The version that runs.
 	Version string `json:"version,omitempty"`
+	// A newer version of the package's chart, which the operator has found and does not take by itself.
+	AvailableVersion string `json:"availableVersion,omitempty"`
 	// The number of the revision that runs.
 	CurrentRevision int64 `json:"currentRevision,omitempty"`
 	// The last ten revisions, newest first.
@@ -267,3 +294,6 @@ func (s *PackageSpec) HistoryLimit() int {
 
 // IsDependency reports whether the package is only there because another requires it.
 func (p *Package) IsDependency() bool { return p.Annotations[AnnotationDependency] != "" }
+
+// IsHeld reports whether a person keeps the package at its version.
+func (p *Package) IsHeld() bool { return p.Annotations[AnnotationHeld] == "true" }

@@ -172,8 +172,8 @@ type Component struct {
 
 // Chart names one published chart.
 type Chart struct {
-	// A Helm repository by http:// or https://, or the oci:// path above the chart.
-	// +kubebuilder:validation:Pattern=`^(https?|oci)://`
+	// A Helm repository by http:// or https://, or the oci:// path above the chart. kubepkg writes cluster:// for local content that it has stored.
+	// +kubebuilder:validation:Pattern=`^(https?|oci|cluster)://`
 	Repository string `json:"repository"`
 	// The chart's name.
 	Name string `json:"name"`

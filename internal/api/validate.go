@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	chartRepositoryPattern = regexp.MustCompile(`^(https?|oci)://`)
+	chartRepositoryPattern = regexp.MustCompile(`^(https?|oci|cluster)://`)
 	registryPattern        = regexp.MustCompile(`^(\[[0-9a-fA-F:]+\]|[A-Za-z0-9.-]+)(:[0-9]+)?$`)
 	digestPattern          = regexp.MustCompile(`^sha256:[a-f0-9]{64}$`)
 )
@@ -95,6 +95,17 @@ func (s *PackageSpec) Validate() error {
 				f.add(field+".numberTypes", "%q is not a JSON Pointer such as /service/port", pointer)
 			}
 			f.oneOf(field+".numberTypes", string(numberType), string(NumberInt64), string(NumberFloat64))
+		}
+		for i, patch := range override.Patches {
+			f.selector(fmt.Sprintf("%s.patches[%d].target", field, i), patch.Target)
+		}
+		for i, exception := range override.IgnoreDrift {
+			f.selector(fmt.Sprintf("%s.ignoreDrift[%d].target", field, i), exception.Target)
+			for _, pointer := range exception.Paths {
+				if !strings.HasPrefix(pointer, "/") {
+					f.add(field+".ignoreDrift", "%q is not a JSON Pointer such as /spec/replicas", pointer)
+				}
+			}
 		}
 		for _, ref := range override.ValuesFrom {
 			if ref.Name == "" || ref.Kind != "Secret" && ref.Kind != "ConfigMap" {

@@ -31,7 +31,12 @@ type ChartRef struct {
 	Digest string
 }
 
+func (r ChartRef) isStored() bool { return strings.HasPrefix(r.Repository, "cluster://") }
+
 func (r ChartRef) String() string {
+	if r.isStored() {
+		return "local chart " + r.Name
+	}
 	return fmt.Sprintf("chart %s %s from %s", r.Name, r.Version, Redact(r.Repository))
 }
 
@@ -81,7 +86,7 @@ func (c *Client) Chart(ctx context.Context, ref ChartRef) (tgz []byte, digest st
 	tgz, err = c.once(ctx, fmt.Sprintf("%#v", ref), func() ([]byte, error) {
 		return c.blob(ctx, ref.Digest, MaxArchiveSize, func(ctx context.Context) (io.ReadCloser, error) { return c.openChart(ctx, ref) })
 	})
-	if err != nil && c.options.Mirror != "" {
+	if err != nil && c.options.Mirror != "" && !ref.isStored() {
 		if errors.Is(err, fs.ErrNotExist) {
 			err = hint.With(err, "import a bundle that holds it, with `kubepkg bundle import`")
 		}
@@ -105,6 +110,9 @@ func (c *Client) Serves(ctx context.Context, pinned ChartRef) (bool, error) {
 }
 
 func (c *Client) openChart(ctx context.Context, chart ChartRef) (io.ReadCloser, error) {
+	if chart.isStored() {
+		return c.openStored(ctx, chart.Digest)
+	}
 	location, ref, err := c.findArchive(ctx, chart, c.options.Mirror)
 	if err != nil {
 		return nil, err
@@ -114,6 +122,25 @@ func (c *Client) openChart(ctx context.Context, chart ChartRef) (io.ReadCloser, 
 	}
 	data, err := c.chartLayer(ctx, ref, chart.Digest)
 	return io.NopCloser(bytes.NewReader(data)), err
+}
+
+func (c *Client) openStored(ctx context.Context, digest string) (io.ReadCloser, error) {
+	for _, access := range c.access {
+		if access.Stored != nil && digest != "" {
+			data, err := access.Stored.StoredChart(ctx, digest)
+			return io.NopCloser(bytes.NewReader(data)), err
+		}
+	}
+	return nil, errors.New("only the cluster that it was installed in has it")
+}
+
+// ChartAt returns the chart of a registry's manifest, which is most often named by its digest.
+func (c *Client) ChartAt(ctx context.Context, ref Reference) ([]byte, error) {
+	tgz, err := c.chartLayer(ctx, c.Locate(ref), "")
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", ref.URL(), err)
+	}
+	return tgz, nil
 }
 
 func (c *Client) chartLayer(ctx context.Context, ref Reference, pinned string) ([]byte, error) {
@@ -138,11 +165,7 @@ func (c *Client) Provenance(ctx context.Context, chart ChartRef) ([]byte, error)
 		return nil, err
 	}
 	if location != "" {
-		file, query, hasQuery := strings.Cut(location, "?")
-		if location = file + ".prov"; hasQuery {
-			location += "?" + query
-		}
-		return c.Download(ctx, location, "", MaxManifestSize)
+		return c.ProvenanceAt(ctx, location)
 	}
 	manifest, _, err := c.manifest(ctx, ref)
 	if err != nil {
@@ -153,4 +176,13 @@ func (c *Client) Provenance(ctx context.Context, chart ChartRef) ([]byte, error)
 		return nil, err
 	}
 	return c.layer(ctx, ref, layer)
+}
+
+// ProvenanceAt returns the provenance file beside the archive at a URL.
+func (c *Client) ProvenanceAt(ctx context.Context, archive string) ([]byte, error) {
+	location, query, hasQuery := strings.Cut(archive, "?")
+	if location += ".prov"; hasQuery {
+		location += "?" + query
+	}
+	return c.Download(ctx, location, "", MaxManifestSize)
 }

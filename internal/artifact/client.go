@@ -4,6 +4,7 @@ package artifact
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -57,6 +58,14 @@ type Access struct {
 	CA []byte
 	// Blobs, if set, stands in for the original hosts of charts and trees.
 	Blobs Blobs
+	// Stored, if set, has the charts that are stored in a cluster. A Client that has it fetches nothing else.
+	Stored Stored
+}
+
+// Stored is where local content is kept.
+type Stored interface {
+	// StoredChart returns an archive. The Client checks its digest.
+	StoredChart(ctx context.Context, digest string) ([]byte, error)
 }
 
 // Blobs is a local source of content, such as a bundle.
@@ -74,14 +83,14 @@ type Client struct {
 	http     *http.Client
 	registry *auth.Client
 	flights  singleflight.Group
-	indexes  sync.Map // of *helmIndex, by repository URL
 }
 
 // shared is what a Client has in common with those derived from it.
 type shared struct {
 	warned  sync.Map
 	derived sync.Map // of *Client, by the digest of their Access
-	helm    func() []helmRepository
+	indexes sync.Map // of *helmIndex, by helmIndexKey
+	helm    func() []HelmRepository
 }
 
 // DefaultCacheDir is the cache's place unless the user names another.
@@ -125,6 +134,10 @@ func New(options Options) (*Client, error) {
 // With derives a Client that has access besides this one's. Equal access gives the same Client, so
 // connections and tokens are kept, and a rotated credential gives a new one.
 func (c *Client) With(access Access) *Client {
+	if access.Stored != nil {
+		// A store lasts for one run, so a Client that has it is not kept. It reaches no server.
+		return &Client{options: c.options, shared: c.shared, access: []Access{access}}
+	}
 	blobs := access.Blobs
 	access.Blobs = nil
 	key := Digest(fmt.Appendf(nil, "%p %#v %p", c, access, blobs))

@@ -128,8 +128,9 @@ func (c *Client) lookUp(ctx context.Context, store credentials.Store, where, hos
 	return auth.EmptyCredential
 }
 
-// helmRepository is an entry that `helm repo add` wrote.
-type helmRepository struct {
+// HelmRepository is an entry that `helm repo add` wrote.
+type HelmRepository struct {
+	Name     string `json:"name"`
 	URL      string `json:"url"`
 	Username string `json:"username"`
 	Password string `json:"password"`
@@ -138,20 +139,31 @@ type helmRepository struct {
 	KeyFile  string `json:"keyFile"`
 }
 
-func (c *Client) readHelmRepositories() []helmRepository {
+func (c *Client) readHelmRepositories() []HelmRepository {
 	file := helmFile("HELM_REPOSITORY_CONFIG", "repositories.yaml")
 	data, err := os.ReadFile(file)
 	if err != nil {
 		return nil
 	}
 	var config struct {
-		Repositories []helmRepository `json:"repositories"`
+		Repositories []HelmRepository `json:"repositories"`
 	}
 	if yaml.Unmarshal(data, &config) != nil {
 		c.warn("%s cannot be read as Helm's list of repositories; going on without it", file)
 	}
+	for i, known := range config.Repositories {
+		if u, err := url.Parse(known.URL); err == nil && u.User != nil {
+			config.Repositories[i].Username = u.User.Username()
+			config.Repositories[i].Password, _ = u.User.Password()
+			u.User = nil
+			config.Repositories[i].URL = u.String()
+		}
+	}
 	return config.Repositories
 }
+
+// HelmRepositories lists those that the user has added with `helm repo add`. Their URLs hold no login.
+func (c *Client) HelmRepositories() []HelmRepository { return c.shared.helm() }
 
 // authorize gives a plain HTTP request the credentials that belong to its origin.
 func (c *Client) authorize(request *http.Request) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/Masterminds/semver/v3"
+	"oras.land/oras-go/v2/registry/remote/auth"
 
 	"github.com/kubepkg/kubepkg/internal/bigyaml"
 	"github.com/kubepkg/kubepkg/internal/hint"
@@ -24,6 +26,12 @@ const (
 	helmIndexRest = 5 * time.Second
 )
 
+// helmIndexKey has the login, since a server may show each user another index.
+type helmIndexKey struct {
+	location string
+	login    auth.Credential
+}
+
 // helmIndex is the text of a Helm repository's index, shared by the charts of one run.
 type helmIndex struct {
 	mu      sync.Mutex
@@ -32,28 +40,40 @@ type helmIndex struct {
 	forget  *time.Timer
 }
 
-// locateChart returns the URL of a chart in a Helm repository.
-func (c *Client) locateChart(ctx context.Context, chart ChartRef) (string, error) {
-	base, err := url.Parse(chart.Repository)
+// withHelmIndex gives read the text of a Helm repository's index, and returns the index's URL. If read fails
+// on a text that is not quite new, it gets a fresh one.
+func (c *Client) withHelmIndex(ctx context.Context, repository string, read func(text []byte) error) (*url.URL, error) {
+	base, err := url.Parse(repository)
 	if err != nil || base.Scheme != "http" && base.Scheme != "https" {
-		return "", errors.New("a chart repository starts with https://, http:// or oci://")
+		return nil, errors.New("a chart repository starts with https://, http:// or oci://")
 	}
 	indexURL := base.JoinPath(IndexName)
-	known, _ := c.indexes.LoadOrStore(indexURL.String(), &helmIndex{})
+	known, _ := c.shared.indexes.LoadOrStore(helmIndexKey{indexURL.String(), c.accessCredential(ctx, indexURL)}, &helmIndex{})
 	index := known.(*helmIndex)
 	index.mu.Lock()
 	defer index.mu.Unlock()
-	link, err := findChart(index.text, chart)
-	if index.text == nil || err != nil && time.Since(index.fetched) > helmIndexRest {
-		if err := index.refresh(ctx, c, indexURL.String()); err != nil {
-			return "", err
+	if index.text != nil {
+		if err := read(index.text); err == nil || time.Since(index.fetched) <= helmIndexRest {
+			return indexURL, err
 		}
-		link, err = findChart(index.text, chart)
 	}
+	if err := index.refresh(ctx, c, indexURL.String()); err != nil {
+		return nil, err
+	}
+	return indexURL, read(index.text)
+}
+
+// locateChart returns the URL of a chart in a Helm repository.
+func (c *Client) locateChart(ctx context.Context, chart ChartRef) (string, error) {
+	var link string
+	base, err := c.withHelmIndex(ctx, chart.Repository, func(text []byte) (err error) {
+		link, err = findChart(text, chart)
+		return err
+	})
 	if err != nil {
 		return "", err
 	}
-	target, err := indexURL.Parse(link)
+	target, err := base.Parse(link)
 	switch {
 	case err != nil || !slices.Contains([]string{"http", "https", "oci"}, target.Scheme):
 		return "", fmt.Errorf("the repository gives the unusable link %q", Redact(link))
@@ -88,33 +108,90 @@ func (h *helmIndex) refresh(ctx context.Context, c *Client, location string) err
 	return nil
 }
 
-// findChart decodes only the entries of the one chart.
-func findChart(text []byte, chart ChartRef) (link string, err error) {
-	var names, versions []string
-	err = bigyaml.Walk(text, func(root bigyaml.Piece) error {
-		entries, err := root.Members()
-		if i := slices.IndexFunc(entries, func(m bigyaml.Member) bool { return m.Key == "entries" }); i >= 0 {
-			entries, err = entries[i].Value.Members()
-		} else if err == nil {
-			err = errors.New("it has no entries")
+// eachChart visits the entries of each chart in an index, without decoding them.
+func eachChart(text []byte, visit func(name string, entries bigyaml.Piece) error) error {
+	err := bigyaml.Walk(text, func(root bigyaml.Piece) error {
+		members, err := root.Members()
+		if err != nil {
+			return err
 		}
-		names = names[:0]
-		for _, member := range entries {
-			if names = append(names, member.Key); member.Key == chart.Name && err == nil {
-				link, versions, err = findVersion(member.Value, chart.Version)
+		i := slices.IndexFunc(members, func(m bigyaml.Member) bool { return m.Key == "entries" })
+		if i < 0 {
+			return errors.New("it has no entries")
+		}
+		if members, err = members[i].Value.Members(); err != nil {
+			return err
+		}
+		for _, member := range members {
+			if err := visit(member.Key, member.Value); err != nil {
+				return err
 			}
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("%s is not the index of a Helm repository: %w", IndexName, err)
+	}
+	return nil
+}
+
+// helmEntry is one version of a chart in an index.
+type helmEntry struct {
+	// Version may be written as a number.
+	Version     json.RawMessage `json:"version"`
+	URLs        []string        `json:"urls"`
+	Description json.RawMessage `json:"description"`
+}
+
+func (e helmEntry) version() string { return strings.Trim(string(e.Version), `"`) }
+
+// decodeEntries leaves out those that cannot be fetched, and stops after one for which enough is true.
+func decodeEntries(entries bigyaml.Piece, enough func(helmEntry) bool) (decoded []helmEntry, err error) {
+	items, err := entries.Items()
+	for _, item := range items {
+		var entry helmEntry
+		if err := item.Decode(&entry); err != nil {
+			return nil, err
+		}
+		if len(entry.URLs) > 0 {
+			if decoded = append(decoded, entry); enough(entry) {
+				break
+			}
+		}
+	}
+	return decoded, err
+}
+
+// entriesOf decodes only the entries of the one chart.
+func entriesOf(text []byte, chart string, enough func(helmEntry) bool) (found []helmEntry, err error) {
+	names := map[string]bool{}
+	err = eachChart(text, func(name string, entries bigyaml.Piece) (err error) {
+		if names[name] = true; name == chart {
+			found, err = decodeEntries(entries, enough)
 		}
 		return err
 	})
-	switch {
-	case err != nil:
-		return "", fmt.Errorf("%s is not the index of a Helm repository: %w", IndexName, err)
-	case link != "":
-		return link, nil
-	case len(versions) == 0:
-		return "", hint.With(errors.New("the repository has no such chart"), "%s", hint.DidYouMean(chart.Name, names))
+	if err == nil && len(found) == 0 {
+		return nil, hint.With(errors.New("the repository has no such chart"), "%s", hint.DidYouMean(chart, slices.Sorted(maps.Keys(names))))
 	}
-	return "", hint.With(errors.New("the repository has no such version"), "it has %s", strings.Join(versions[:min(len(versions), 8)], ", "))
+	return found, err
+}
+
+// findChart takes the first of the entries that are most like the version that is asked for.
+func findChart(text []byte, chart ChartRef) (link string, err error) {
+	entries, err := entriesOf(text, chart.Name, func(entry helmEntry) bool { return entry.version() == chart.Version })
+	var others []string
+	best := otherVersion
+	for _, entry := range entries {
+		if like := likenessOf(entry.version(), chart.Version); like > best {
+			link, best = entry.URLs[0], like
+		}
+		others = append(others, entry.version())
+	}
+	if err != nil || link != "" {
+		return link, err
+	}
+	return "", hint.With(errors.New("the repository has no such version"), "it has %s", strings.Join(others[:min(len(others), 8)], ", "))
 }
 
 // likeness is how well the version of an index's entry stands for the one that is asked for.
@@ -148,30 +225,4 @@ func likenessOf(version, want string) likeness {
 		return someBuild
 	}
 	return otherVersion
-}
-
-// findVersion takes the first of the entries that are most like want.
-func findVersion(entries bigyaml.Piece, want string) (link string, others []string, err error) {
-	best := otherVersion
-	items, err := entries.Items()
-	for _, item := range items {
-		var entry struct {
-			Version json.RawMessage `json:"version"`
-			URLs    []string        `json:"urls"`
-		}
-		if err := item.Decode(&entry); err != nil {
-			return "", nil, err
-		}
-		version := strings.Trim(string(entry.Version), `"`)
-		switch like := likenessOf(version, want); {
-		case len(entry.URLs) == 0:
-		case like == sameSpelling:
-			return entry.URLs[0], nil, nil
-		case like > best:
-			link, best = entry.URLs[0], like
-		default:
-			others = append(others, version)
-		}
-	}
-	return link, others, err
 }

@@ -34,7 +34,7 @@ func (b *Builder) verifyProvenance(ctx context.Context, r *recipe.Recipe, name s
 		if err != nil {
 			return fmt.Errorf("the chart's provenance file cannot be fetched: %w", err)
 		}
-		if err := chart.VerifyProvenance(keyring, tgz, signed); err != nil {
+		if _, err := chart.VerifyProvenance(keyring, tgz, signed); err != nil {
 			return hint.With(fmt.Errorf("the chart's provenance does not verify against %s: %w", rule.Keyring, err), "check with upstream that the keyring has its signing key")
 		}
 	}
@@ -46,10 +46,7 @@ func readKeyring(file string) (openpgp.EntityList, error) {
 	if err != nil {
 		return nil, err
 	}
-	if bytes.Contains(data, []byte("-----BEGIN PGP")) {
-		return openpgp.ReadArmoredKeyRing(bytes.NewReader(data))
-	}
-	return openpgp.ReadKeyRing(bytes.NewReader(data))
+	return chart.ParseKeyring(data)
 }
 
 // verifyImages has cosign check each pinned image against every rule that covers it.

@@ -201,3 +201,53 @@ spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: 
 	w.Object(claimKind, "data").IsAbsent()
 	w.Object(jobKind, "other").UID()
 }
+
+func TestTheOperatorNamesTheWayOnToo(t *testing.T) {
+	byBothWriters(t, func(w *world.World) {
+		failing := func(annotations string) fixture.Component {
+			return made("db", kubetest.Job("work", annotations, `sim.test/fail: "true"`))
+		}
+		w.Offer(dbAt("1.0.0", failing("helm.sh/hook: pre-install")), dbAt("2.0.0", failing("")))
+		w.Fails("install", "db@1", "--yes").StderrHas("hint: to go on without the chart's hooks, pass --no-hooks for db")
+		w.Fails("install", "db@2", "--yes").StderrHas("pass --wait never for db")
+	})
+}
+
+func TestWaitingAgainWaitsForWhatRuns(t *testing.T) {
+	w := world.New(t)
+	w.Offer(dbAt("1.0.0", made("db", kubetest.Job("work", "", `sim.test/fail: "true"`))))
+	w.OK("install", "db", "--wait", "never", "--yes")
+	w.Fails("install", "db", "--wait", "before-hooks", "--yes").StderrHas("Job %ID%/work failed")
+}
+
+func TestANodePortCanMoveBetweenServices(t *testing.T) {
+	w := world.New(t)
+	service := func(name string) string {
+		return "{apiVersion: v1, kind: Service, metadata: {name: " + name + "}, spec: {type: NodePort, ports: [{port: 80, nodePort: {{ .Values." + name + " }} }]}}"
+	}
+	w.Offer(dbAt("1.0.0", made("db", service("a"), service("b"))))
+	w.OK("install", "db", "--set", "a=30061,b=30062", "--yes")
+	kept := uidsKept(w.Object("v1 Service", "b"))
+	w.Fails("install", "db", "--set", "a=30063,b=30061", "--yes").StderrHas("--skip-dry-run").Omits("--replace")
+	w.OK("install", "db", "--set", "a=30063,b=30061", "--skip-dry-run", "--yes")
+	kept()
+	w.OK("remove", "db", "--yes")
+}
+
+func TestAChartDoesNotFindTheNamespaceThatIsMadeForIt(t *testing.T) {
+	w := world.New(t)
+	w.Offer(dbAt("1.0.0", made("db", `{{ if not (lookup "v1" "Namespace" "" .Release.Namespace) }}`+account("first", "")+"{{ end }}")))
+	w.OK("install", "db", "--namespace", "%ID%-new", "--yes")
+	w.Tool("kubectl", "get", "serviceaccount", "first", "--namespace", "%ID%-new").Exits(0)
+}
+
+func TestWhatAControllerSaysHasNoSecrets(t *testing.T) {
+	w := world.New(t)
+	const password = "s3cr3t-Hunter"
+	w.Offer(dbAt("1.0.0", made("db", fixture.CRD("%ID%.example.test", "Store"),
+		"{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {config: \"user: app\\npass: "+password+"\"}}",
+		"{apiVersion: %ID%.example.test/v1, kind: Store, metadata: {name: main}, status: {conditions: [{type: Ready, status: 'False', message: '"+password+" is wrong'}]}}")))
+	w.Fails("install", "db", "--timeout", "5s", "--yes").StderrHas("(redacted) is wrong").Omits(password)
+	w.Run("status", "db").StdoutHas("(redacted) is wrong").Omits(password)
+	w.OK("history", "db", "-o", "json").Omits(password)
+}

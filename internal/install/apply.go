@@ -119,6 +119,9 @@ func (e *Engine) handOver(ctx context.Context, p *plan.Plan, committing commit.O
 // checkOperatorFollows refuses to hand a plan to an older operator that would do something else.
 func (e *Engine) checkOperatorFollows(ctx context.Context, p *plan.Plan) error {
 	needed := 1
+	if p.Settings.RequireSigned && !p.State.Settings.RequireSigned {
+		needed = 4
+	}
 	for _, change := range p.Changes {
 		needed = max(needed, change.NeedsSchema())
 	}

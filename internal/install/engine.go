@@ -10,6 +10,7 @@ package install
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -23,7 +24,11 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/install/store"
 	"github.com/kubepkg/kubepkg/internal/install/store/lease"
+	"github.com/kubepkg/kubepkg/internal/resolve"
 )
+
+// maxLessons bounds how often a plan starts again. A chart may render more once it comes after another, so once is not always enough.
+const maxLessons = 4
 
 // Sources is where packages come from.
 type Sources interface {
@@ -35,41 +40,46 @@ type Sources interface {
 	Remember(ctx context.Context) error
 }
 
+// Charts makes packages of the charts that a user names, and of those that were installed that way.
+type Charts interface {
+	// Offer lays those packages over the catalog, and adds to a request what is asked of them.
+	Offer(ctx context.Context, in intent.Input, request intent.Request) (intent.Input, intent.Request, error)
+	// Learn is plan.Input's. The next Offer has what was learned.
+	Learn(target *intent.Target, apis plan.APIs) bool
+	// Reread makes the local content that a source names available again.
+	Reread(ctx context.Context, source *api.PackageSource)
+}
+
 // Engine plans and applies.
 type Engine struct {
 	// Store is nil for planning without a cluster.
 	Store   *store.Store
 	Sources Sources
+	Charts  Charts
 }
 
 // Plan works out what a request takes. The plan's Err says whether it can be applied.
 func (e *Engine) Plan(ctx context.Context, request intent.Request) (*plan.Plan, error) {
-	in, err := e.observe(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	return e.planRequest(ctx, in, request)
+	return e.planRequest(ctx, request, func(intent.Input, *intent.Request) error { return nil })
 }
 
 // PlanAdoption is Plan for wants that take over what already runs. releases says, by component, which
 // release is taken over, where that is not the component's own name and namespace.
 func (e *Engine) PlanAdoption(ctx context.Context, request intent.Request, releases map[string]release.Ref) (*plan.Plan, error) {
-	in, err := e.observe(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	// What is adopted is a Helm release, whichever backend looks after it from now on.
-	reader := adopt.Reader{
-		Releases: helm.New(e.Store.Cluster, e.Store.Group), Core: e.Store.Cluster.Typed.CoreV1(), Fetcher: e.Sources.Fetcher,
-		PlatformSecret: in.State.Settings.With(request.Settings).ValuesSecret,
-	}
-	request.Wants = slices.Clone(request.Wants)
-	for i, want := range request.Wants {
-		if request.Wants[i], err = adopt.Want(ctx, in, reader, want, releases); err != nil {
-			return nil, err
+	return e.planRequest(ctx, request, func(in intent.Input, request *intent.Request) (err error) {
+		// What is adopted is a Helm release, whichever backend looks after it from now on.
+		reader := adopt.Reader{
+			Releases: helm.New(e.Store.Cluster, e.Store.Group), Core: e.Store.Cluster.Typed.CoreV1(), Fetcher: e.Sources.Fetcher,
+			PlatformSecret: in.State.Settings.With(request.Settings).ValuesSecret,
 		}
-	}
-	return e.planRequest(ctx, in, request)
+		request.Wants = slices.Clone(request.Wants)
+		for i, want := range request.Wants {
+			if request.Wants[i], err = adopt.Want(ctx, in, reader, want, releases); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // PlanRollback needs no repository and no chart for the package itself.
@@ -82,11 +92,14 @@ func (e *Engine) PlanRollback(ctx context.Context, rollback intent.Rollback) (*p
 	if err != nil {
 		return nil, err
 	}
-	return e.build(ctx, set)
+	return e.build(ctx, set, nil)
 }
 
 // Load makes a saved plan again, or returns a *state.StaleError.
 func (e *Engine) Load(ctx context.Context, saved *plan.Saved) (*plan.Plan, error) {
+	for _, change := range saved.Changes {
+		e.Charts.Reread(ctx, change.Target.Source)
+	}
 	return plan.Load(ctx, saved, e.Store, e.Sources, e.Sources)
 }
 
@@ -94,6 +107,9 @@ func (e *Engine) Load(ctx context.Context, saved *plan.Saved) (*plan.Plan, error
 func (e *Engine) Outdated(ctx context.Context) (map[string]intent.Update, error) {
 	in, err := e.observe(ctx, intent.Request{})
 	if err != nil {
+		return nil, err
+	}
+	if in, _, err = e.Charts.Offer(ctx, in, intent.Request{UpgradeAll: resolve.Newest}); err != nil {
 		return nil, err
 	}
 	return intent.Outdated(ctx, in)
@@ -117,20 +133,49 @@ func (e *Engine) observe(ctx context.Context, request intent.Request) (in intent
 	return in, err
 }
 
-func (e *Engine) planRequest(ctx context.Context, in intent.Input, request intent.Request) (*plan.Plan, error) {
-	set, err := intent.FromRequest(ctx, in, request)
+// planRequest starts again whenever rendering an own chart has shown which APIs it brings or uses, since those order the packages.
+func (e *Engine) planRequest(ctx context.Context, asked intent.Request, amend func(intent.Input, *intent.Request) error) (*plan.Plan, error) {
+	observed, err := e.observe(ctx, asked)
 	if err != nil {
 		return nil, err
 	}
-	return e.build(ctx, set)
+	attempt := func(asked intent.Request, learn func(*intent.Target, plan.APIs) bool) (*plan.Plan, error) {
+		in, request, err := e.Charts.Offer(ctx, observed, asked)
+		if err == nil {
+			err = amend(in, &request)
+		}
+		if err != nil {
+			return nil, err
+		}
+		set, err := intent.FromRequest(ctx, in, request)
+		if err != nil {
+			return nil, err
+		}
+		return e.build(ctx, set, learn)
+	}
+	for range maxLessons {
+		planned, err := attempt(asked, e.Charts.Learn)
+		if failure, unsolved := errors.AsType[*resolve.Failure](err); unsolved && failure.Kind == resolve.RequirementsNotMet && len(asked.Wants) > 0 {
+			// One of the charts that are named beside these packages may bring the API that they lack.
+			onlyCharts := asked
+			onlyCharts.Wants = nil
+			if _, lesson := attempt(onlyCharts, e.Charts.Learn); errors.Is(lesson, plan.ErrLearned) {
+				continue
+			}
+		}
+		if !errors.Is(err, plan.ErrLearned) {
+			return planned, err
+		}
+	}
+	return attempt(asked, nil)
 }
 
-func (e *Engine) build(ctx context.Context, set *intent.Set) (*plan.Plan, error) {
+func (e *Engine) build(ctx context.Context, set *intent.Set, learn func(*intent.Target, plan.APIs) bool) (*plan.Plan, error) {
 	if e.Store == nil {
 		return plan.Offline(set)
 	}
 	set.Warnings = slices.Concat(state.UnreadWarnings(set.State.Installed()...), set.Warnings, e.impersonationWarnings(ctx, set.Settings))
-	return plan.Build(ctx, plan.Input{Set: set, Store: e.Store, Fetchers: e.Sources})
+	return plan.Build(ctx, plan.Input{Set: set, Store: e.Store, Fetchers: e.Sources, Learn: learn})
 }
 
 // impersonationWarnings tell whoever acts as another user that this does not limit what a controller does for them.

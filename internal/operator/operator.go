@@ -47,7 +47,7 @@ type Options struct {
 	// Workers bounds the components that are worked on at a time.
 	Workers                       int
 	RetryBackoff, RetryBackoffMax time.Duration
-	DriftInterval                 time.Duration
+	DriftInterval, ChartInterval  time.Duration
 	// MetricsAddress and ProbeAddress are "0" for none.
 	MetricsAddress, ProbeAddress string
 	AllowUnsafeKubeconfigs       bool
@@ -133,7 +133,7 @@ func (o *operator) lead(ctx context.Context) error {
 	ctx, stopJobs := context.WithCancel(ctx)
 	defer stopJobs()
 	if err := errors.Join(
-		packages.setUp(ctx, mgr), o.setUpRepositories(mgr), o.setUpDrift(mgr),
+		packages.setUp(ctx, mgr), o.setUpRepositories(mgr), o.setUpDrift(mgr), o.setUpAvailable(mgr),
 		fleet.Setup(mgr, fleet.Options{Store: o.store, AllowUnsafeKubeconfigs: o.AllowUnsafeKubeconfigs}),
 	); err != nil {
 		return fmt.Errorf("set up the controllers: %w", err)

@@ -263,6 +263,8 @@ var holdTexts = map[Fixed]string{
 	FixedByLock:      "is held by a lock file",
 	FixedOrigin:      "came from a --repo or a --bundle that this run does not have",
 	FixedSuspended:   "is suspended",
+	FixedByUser:      "is held",
+	FixedChart:       "is a chart of your own, which moves only when it is named",
 }
 
 func (u *universe) tellRequest(kind factKind, p *pkg) string {
@@ -279,6 +281,9 @@ func (u *universe) tellRequest(kind factKind, p *pkg) string {
 	case factConstraint:
 		return fmt.Sprintf("the request is for %s %s", p.name, p.constraint())
 	case factExact:
+		if p.want.Exact.Chart {
+			return fmt.Sprintf("the chart that is named is %s %s", p.name, p.want.Exact.Version)
+		}
 		if p.want.Exact.Adopted {
 			return fmt.Sprintf("the releases to adopt have the charts of %s %s", p.name, p.want.Exact.Version)
 		}

@@ -59,8 +59,9 @@ type Want struct {
 type Exact struct {
 	Version string
 	Build   int32
-	// Adopted says that the releases of an adoption run this build. Otherwise a lock file has it.
-	Adopted bool
+	// Adopted says that the releases of an adoption run this build, and Chart that the request names a chart which is this
+	// version. Otherwise a lock file has it.
+	Adopted, Chart bool
 }
 
 // Installed is a package as it runs. Its candidate may be in no catalog any more.
@@ -99,6 +100,10 @@ const (
 	FixedOrigin
 	// FixedSuspended is a suspended Package.
 	FixedSuspended
+	// FixedByUser is the hold that a person has placed.
+	FixedByUser
+	// FixedChart is a package that was made of a user's own chart, and that the request does not name.
+	FixedChart
 )
 
 // Solution is the state of the whole cluster once the request is met.

@@ -134,6 +134,8 @@ var holdRemedies = map[Fixed]string{
 	FixedByLock:      "lift the hold with `kubepkg upgrade %s`",
 	FixedOrigin:      "pass that --repo or --bundle again, or rebind the package with `kubepkg install %s --repository NAME`",
 	FixedSuspended:   "unset spec.suspend on the Package %s",
+	FixedByUser:      "lift the hold with `kubepkg unhold %s`",
+	FixedChart:       "move it first, with `kubepkg install %s@VERSION`",
 }
 
 // loosenings propose to take back something that the user said, now or earlier.
@@ -174,6 +176,9 @@ func (m *impasse) loosenings() []proposal {
 				proposal{func(t *task) { release(t); unpin(t) }, repin(advice + ", then move the pin: ")})
 		case factExact:
 			advice := say("write the lock file again with --write-lock")
+			if p.want.Exact.Chart {
+				advice = say("name another version of the chart of %s", p.name)
+			}
 			if p.want.Exact.Adopted {
 				advice = func(found *state) string {
 					fitting := found.byName[p.name]

@@ -85,7 +85,7 @@ func (u *universe) fill(ctx context.Context, p *pkg) (err error) {
 	case u.leftOut[p.name]:
 	case handWritten:
 		p.offer = Offer{Candidates: []Candidate{source}}
-	case u.offline[p.name], p.held() && p.installed.Fixed != FixedByRollback && p.installed.Fixed != FixedByLock:
+	case u.offline[p.name], p.held() && !slices.Contains([]Fixed{FixedByRollback, FixedByLock, FixedByUser}, p.installed.Fixed):
 	default:
 		if p.offer, err = u.catalog.versions(ctx, p.name, p.repository()); err != nil {
 			return err

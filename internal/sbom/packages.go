@@ -5,13 +5,13 @@ import (
 	"slices"
 
 	"github.com/kubepkg/kubepkg/internal/api"
-	"github.com/kubepkg/kubepkg/internal/install/sources"
+	"github.com/kubepkg/kubepkg/internal/install/intent"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/resolve"
 )
 
 // Solve gives the packages that an empty cluster would get, each after those that it needs.
-func Solve(ctx context.Context, set *sources.Set, problem resolve.Problem) (packages []Package, warnings []string, err error) {
+func Solve(ctx context.Context, set intent.Catalog, problem resolve.Problem) (packages []Package, warnings []string, err error) {
 	solution, err := resolve.Solve(ctx, set, problem)
 	if err != nil {
 		return nil, nil, err

@@ -119,6 +119,55 @@ spec:
                               enabled:
                                 description: False leaves the component out.
                                 type: boolean
+                              ignoreDrift:
+                                description: Fields and objects that may be changed
+                                  by hand without counting as drift.
+                                items:
+                                  description: DriftException takes fields of some
+                                    objects out of the search for drift.
+                                  properties:
+                                    paths:
+                                      description: JSON Pointers to the fields, such
+                                        as /spec/replicas. Without any, the whole
+                                        object may change or go.
+                                      items:
+                                        pattern: ^/
+                                        type: string
+                                      type: array
+                                    target:
+                                      description: The objects that it is about. All
+                                        by default.
+                                      properties:
+                                        annotationSelector:
+                                          description: The same for the annotations.
+                                          type: string
+                                        group:
+                                          description: A regular expression for the
+                                            whole API group.
+                                          type: string
+                                        kind:
+                                          description: A regular expression for the
+                                            whole kind.
+                                          type: string
+                                        labelSelector:
+                                          description: A selector for the labels,
+                                            such as "app=web,tier!=cache".
+                                          type: string
+                                        name:
+                                          description: A regular expression for the
+                                            whole name.
+                                          type: string
+                                        namespace:
+                                          description: A regular expression for the
+                                            whole namespace.
+                                          type: string
+                                        version:
+                                          description: A regular expression for the
+                                            whole version, such as v1.
+                                          type: string
+                                      type: object
+                                  type: object
+                                type: array
                               namespace:
                                 description: Another namespace for the Helm release.
                                 type: string
@@ -144,6 +193,61 @@ spec:
                                   A number without a type is a Float64 that keeps
                                   its digits where it is printed plainly.
                                 type: object
+                              patches:
+                                description: Changes to the objects and the hooks
+                                  that the chart renders, made in order. One that
+                                  matches nothing is an error.
+                                items:
+                                  description: Patch changes rendered objects, as
+                                    a patch of a kustomization does.
+                                  properties:
+                                    name:
+                                      description: The name of the file that --patch
+                                        took it from. Giving that file again replaces
+                                        it.
+                                      type: string
+                                    patch:
+                                      description: A strategic merge patch as a map,
+                                        or a JSON patch as a list, or either as YAML
+                                        text.
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    target:
+                                      description: The objects to change. Without
+                                        it, a strategic merge patch names its object
+                                        by kind and name.
+                                      properties:
+                                        annotationSelector:
+                                          description: The same for the annotations.
+                                          type: string
+                                        group:
+                                          description: A regular expression for the
+                                            whole API group.
+                                          type: string
+                                        kind:
+                                          description: A regular expression for the
+                                            whole kind.
+                                          type: string
+                                        labelSelector:
+                                          description: A selector for the labels,
+                                            such as "app=web,tier!=cache".
+                                          type: string
+                                        name:
+                                          description: A regular expression for the
+                                            whole name.
+                                          type: string
+                                        namespace:
+                                          description: A regular expression for the
+                                            whole namespace.
+                                          type: string
+                                        version:
+                                          description: A regular expression for the
+                                            whole version, such as v1.
+                                          type: string
+                                      type: object
+                                  required:
+                                  - patch
+                                  type: object
+                                type: array
                               releaseName:
                                 description: Another name for the Helm release.
                                 type: string
@@ -162,7 +266,7 @@ spec:
                                   merged in order under the inline values.
                                 items:
                                   description: ValuesReference points at a YAML document
-                                    of values.
+                                    of values, or at one value.
                                   properties:
                                     key:
                                       description: The key in its data. values.yaml
@@ -180,6 +284,11 @@ spec:
                                     namespace:
                                       description: The object's namespace. The component's
                                         by default.
+                                      type: string
+                                    targetPath:
+                                      description: A path as --set takes it, such
+                                        as auth.password. With it, the key's text
+                                        is that one value, exactly as it is stored.
                                       type: string
                                   required:
                                   - kind

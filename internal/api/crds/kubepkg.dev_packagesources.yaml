@@ -209,8 +209,9 @@ spec:
                                 type: string
                               repository:
                                 description: A Helm repository by http:// or https://,
-                                  or the oci:// path above the chart.
-                                pattern: ^(https?|oci)://
+                                  or the oci:// path above the chart. kubepkg writes
+                                  cluster:// for local content that it has stored.
+                                pattern: ^(https?|oci|cluster)://
                                 type: string
                               version:
                                 description: One version, never a range.

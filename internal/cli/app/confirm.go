@@ -28,6 +28,14 @@ func (e *Env) Confirm(ctx context.Context, yes bool, question string) error {
 	if !e.interactive {
 		return hint.With(errors.New("nothing was changed: there is no terminal to ask on"), "pass --yes to go ahead")
 	}
+	agreed, err := e.ask(ctx, question)
+	if err == nil && !agreed {
+		return errors.New("cancelled: nothing was changed")
+	}
+	return err
+}
+
+func (e *Env) ask(ctx context.Context, question string) (bool, error) {
 	e.Err.Printf("%s [y/N] ", question)
 	answered := make(chan string, 1)
 	go func() {
@@ -37,11 +45,8 @@ func (e *Env) Confirm(ctx context.Context, yes bool, question string) error {
 	select {
 	case <-ctx.Done():
 		e.Err.Printf("\n")
-		return context.Cause(ctx)
+		return false, context.Cause(ctx)
 	case answer := <-answered:
-		if answer == "y" || answer == "yes" {
-			return nil
-		}
-		return errors.New("cancelled: nothing was changed")
+		return answer == "y" || answer == "yes", nil
 	}
 }

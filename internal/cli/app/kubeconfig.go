@@ -1,9 +1,11 @@
 package app
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	// A kubeconfig may name any of the auth providers that kubectl has.
 	_ "k8s.io/client-go/plugin/pkg/client/auth"
 	"k8s.io/client-go/rest"
@@ -12,13 +14,23 @@ import (
 	"github.com/kubepkg/kubepkg/internal/hint"
 )
 
-// restConfig reads the kubeconfig as kubectl does, or else takes the ServiceAccount of the pod that it runs in.
-func (e *Env) restConfig() (*rest.Config, error) {
+// clientConfig reads the kubeconfig as kubectl does, or else takes the ServiceAccount of the pod that it runs in.
+func (e *Env) clientConfig() clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = e.Kubeconfig
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: e.Context}
 	overrides.AuthInfo.Impersonate = e.As
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+}
+
+// namespace is that of the kubeconfig's context. A kubeconfig that cannot be read is reported by whatever needs a cluster.
+func (e *Env) namespace() string {
+	namespace, _, _ := e.clientConfig().Namespace()
+	return cmp.Or(namespace, metav1.NamespaceDefault)
+}
+
+func (e *Env) restConfig() (*rest.Config, error) {
+	config, err := e.clientConfig().ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		err = errors.New("it names no cluster")
 	}

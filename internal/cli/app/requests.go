@@ -7,11 +7,17 @@ import (
 	"github.com/Masterminds/semver/v3"
 	"github.com/spf13/cobra"
 
+	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/platform"
 )
 
 // ParseRequest reads NAME[@CONSTRAINT].
 func ParseRequest(request string) (name, constraint string, err error) {
+	if platform.IsReference(request) {
+		return "", "", hint.With(Usagef("%s is a chart, and this command takes the name of a package", artifact.Redact(request)),
+			"install, plan, adopt, show and sbom take charts")
+	}
 	name, constraint, constrained := strings.Cut(request, "@")
 	if name == "" {
 		return "", "", Usagef("%q names no package: write NAME or NAME@CONSTRAINT", request)

@@ -3,6 +3,7 @@ package app
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -32,6 +33,11 @@ func AddSettings(cmd *cobra.Command, change *state.SettingsChange) {
 		}
 		change.ValuesSecret = &secret
 		return nil
+	})
+	flags.BoolFunc("require-signed", "refuse every chart and source that no signature covers; remembered in the cluster, and =false forgets it", func(text string) error {
+		required, err := strconv.ParseBool(text)
+		change.RequireSigned = &required
+		return err
 	})
 	flags.Func("namespace-label", "put the label `K=V` on every package's namespaces (repeatable); remembered in the cluster, and \"\" forgets them", func(label string) error {
 		if change.NamespaceLabels == nil {

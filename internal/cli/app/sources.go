@@ -62,7 +62,13 @@ type SourceFlags struct {
 	Trust  NamedTrustFlags
 	Repos  []string
 	Bundle string
+	// TakesCharts says that --allow-unsigned may be meant for a chart, and so needs no --repo.
+	TakesCharts bool
+	// OnlyCharts says that no repository is needed, and so no cluster to find them in.
+	OnlyCharts bool
 }
+
+var errIdleTrust = Usagef("the trust flags are for --repo and --bundle; a cluster's repository is trusted as `kubepkg repo add` set it up")
 
 // Add declares --repo, the trust flags and the registry flags.
 func (f *SourceFlags) Add(cmd *cobra.Command) {
@@ -99,7 +105,7 @@ func (e *Env) Sources(ctx context.Context, flags *SourceFlags, withCluster bool,
 		return nil, err
 	}
 	mirror := ""
-	if withCluster || !flags.AdHoc() {
+	if withCluster || !flags.AdHoc() && !flags.OnlyCharts {
 		if options.Store, err = e.Store(); err != nil {
 			return nil, err
 		}
@@ -123,8 +129,10 @@ func (e *Env) Sources(ctx context.Context, flags *SourceFlags, withCluster bool,
 
 func (f *SourceFlags) adHoc() ([]sources.AdHoc, error) {
 	if !f.AdHoc() {
-		if f.Trust.Given() || f.Trust.rootThreshold > 1 {
-			return nil, Usagef("the trust flags are for --repo and --bundle; a cluster's repository is trusted as `kubepkg repo add` set it up")
+		others := f.Trust
+		others.allowUnsigned = others.allowUnsigned && !f.TakesCharts
+		if others.Given() || others.rootThreshold > 1 {
+			return nil, errIdleTrust
 		}
 		return nil, nil
 	}

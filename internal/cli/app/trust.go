@@ -25,7 +25,7 @@ func (f *TrustFlags) Add(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.rootKeys, "root-key", nil, "trust the repository whose first root has the key in this `file` (repeatable)")
 	flags.IntVar(&f.rootThreshold, "root-threshold", 1, "how many of the root keys must have signed the first root")
 	flags.BoolVar(&f.tuf, "tuf", false, "read a standard TUF repository, pinned by the root keys")
-	flags.BoolVar(&f.allowUnsigned, "allow-unsigned", false, "accept a directory or, if no key is given, an index that nobody signed")
+	flags.BoolVar(&f.allowUnsigned, "allow-unsigned", false, "accept a chart, a directory or, if no key is given, an index that nobody signed")
 	flags.Var(&f.AllowExpired, "allow-expired", "accept signed metadata for this long past its expiry, such as 7d")
 }
 

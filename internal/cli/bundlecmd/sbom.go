@@ -2,16 +2,22 @@ package bundlecmd
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/atomicfile"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
+	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/intent"
 	"github.com/kubepkg/kubepkg/internal/install/state"
+	"github.com/kubepkg/kubepkg/internal/platform"
+	"github.com/kubepkg/kubepkg/internal/resolve"
 	"github.com/kubepkg/kubepkg/internal/sbom"
 )
 
@@ -75,6 +81,10 @@ func parseTimestamp(text string) (time.Time, error) {
 
 // describe gives the packages of the requests or, if there are none, of the cluster.
 func (f *requestFlags) describe(ctx context.Context, env *app.Env, requests []string) (name string, packages []sbom.Package, err error) {
+	if slices.ContainsFunc(requests, platform.IsReference) {
+		packages, err := f.solveCharts(ctx, env, requests)
+		return artifact.Redact(strings.Join(requests, " ")), packages, err
+	}
 	if len(requests) > 0 {
 		set, packages, err := f.solve(ctx, env, requests)
 		if err == nil {
@@ -91,4 +101,35 @@ func (f *requestFlags) describe(ctx context.Context, env *app.Env, requests []st
 		return "", nil, err
 	}
 	return "cluster", sbom.Installed(state.New(objects)), nil
+}
+
+// solveCharts needs no consent, since it runs no template and stores nothing.
+func (f *requestFlags) solveCharts(ctx context.Context, env *app.Env, requests []string) ([]sbom.Package, error) {
+	named := &app.ChartFlags{ReadsOnly: true}
+	for _, request := range requests {
+		if !platform.IsReference(request) {
+			return nil, hint.With(app.Usagef("sbom takes either charts or packages, and %s is no chart", request), "for all that is installed, use --cluster")
+		}
+		named.Ask(request, intent.Want{})
+	}
+	f.sources.TakesCharts, f.sources.OnlyCharts = true, true
+	set, err := env.Sources(ctx, &f.sources, false)
+	if err != nil {
+		return nil, err
+	}
+	defer set.Close()
+	charts, err := env.Charts(set, &f.sources, named)
+	if err != nil {
+		return nil, err
+	}
+	catalog, wants, err := charts.Describe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var problem resolve.Problem
+	for _, want := range wants {
+		problem.Wants = append(problem.Wants, resolve.Want{Name: want.Name, Constraint: want.Constraint, Variant: f.variant})
+	}
+	packages, _, err := sbom.Solve(ctx, catalog, problem)
+	return packages, err
 }

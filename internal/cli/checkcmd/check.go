@@ -8,6 +8,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
 	"github.com/kubepkg/kubepkg/internal/install/inspect"
 	"github.com/kubepkg/kubepkg/internal/install/kube/kubeversion"
+	"github.com/kubepkg/kubepkg/internal/platform"
 )
 
 // Commands returns them all.
@@ -52,7 +53,7 @@ func newCheckCmd(env *app.Env) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			broken, warnings, err := inspect.Forecast(cmd.Context(), from, set, target)
+			broken, warnings, err := inspect.Forecast(cmd.Context(), from, platform.New(set, platform.Options{}), target)
 			if err != nil {
 				return err
 			}

@@ -34,8 +34,8 @@ number can run and one leads. It logs JSON lines, or text on a terminal.`,
 		Example: "  kubepkg operator run --values-secret kubepkg-system/platform",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if options.Workers < 1 || options.RetryBackoff <= 0 || options.RetryBackoffMax <= 0 || options.DriftInterval <= 0 {
-				return app.Usagef("--package-workers, --retry-backoff, --retry-backoff-max and --drift-interval must be above zero")
+			if options.Workers < 1 || options.RetryBackoff <= 0 || options.RetryBackoffMax <= 0 || options.DriftInterval <= 0 || options.ChartInterval <= 0 {
+				return app.Usagef("--package-workers, --retry-backoff, --retry-backoff-max, --drift-interval and --chart-interval must be above zero")
 			}
 			options.Log = env.Log()
 			if !leaderElect {
@@ -72,6 +72,7 @@ number can run and one leads. It logs JSON lines, or text on a terminal.`,
 	flags.DurationVar(&options.RetryBackoff, "retry-backoff", 30*time.Second, "the pause after a first failure, which doubles with each further one")
 	flags.DurationVar(&options.RetryBackoffMax, "retry-backoff-max", 10*time.Minute, "the longest pause between tries")
 	flags.DurationVar(&options.DriftInterval, "drift-interval", 5*time.Minute, "how often each package is compared with its live objects")
+	flags.DurationVar(&options.ChartInterval, "chart-interval", time.Hour, "how often the repository of each own chart is asked for a newer version, which is only reported")
 	flags.StringVar(&options.MetricsAddress, "metrics-bind-address", ":8080", "serve /metrics at this `address`, or 0 for none")
 	flags.StringVar(&options.ProbeAddress, "health-probe-bind-address", ":8081", "serve /healthz and /readyz at this `address`, or 0 for none")
 	flags.BoolVar(&options.AllowUnsafeKubeconfigs, member.UnsafeFlag, false, "let a member cluster's kubeconfig run programs and read files here")

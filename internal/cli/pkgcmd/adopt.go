@@ -16,13 +16,14 @@ func newAdoptCmd(env *app.Env) *cobra.Command {
 	var components []string
 	changer := &changer{env: env, toApply: "Pass --yes to adopt."}
 	cmd := &cobra.Command{
-		Use:   "adopt NAME[@CONSTRAINT]",
+		Use:   "adopt (NAME | CHART)[@CONSTRAINT]",
 		Short: "Take over Helm releases or bare objects as a package, in place",
 		Long: `Take over Helm releases or bare objects as a package, in place. A release's values
 move into the Package, and those that may be secret into a Secret. Where the
 repository has the chart version that already runs, that one is taken. The plan
 names the objects that would differ. Without --yes it only shows the plan.`,
 		Example: `  kubepkg adopt cert-manager --diff
+  kubepkg adopt jetstack/cert-manager --name certs -n cert-manager --allow-unsigned
   kubepkg adopt ingress-nginx --component controller=ingress/nginx --yes`,
 		GroupID:           app.GroupPackages,
 		Args:              onePackage,
@@ -37,7 +38,7 @@ names the objects that would differ. Without --yes it only shows the plan.`,
 				return err
 			}
 			ctx := cmd.Context()
-			engine, done, err := openEngine(ctx, env, &flags.sources, true)
+			engine, done, err := openEngine(ctx, env, &flags.sources, &named.charts, true)
 			if err != nil {
 				return err
 			}

@@ -128,7 +128,7 @@ func (a *applyCommand) savedPlan(ctx context.Context, path string) error {
 		return err
 	}
 	a.exact, a.flags.sources.Mirror = true, &saved.Settings.Mirror
-	engine, done, err := openEngine(ctx, a.env, &a.flags.sources, true)
+	engine, done, err := openEngine(ctx, a.env, &a.flags.sources, nil, true)
 	if err != nil {
 		return err
 	}
@@ -155,7 +155,7 @@ func (a *applyCommand) manifests(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	engine, done, err := openEngine(ctx, a.env, &a.flags.sources, true, asListed)
+	engine, done, err := openEngine(ctx, a.env, &a.flags.sources, nil, true, asListed)
 	if err != nil {
 		return err
 	}

@@ -42,6 +42,11 @@ func (c *changer) addFlags(cmd *cobra.Command) {
 	addDiff(cmd, &c.diff)
 }
 
+func (c *changer) addDryRun(cmd *cobra.Command) {
+	c.toApply = "Leave out --dry-run to apply the plan."
+	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "show the plan, and change nothing")
+}
+
 func (c *changer) addRunFlags(cmd *cobra.Command) {
 	app.AddOutput(cmd, &c.format)
 	flags := cmd.Flags()
@@ -64,8 +69,8 @@ func (c *changer) onWait(holder *lease.Holder) {
 }
 
 // meet plans a request and applies it.
-func (c *changer) meet(ctx context.Context, sources *app.SourceFlags, request intent.Request) error {
-	engine, done, err := openEngine(ctx, c.env, sources, true)
+func (c *changer) meet(ctx context.Context, sources *app.SourceFlags, named *app.ChartFlags, request intent.Request) error {
+	engine, done, err := openEngine(ctx, c.env, sources, named, true)
 	if err != nil {
 		return err
 	}

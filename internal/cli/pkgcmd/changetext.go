@@ -40,11 +40,15 @@ func reconfigurations(c changeView) []string {
 	if stored == nil || c.change.Restores != nil {
 		return lines
 	}
+	lines = append(lines, chartChanges(c.change.Record.Running(), c.change.Source())...)
 	if stored.Spec.Version != wanted.Spec.Version && (!wanted.IsDependency() || c.Action == plan.Reconfigure) {
 		lines = append(lines, fmt.Sprintf("constraint %s → %s", cmp.Or(stored.Spec.Version, "none"), cmp.Or(wanted.Spec.Version, "none")))
 	}
 	for _, step := range c.change.Steps {
 		variant := c.change.Source().Spec.Variant(c.Variant)
+		if was := stored.Spec.Override(variant, &step.Spec.Component).Patches; !api.EqualJSON(was, step.Spec.Patches) {
+			lines = append(lines, fmt.Sprintf("new patches for %s (%d → %d)", step.Name(), len(was), len(step.Spec.Patches)))
+		}
 		if was := stored.Spec.Override(variant, &step.Spec.Component).Wait; was != step.Spec.Wait {
 			lines = append(lines, fmt.Sprintf("wait of %s %s → %s", step.Name(), waitWords[cmp.Or(was, api.WaitBeforeHooks)], waitWords[cmp.Or(step.Spec.Wait, api.WaitBeforeHooks)]))
 		}
@@ -69,4 +73,37 @@ func hasNewValues(change *plan.Change, step *plan.Step) bool {
 		return api.ComponentOverride{Values: override.Values, ValuesFrom: override.ValuesFrom, NullPaths: override.NullPaths, NumberTypes: override.NumberTypes}
 	}
 	return !equality.Semantic.DeepEqual(valuesIn(&change.Record.Package.Spec), valuesIn(&change.Target.Package.Spec))
+}
+
+// chartChanges says what is new about a package that is made of a chart, apart from its version.
+func chartChanges(was, now *api.PackageSource) (lines []string) {
+	if was == nil || now.OwnChart() == nil {
+		return nil
+	}
+	if was.OwnChart() == nil {
+		return []string{"is made of a chart from now on"}
+	}
+	needs := func(source *api.PackageSource) string {
+		var all []string
+		for _, need := range source.Spec.Variants[0].Requires {
+			if !need.Optional {
+				all = append(all, strings.TrimSpace(need.Package+need.Capability+" "+need.Version))
+			}
+		}
+		return cmp.Or(strings.Join(all, ", "), "nothing")
+	}
+	for _, aspect := range [][3]string{
+		{"origin", was.ChartLocation(), now.ChartLocation()},
+		{"needs", needs(was), needs(now)},
+		{"rollback-safe", fmt.Sprint(was.Spec.RollbackSafe()), fmt.Sprint(now.Spec.RollbackSafe())},
+		{"signed", fmt.Sprint(!was.IsUnsigned()), fmt.Sprint(!now.IsUnsigned())},
+	} {
+		if aspect[1] != aspect[2] {
+			lines = append(lines, fmt.Sprintf("%s %s → %s", aspect[0], aspect[1], aspect[2]))
+		}
+	}
+	if was.Spec.Version == now.Spec.Version && was.OwnChart().Digest != now.OwnChart().Digest {
+		lines = append(lines, "new content")
+	}
+	return lines
 }

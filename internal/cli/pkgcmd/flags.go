@@ -6,12 +6,14 @@ import (
 	"strconv"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/install/content/values/edit"
 	"github.com/kubepkg/kubepkg/internal/install/intent"
 	"github.com/kubepkg/kubepkg/internal/install/state"
+	"github.com/kubepkg/kubepkg/internal/platform"
 )
 
 // planFlags are those of every command that solves.
@@ -73,31 +75,47 @@ func (f *planFlags) request() intent.Request {
 
 // wantFlags shape the packages that are named on the command line.
 type wantFlags struct {
-	variant, repository string
-	values              edit.Edit
+	variant, repository, namespace string
+	charts                         app.ChartFlags
+	values                         edit.Edit
 }
 
 func (f *wantFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.variant, "variant", "", "the `name` of the variant that the named packages run")
 	flags.StringVar(&f.repository, "repository", "", "take the named packages only from the repository with this `name`")
+	flags.StringVarP(&f.namespace, "namespace", "n", "", "the `namespace` of the named packages' releases; kept (default for a chart the kubeconfig context's)")
+	f.charts.Add(cmd)
 	app.AddValues(cmd, &f.values, "[COMPONENT:]")
+	flags.StringArrayVar(&f.values.Patches, "patch", nil, "keep the patches in `[COMPONENT:]FILE` in the Package, in place of those from a file of that name (repeatable)")
+	flags.StringArrayVar(&f.values.Unpatch, "unpatch", nil, "take away the patches that came from `[COMPONENT:]FILE`, or all of them with \"all\" (repeatable)")
 }
 
+// wants leaves the requests for charts with f.charts, since their names are not known before they are read.
 func (f *wantFlags) wants(requests []string) ([]intent.Want, error) {
 	if !f.values.Empty() && len(requests) > 1 {
-		return nil, app.Usagef("values can be given for one package only, and %d are named", len(requests))
+		return nil, app.Usagef("values and patches can be given for one package only, and %d are named", len(requests))
+	}
+	if f.namespace != "" && len(validation.IsDNS1123Label(f.namespace)) > 0 {
+		return nil, app.Usagef("%q is not a namespace: use at most 63 lowercase letters, digits and '-'", f.namespace)
 	}
 	var wants []intent.Want
 	for _, request := range requests {
-		name, constraint, err := app.ParseRequest(request)
-		if err != nil {
-			return nil, err
-		}
-		want := intent.Want{Name: name, Constraint: constraint, Variant: f.variant, Repository: f.repository}
+		want := intent.Want{Variant: f.variant, Repository: f.repository, Namespace: f.namespace}
 		if !f.values.Empty() {
 			f.values.Stdin = os.Stdin
 			want.Values = &f.values
+		}
+		if platform.IsReference(request) {
+			if f.variant+f.repository != "" {
+				return nil, app.Usagef("--variant and --repository are for a repository's packages, and a chart is named")
+			}
+			f.charts.Ask(request, want)
+			continue
+		}
+		var err error
+		if want.Name, want.Constraint, err = app.ParseRequest(request); err != nil {
+			return nil, err
 		}
 		wants = append(wants, want)
 	}

@@ -11,14 +11,20 @@ func newInstallCmd(env *app.Env) *cobra.Command {
 	var named wantFlags
 	changer := &changer{env: env}
 	cmd := &cobra.Command{
-		Use:   "install NAME[@CONSTRAINT]...",
-		Short: "Install packages with all that they need, or change installed ones",
+		Use:   "install (NAME | CHART)[@CONSTRAINT]...",
+		Short: "Install packages or charts with all that they need, or change installed ones",
 		Long: `Install packages with all that they need, and wait until everything is ready.
+
+A request with a slash is a chart: REPOSITORY/CHART for a Helm repository by its name
+or its URL, oci://HOST/PATH/CHART, an archive, or a folder that holds a chart, a
+kustomization or manifests. An unsigned remote chart needs your consent once.
 
 For an installed package, a constraint moves it to another version, and values are
 added to those that it has. Without a constraint it keeps its version.
 If a run is interrupted, the same command finishes it.`,
 		Example: `  kubepkg install cert-manager
+  kubepkg install oci://registry.example.org/charts/redis@~20 -n cache -f values.yaml
+  kubepkg install ./issuers --needs cert-manager
   kubepkg install 'shop@>=2.1 <3' --variant ha --yes
   kubepkg install shop --set web:replicas=3 -f db:db-values.yaml`,
 		GroupID:           app.GroupPackages,
@@ -29,12 +35,13 @@ If a run is interrupted, the same command finishes it.`,
 			if request.Wants, err = named.wants(args); err != nil {
 				return err
 			}
-			return changer.meet(cmd.Context(), &flags.sources, request)
+			return changer.meet(cmd.Context(), &flags.sources, &named.charts, request)
 		},
 	}
 	flags.add(cmd)
 	addKeptWait(cmd, &flags.wait)
 	named.add(cmd)
 	changer.addFlags(cmd)
+	changer.addDryRun(cmd)
 	return cmd
 }

@@ -76,7 +76,7 @@ func printList(env *app.Env, views []packageView) {
 }
 
 func listOutdated(ctx context.Context, env *app.Env, sources *app.SourceFlags, format app.Format, views []packageView) error {
-	engine, done, err := openEngine(ctx, env, sources, true)
+	engine, done, err := openEngine(ctx, env, sources, nil, true)
 	if err != nil {
 		return err
 	}

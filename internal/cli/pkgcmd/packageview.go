@@ -24,8 +24,10 @@ type packageView struct {
 	Message    string `json:"message,omitempty"`
 	Constraint string `json:"constraint,omitempty"`
 	Repository string `json:"repository,omitempty"`
+	// Chart is where the chart of a package comes from that was made of one.
+	Chart      string `json:"chart,omitempty"`
 	Dependency bool   `json:"dependency,omitempty"`
-	// Held is rollback or lock.
+	// Held is user, rollback or lock.
 	Held      string `json:"held,omitempty"`
 	Suspended bool   `json:"suspended,omitempty"`
 	// Unread are the namespaces in which its releases could not be checked.
@@ -42,11 +44,14 @@ func packageViewOf(record *state.Record, releasesRead bool) packageView {
 		Name: record.Name, Version: pkg.Status.Version, Variant: record.RunningVariant(), Revision: pkg.Status.CurrentRevision,
 		Constraint: pkg.Spec.Version, Dependency: pkg.IsDependency(), Held: record.Held(), Suspended: pkg.Spec.Suspend, Unread: record.Unread,
 	}
+	if pkg.IsHeld() {
+		view.Held = "user"
+	}
 	if good := record.LastGood(); good != nil {
 		view.Version, view.Variant, view.Revision = good.Spec.Version, cmp.Or(good.Spec.Variant, api.DefaultVariant), good.Spec.Revision
 	}
 	if source := record.Running(); source != nil {
-		view.Repository = source.Labels[api.LabelRepository]
+		view.Repository, view.Chart = source.Labels[api.LabelRepository], chartOf(source)
 	}
 	ready := status.Current(record, releasesRead)
 	view.Ready, view.Reason, view.Message = ready.Status == metav1.ConditionTrue, ready.Reason, ready.Message

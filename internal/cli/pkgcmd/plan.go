@@ -19,7 +19,7 @@ func newPlanCmd(env *app.Env) *cobra.Command {
 		diff, exitCode, noCluster bool
 	)
 	cmd := &cobra.Command{
-		Use:   "plan NAME[@CONSTRAINT]...",
+		Use:   "plan (NAME | CHART)[@CONSTRAINT]...",
 		Short: "Show what install would do",
 		Long: `Show what install would do, and change nothing. Every chart that changes is
 rendered and tried on the server, so a plan that passes should apply.`,
@@ -34,7 +34,8 @@ rendered and tried on the server, so a plan that passes should apply.`,
 			if request.Wants, err = named.wants(args); err != nil {
 				return err
 			}
-			engine, done, err := openEngine(ctx, env, &flags.sources, !noCluster)
+			flags.sources.OnlyCharts = len(request.Wants) == 0 && !cmd.Flags().Changed("needs")
+			engine, done, err := openEngine(ctx, env, &flags.sources, &named.charts, !noCluster)
 			if err != nil {
 				return err
 			}
@@ -73,7 +74,7 @@ rendered and tried on the server, so a plan that passes should apply.`,
 	addDiff(cmd, &diff)
 	cmd.Flags().StringVar(&save, "save", "", "write the plan to a `file` for apply")
 	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with status 3 if the plan changes anything")
-	cmd.Flags().BoolVar(&noCluster, "no-cluster", false, "solve for an empty cluster from the index alone, and fetch no chart")
+	cmd.Flags().BoolVar(&noCluster, "no-cluster", false, "solve for an empty cluster from the index alone, and render no chart")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		for _, name := range []string{"diff", "save", "strict-permissions", "delete-data", "no-hooks", "replace", "skip-dry-run", "rerender", "wait"} {
 			if noCluster && cmd.Flags().Changed(name) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kubepkg/kubepkg/internal/api"
@@ -115,9 +116,9 @@ func versions(c changeView) string {
 
 func origin(c changeView) ui.Cell {
 	if c.Unsigned {
-		return ui.Cell{Text: cmp.Or(c.Repository, "hand-written") + ", unsigned", Style: ui.Yellow}
+		return ui.Cell{Text: cmp.Or(c.Chart, c.Repository, "hand-written") + ", unsigned", Style: ui.Yellow}
 	}
-	return ui.Cell{Text: c.Repository}
+	return ui.Cell{Text: cmp.Or(c.Chart, c.Repository)}
 }
 
 func (p planPrinter) details(c changeView) *ui.Table {
@@ -139,6 +140,10 @@ func (p planPrinter) details(c changeView) *ui.Table {
 	add("held back", ui.Yellow, c.HeldBack)
 	if c.Action == plan.Keep {
 		return table
+	}
+	if c.Chart != "" && c.Action == plan.Install && len(c.change.Steps) == 1 {
+		add("namespace", ui.Plain, c.change.Steps[0].Spec.Namespace)
+		add("after", ui.Plain, p.some(c.change.After))
 	}
 	add("alternatives", ui.Plain, p.some(c.Alternatives))
 	add("runs first", ui.Plain, p.some(c.Hooks))
@@ -253,6 +258,7 @@ func besides(planned *plan.Plan) []string {
 	for _, setting := range [][3]string{
 		{"backend", was.Backend, now.Backend}, {"mirror", was.Mirror, now.Mirror},
 		{"values Secret", was.ValuesSecret, now.ValuesSecret}, {"namespace labels", labels(was), labels(now)},
+		{"require-signed", strconv.FormatBool(was.RequireSigned), strconv.FormatBool(now.RequireSigned)},
 	} {
 		if setting[1] != setting[2] {
 			lines = append(lines, fmt.Sprintf("set the cluster's %s to %s", setting[0], cmp.Or(setting[2], "none")))

@@ -29,6 +29,8 @@ type changeView struct {
 	Repository string      `json:"repository"`
 	Reason     string      `json:"reason"`
 
+	// Chart is where the chart of a package comes from that was made of one.
+	Chart        string           `json:"chart,omitempty"`
 	Unsigned     bool             `json:"unsigned,omitempty"`
 	RollbackSafe bool             `json:"rollbackSafe,omitempty"`
 	HeldBack     string           `json:"heldBack,omitempty"`
@@ -85,6 +87,7 @@ func viewOf(change *plan.Change) changeView {
 	if source == nil {
 		if running := change.Record.Running(); running != nil {
 			view.From, view.Repository = cmp.Or(view.From, running.Spec.VersionOrUnversioned()), running.Labels[api.LabelRepository]
+			view.Chart = chartOf(running)
 		}
 		for _, owned := range change.LeftCRDs {
 			view.CRDs = append(view.CRDs, owned.Name)
@@ -92,7 +95,7 @@ func viewOf(change *plan.Change) changeView {
 		return view
 	}
 	view.To, view.Build, view.Repository = source.Spec.VersionOrUnversioned(), source.Spec.Build, source.Labels[api.LabelRepository]
-	view.Unsigned = source.HandWritten() || source.Annotations[api.AnnotationUnsigned] != ""
+	view.Unsigned, view.Chart = source.IsUnsigned(), chartOf(source)
 	view.RollbackSafe, view.Permissions = source.Spec.RollbackSafe(), source.Spec.Permissions
 	view.CRDs = slices.Clone(source.Spec.CRDs)
 	for _, step := range change.Steps {
@@ -108,4 +111,11 @@ func viewOf(change *plan.Change) changeView {
 		}
 	}
 	return view
+}
+
+func chartOf(source *api.PackageSource) string {
+	if source.OwnChart() == nil {
+		return ""
+	}
+	return source.ChartLocation()
 }

@@ -33,7 +33,7 @@ No repository is needed.`,
 		},
 		RunE: func(cmd *cobra.Command, names []string) error {
 			request.Remove = names
-			return changer.meet(cmd.Context(), &sources, request)
+			return changer.meet(cmd.Context(), &sources, nil, request)
 		},
 	}
 	sources.RegistryFlags.Add(cmd)

@@ -29,7 +29,7 @@ The package stays there until upgrade, or a change to its Package or its source.
 			}
 			ctx := cmd.Context()
 			request.Name = args[0]
-			engine, done, err := openEngine(ctx, env, &sources, true)
+			engine, done, err := openEngine(ctx, env, &sources, nil, true)
 			if err != nil {
 				return err
 			}

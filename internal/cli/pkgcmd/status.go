@@ -25,6 +25,7 @@ type statusView struct {
 	Needs      []string                  `json:"needs,omitempty"`
 	NeededBy   []string                  `json:"neededBy,omitempty"`
 	Broken     string                    `json:"broken,omitempty"`
+	Available  string                    `json:"availableVersion,omitempty"`
 	Drift      string                    `json:"drift,omitempty"`
 	Diagnosis  string                    `json:"diagnosis,omitempty"`
 	Retry      *api.RetryStatus          `json:"retry,omitempty"`
@@ -84,7 +85,7 @@ func statusOf(ctx context.Context, p installedPackage) (statusView, error) {
 	for _, requirer := range p.choice.RequiredBy {
 		view.NeededBy = append(view.NeededBy, requirer.Name)
 	}
-	view.NeededBy = slices.Compact(view.NeededBy)
+	view.NeededBy, view.Available = slices.Compact(view.NeededBy), status.AvailableVersion
 	if held := meta.FindStatusCondition(status.Conditions, api.ConditionHeldBack); held != nil {
 		view.HeldBack = held.Message
 	}
@@ -117,7 +118,10 @@ func printStatus(out *ui.Stream, v statusView) {
 	}
 	fact("variant", v.Variant)
 	fact("constraint", v.Constraint)
-	fact("repository", v.Repository)
+	if fact("chart", v.Chart); v.Chart == "" {
+		fact("repository", v.Repository)
+	}
+	fact("available", v.Available)
 	fact("marks", strings.Join(v.marks(), ", "))
 	fact("needs", strings.Join(v.Needs, ", "))
 	fact("needed by", strings.Join(v.NeededBy, ", "))

@@ -15,6 +15,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/intent"
 	"github.com/kubepkg/kubepkg/internal/install/plan"
 	"github.com/kubepkg/kubepkg/internal/install/sources"
+	"github.com/kubepkg/kubepkg/internal/platform"
 	"github.com/kubepkg/kubepkg/internal/render"
 )
 
@@ -81,7 +82,7 @@ func (o *options) run(ctx context.Context, env *app.Env, requests []string) erro
 		return err
 	}
 	defer set.Close()
-	planned, err := (&install.Engine{Sources: set}).Plan(ctx, request)
+	planned, err := (&install.Engine{Sources: set, Charts: platform.New(set, platform.Options{})}).Plan(ctx, request)
 	if err == nil {
 		err = planned.Err()
 	}

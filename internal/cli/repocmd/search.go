@@ -4,16 +4,20 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/sources"
 	"github.com/kubepkg/kubepkg/internal/repo"
+	"github.com/kubepkg/kubepkg/internal/repo/trust"
 )
 
 const maxDescription = 72
@@ -25,6 +29,7 @@ type searchReport struct {
 	Repository  string   `json:"repository"`
 	Description string   `json:"description"`
 	Provides    []string `json:"provides,omitempty"`
+	Unsigned    bool     `json:"unsigned,omitempty"`
 	// Shadows names the lower repositories that have the package too.
 	Shadows []string `json:"shadows,omitempty"`
 }
@@ -34,24 +39,28 @@ func newSearchCmd(env *app.Env) *cobra.Command {
 	var format app.Format
 	cmd := &cobra.Command{
 		Use:     "search [TERM...]",
-		Short:   "Find packages by name, description or capability",
+		Short:   "Find packages, and the charts of your Helm repositories, by name, description or capability",
 		GroupID: app.GroupInspect,
 		Example: "  kubepkg search ingress\n  kubepkg search api:cert-manager.io\n  kubepkg search --repo ./sources --allow-unsigned",
 		RunE: func(cmd *cobra.Command, terms []string) error {
-			set, stack, err := openStack(cmd.Context(), env, &flags)
-			if err != nil {
-				return err
+			ctx := cmd.Context()
+			packages, failure := packagesOnOffer(ctx, env, &flags)
+			if !flags.AdHoc() {
+				charts, hasRepositories := helmCharts(ctx, env, &flags)
+				if _, isUsage := errors.AsType[*app.UsageError](failure); packages == nil && hasRepositories && !isUsage {
+					// Someone who has only Helm's repositories needs neither a cluster nor one of ours.
+					if packages = []offered{}; failure != nil && !errors.Is(failure, errNoRepositories) {
+						env.Warn("only your Helm repositories are searched: " + failure.Error())
+					}
+					failure = nil
+				}
+				packages = append(packages, charts...)
 			}
-			defer set.Close()
-			usable := &repo.Stack{Layers: stack.Layers}
-			if i := slices.IndexFunc(stack.Layers, func(l repo.Layer) bool { return l.Err != nil }); i >= 0 {
-				usable.Layers = stack.Layers[:i] // A repository that is down may shadow all below it.
+			if packages == nil {
+				return failure
 			}
-			if len(usable.Layers) == 0 {
-				return stack.Err()
-			}
-			found, others := search(usable.Packages(), terms)
-			return errors.Join(stack.Err(), app.Report(env, format, found, func() { printFound(env, found, strings.Join(terms, " "), others) }))
+			found, others := search(packages, terms)
+			return errors.Join(failure, app.Report(env, format, found, func() { printFound(env, found, strings.Join(terms, " "), others) }))
 		},
 	}
 	flags.Add(cmd)
@@ -59,20 +68,78 @@ func newSearchCmd(env *app.Env) *cobra.Command {
 	return cmd
 }
 
-func openStack(ctx context.Context, env *app.Env, flags *app.SourceFlags) (*sources.Set, *repo.Stack, error) {
-	set, err := env.Sources(ctx, flags, false)
-	if err != nil {
-		return nil, nil, err
-	}
+var errNoRepositories = errors.New("the cluster has no repositories")
+
+func stackOf(ctx context.Context, set *sources.Set) (*repo.Stack, error) {
 	stack, err := set.Stack(ctx)
 	if err == nil && len(stack.Layers) == 0 {
-		err = hint.With(errors.New("the cluster has no repositories"), "%s, or name one for this run with --repo", addHint)
+		err = hint.With(errNoRepositories, "%s, or name one for this run with --repo", addHint)
 	}
-	return set, stack, err
+	return stack, err
+}
+
+// offered is a package of a repository, or a chart of a Helm repository.
+type offered struct {
+	repo.Found
+	unsigned bool
+}
+
+// packagesOnOffer returns nil if no repository can be used, and may return both packages and an error.
+func packagesOnOffer(ctx context.Context, env *app.Env, flags *app.SourceFlags) ([]offered, error) {
+	set, err := env.Sources(ctx, flags, false)
+	if err != nil {
+		return nil, err
+	}
+	defer set.Close()
+	stack, err := stackOf(ctx, set)
+	if err != nil {
+		return nil, err
+	}
+	usable := &repo.Stack{Layers: stack.Layers}
+	if i := slices.IndexFunc(stack.Layers, func(l repo.Layer) bool { return l.Err != nil }); i >= 0 {
+		usable.Layers = stack.Layers[:i] // A repository that is down may shadow all below it.
+	}
+	if len(usable.Layers) == 0 {
+		return nil, stack.Err()
+	}
+	packages := []offered{}
+	for _, found := range usable.Packages() {
+		layer, _ := usable.Layer(found.Repository)
+		packages = append(packages, offered{found, layer.Trust.Mode == trust.ModeUnsigned})
+	}
+	return packages, stack.Err()
+}
+
+// helmCharts names each chart as install takes it. A Helm repository that is out of reach gets a warning.
+func helmCharts(ctx context.Context, env *app.Env, flags *app.SourceFlags) (charts []offered, hasRepositories bool) {
+	const atOnce = 4
+	client, err := env.Artifacts(&flags.RegistryFlags, "")
+	if err != nil {
+		return nil, false
+	}
+	repositories := client.HelmRepositories()
+	listed := make([][]offered, len(repositories))
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+	for i, repository := range repositories {
+		group.Go(func() error {
+			summaries, err := client.HelmCharts(ctx, repository.URL)
+			if err != nil {
+				env.Warn(fmt.Sprintf("the Helm repository %s is not searched: %v", repository.Name, err))
+			}
+			for _, chart := range summaries {
+				summary := repo.Summary{Name: repository.Name + "/" + chart.Name, Version: chart.Version, Description: chart.Description}
+				listed[i] = append(listed[i], offered{repo.Found{Summary: summary, Repository: repository.Name}, true})
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // None fails.
+	return slices.Concat(listed...), len(repositories) > 0
 }
 
 // search returns the packages that match every term, those that do so by name first, and the names of the rest.
-func search(packages []repo.Found, terms []string) (found []searchReport, others []string) {
+func search(packages []offered, terms []string) (found []searchReport, others []string) {
 	found = []searchReport{}
 	matches := func(texts ...string) bool {
 		text := strings.ToLower(strings.Join(texts, "\n"))
@@ -86,14 +153,14 @@ func search(packages []repo.Found, terms []string) (found []searchReport, others
 		case p.ShadowedBy != "", p.Version == "" && len(p.Skipped) > 0:
 		case matches(append([]string{p.Name, p.Description}, p.Provides...)...):
 			at[p.Name] = len(found)
-			found = append(found, searchReport{Name: p.Name, Version: p.Version, Build: p.Build, Repository: p.Repository, Description: p.Description, Provides: p.Provides})
+			found = append(found, searchReport{Name: p.Name, Version: p.Version, Build: p.Build, Repository: p.Repository, Description: p.Description, Provides: p.Provides, Unsigned: p.unsigned})
 		default:
 			others = append(others, p.Name)
 		}
 	}
 	rank := func(r searchReport) int {
 		switch {
-		case slices.Contains(terms, r.Name):
+		case slices.Contains(terms, path.Base(r.Name)):
 			return 0
 		case matches(r.Name):
 			return 1
@@ -112,6 +179,9 @@ func printFound(env *app.Env, found []searchReport, term string, others []string
 	table := ui.NewTable("NAME", "VERSION", "REPOSITORY", "DESCRIPTION")
 	for _, r := range found {
 		repository := r.Repository
+		if r.Unsigned {
+			repository += ", unsigned"
+		}
 		if len(r.Shadows) > 0 {
 			repository += " (shadows " + strings.Join(r.Shadows, ", ") + ")"
 		}

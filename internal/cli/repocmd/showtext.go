@@ -38,7 +38,7 @@ func printPackage(out *ui.Stream, r *showReport) {
 	if r.Description != "" {
 		out.Printf("%s\n", ui.Indent(ui.Text(strings.TrimSpace(r.Description)), "  "))
 	}
-	repository, rollback := r.Repository, "not safe"
+	repository, rollback := cmp.Or(r.Chart, r.Repository), "not safe"
 	if !r.Signed {
 		repository += " (unsigned)"
 	}

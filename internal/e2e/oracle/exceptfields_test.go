@@ -63,6 +63,12 @@ func keepsRepeatedKeys(t *turn, d difference) bool {
 }
 
 func patchesRepeatedKeys(t *turn) bool {
+	for k, manifest := range t.theirs.after.records.newest().objects {
+		// Helm passes only since its patch has lost the change.
+		if hasRepeatedKey(manifest.Object) && t.theirs.left(k, "spec") && t.ours.wroteNothing() && t.ours.says("/"+k.name+": spec.template: field is immutable") {
+			return t.theirs.succeeded()
+		}
+	}
 	for k := range t.ours.after.records.newest().objects {
 		repeats := slices.ContainsFunc(t.forms(k), func(obj *unstructured.Unstructured) bool { return hasRepeatedKey(at(obj, nil)) })
 		if repeats && t.theirs.says("failed to create patch", `cannot patch "`+k.name+`"`) {

@@ -29,6 +29,7 @@ var exceptions = []exception{
 	{row: "A pod that crashes", explains: failsOverCrashingPod},
 	{row: "A broken pod of an outdated revision", excuses: isBrokenPod, explains: replacesBrokenPod},
 	{row: "Data that an upgrade or a rollback no longer renders", excuses: leavesData, discards: true},
+	{row: "Data that a failed upgrade does not render", excuses: keepsDataOfFailedUpgrade},
 	{row: "`helm.sh/resource-policy: keep` in only the chart or only the cluster", excuses: keepsWhatEitherAsks},
 	{row: "A claim that has grown", explains: keepsClaimSize},
 	{row: "An object that has lost Helm's annotations, and that the release gives up", excuses: leavesUnmarked},
@@ -47,6 +48,7 @@ var exceptions = []exception{
 	{row: "A blank `caBundle`, a blank key of a Secret or ConfigMap, an aggregated role's rules", excuses: keepsFilledBlank},
 	{row: "A Secret or ConfigMap whose `data` is no longer rendered", excuses: keepsOthersKeys},
 	{row: "Whole numbers from a million up in your values file", excuses: keepsDigits},
+	{row: "A whole number that `--set` gave a release before its adoption", explains: takesAdoptedNumbersForFloats},
 	{row: "The change after a failed revision", excuses: countsFailedRevisions, explains: mendsFailedRevision},
 	{row: "What a failed revision never wrote to an object", excuses: leavesWhatNeverChanged},
 

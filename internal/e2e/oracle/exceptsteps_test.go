@@ -191,3 +191,16 @@ func leavesUnmarked(t *turn, d difference) bool {
 	}
 	return t.ours.left(d.key) && len(t.earlier().manifests(d.key)) > 0 && strings.Contains(t.ours.Stdout, "/"+d.key.name)
 }
+
+// keepsDataOfFailedUpgrade covers a claim that Helm's upgrade has deleted, and its automatic rollback has made anew.
+func keepsDataOfFailedUpgrade(t *turn, d difference) bool {
+	made := t.revisions(t.ours)
+	return len(made) > 1 && d.key.kind == claimKind.name && made[0].objects[d.key] == nil && t.ours.left(d.key)
+}
+
+// takesAdoptedNumbersForFloats wants the way on to be named.
+func takesAdoptedNumbersForFloats(t *turn) bool {
+	past := t.ours.before.records
+	wasAdopted := len(past) > 0 && past[0].secret.GetLabels()[api.LabelPackage] == ""
+	return wasAdopted && t.theirs.succeeded() && t.ours.wroteNothing() && t.ours.says("is a float to a template, unless it is given with --set")
+}

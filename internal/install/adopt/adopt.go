@@ -32,6 +32,11 @@ type Releases interface {
 	Get(ctx context.Context, ref release.Ref, revision int) (*release.Release, error)
 }
 
+// Outliner is a catalog that has to fetch a chart to give its source, and can say without that which charts a source has.
+type Outliner interface {
+	Outline(ctx context.Context, candidate resolve.Candidate) (*api.PackageSource, error)
+}
+
 // Reader is what an adoption reads.
 type Reader struct {
 	Releases Releases
@@ -46,7 +51,7 @@ type Reader struct {
 // component takes over the release that has its own name and namespace, if there is one.
 func Want(ctx context.Context, in intent.Input, from Reader, want intent.Want, named map[string]release.Ref) (intent.Want, error) {
 	record := in.State.Record(want.Name)
-	a := &adoption{Reader: from, record: record, named: named, read: map[release.Ref]*running{}}
+	a := &adoption{Reader: from, record: record, named: named, namespace: want.Namespace, read: map[release.Ref]*running{}}
 	want.TakeOver = a.takeOver
 	if handWritten := record.Source != nil && record.Source.HandWritten(); handWritten || record.Latest() != nil {
 		return want, nil
@@ -60,6 +65,8 @@ type adoption struct {
 	Reader
 	record *state.Record
 	named  map[string]release.Ref
+	// namespace, if set, stands in for those of the components.
+	namespace string
 	// read holds each release that was looked for, and nil for one that does not exist.
 	read map[release.Ref]*running
 }
@@ -86,7 +93,7 @@ func (a *adoption) readRunning(ctx context.Context, ref release.Ref) (*running, 
 func (a *adoption) releaseOf(ctx context.Context, component *api.Component) (*running, error) {
 	ref, named := a.named[component.Name]
 	if !named {
-		ref = release.Ref{Namespace: component.Install.Namespace, Name: component.ReleaseName()}
+		ref = release.Ref{Namespace: cmp.Or(a.namespace, component.Install.Namespace), Name: component.ReleaseName()}
 	}
 	rel, known := a.read[ref]
 	if !known {
@@ -112,6 +119,10 @@ func (a *adoption) runningVersion(ctx context.Context, catalog intent.Catalog, w
 	if err != nil {
 		return nil, err
 	}
+	describe := catalog.Source
+	if outliner, is := catalog.(Outliner); is {
+		describe = outliner.Outline
+	}
 	constraint := want.Constraint
 	if declared := a.record.Package; constraint == "" && declared != nil && !declared.IsDependency() {
 		// The solver keeps to the pin of a Package that has not run yet.
@@ -121,7 +132,7 @@ func (a *adoption) runningVersion(ctx context.Context, catalog intent.Catalog, w
 		if !resolve.Admits(constraint, offered.Version) {
 			continue
 		}
-		source, err := catalog.Source(ctx, offered)
+		source, err := describe(ctx, offered)
 		if err != nil {
 			return nil, err
 		}

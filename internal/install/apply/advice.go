@@ -13,7 +13,9 @@ import (
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/backend"
 	"github.com/kubepkg/kubepkg/internal/install/intent"
+	"github.com/kubepkg/kubepkg/internal/install/kube/health"
 	"github.com/kubepkg/kubepkg/internal/install/release"
+	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
 
 // adviceAfter is how long objects may be unready before their chart's later hooks come under suspicion.
@@ -74,10 +76,14 @@ func (l *advisedLine) change(edit func()) {
 
 // withWayPastWaiting names the flag for objects that will not turn ready, or go, in time.
 func (s *supervisor) withWayPastWaiting(err error) error {
-	if !errors.Is(err, context.DeadlineExceeded) || !s.takesFlags() || s.Policy().Wait == api.WaitNever {
-		return err
+	switch failed, hasFailed := errors.AsType[*health.FailedError](err); {
+	case !s.takesFlags() || s.Policy().Wait == api.WaitNever:
+	case errors.Is(err, context.DeadlineExceeded):
+		return hint.With(err, "to wait longer, pass --timeout; to go on without waiting, pass --wait never for %s", s.x.change.Package)
+	case hasFailed && object.IsJob(failed.Object):
+		return hint.With(err, "to go on without waiting for Jobs, as Helm does, pass --wait never for %s", s.x.change.Package)
 	}
-	return hint.With(err, "to wait longer, pass --timeout; to go on without waiting, pass --wait never for %s", s.x.change.Package)
+	return err
 }
 
 // withWayPastHooks names the flag for a hook that has failed.
@@ -85,10 +91,14 @@ func (s *supervisor) withWayPastHooks(err error) error {
 	if _, failed := errors.AsType[*backend.HookError](err); !failed || !s.takesFlags() || errors.Is(err, context.Canceled) {
 		return err
 	}
-	if s.x.change.Op == intent.Remove {
-		return hint.With(err, "to go on without the chart's hooks, run `kubepkg remove %s --no-hooks`", s.x.change.Package)
+	var longer string
+	if errors.Is(err, context.DeadlineExceeded) {
+		longer = "to wait longer, pass --timeout; "
 	}
-	return hint.With(err, "to go on without the chart's hooks, pass --no-hooks for %s", s.x.change.Package)
+	if s.x.change.Op == intent.Remove {
+		return hint.With(err, "%sto go on without the chart's hooks, run `kubepkg remove %s --no-hooks`", longer, s.x.change.Package)
+	}
+	return hint.With(err, "%sto go on without the chart's hooks, pass --no-hooks for %s", longer, s.x.change.Package)
 }
 
 // takesFlags is false for a PreUpgrade component, and for an automatic rollback, which no command repeats.

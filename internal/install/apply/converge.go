@@ -6,7 +6,11 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/backend"
+	"github.com/kubepkg/kubepkg/internal/install/inventory"
 	"github.com/kubepkg/kubepkg/internal/install/journal"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/kube/crd"
@@ -119,6 +123,7 @@ func workOn(step *plan.Step) work {
 	w := work{ref: step.Spec.Ref, component: step.Name(), rules: step.Rules, upgradeCRDs: step.Spec.Component.Install.UpgradeCRDs, done: "ready"}
 	if step.Rendered != nil {
 		w.laterHook = laterHookOf(step.Operation(), step.Rendered.HookEvents)
+		w.planned = slices.Concat(step.Rendered.Objects, step.Rendered.Hooks)
 	}
 	return w
 }
@@ -136,8 +141,31 @@ func (x *execution) checkStep(ctx context.Context, step *plan.Step) error {
 		if err := s.awaitReturned(ctx); err != nil {
 			return err
 		}
+		if err := s.awaitUnchecked(ctx); err != nil {
+			return err
+		}
 		return s.AwaitConditions(ctx)
 	})
+}
+
+// awaitUnchecked waits for the objects of a release that was applied without waiting, once its Package asks to wait again.
+func (s *supervisor) awaitUnchecked(ctx context.Context) error {
+	if s.Policy().Wait == api.WaitNever || !s.x.change.Record.SkippedWaiting(s.component) {
+		return nil
+	}
+	rel, err := s.x.plan.Backend.Get(ctx, s.ref, 0)
+	if rel == nil {
+		return err
+	}
+	held, err := inventory.Held(ctx, s.x.store.Cluster, s.ref, rel.Objects)
+	if err != nil {
+		return err
+	}
+	live := make([]*unstructured.Unstructured, len(held))
+	for i, candidate := range held {
+		live[i] = candidate.Live
+	}
+	return s.AwaitReady(ctx, live)
 }
 
 func (x *execution) applyStep(ctx context.Context, step *plan.Step, hasNamespace bool) error {

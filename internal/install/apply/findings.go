@@ -17,7 +17,7 @@ const maxDiagnoses = 3
 // watcher waits with the right to replace stuck pods, and shows its warnings.
 func (s *supervisor) watcher(ctx context.Context) *health.Watcher {
 	return s.x.runner.watcher.With(health.Options{
-		DeletePod: s.x.gate.DeleteStuckPod,
+		DeletePod: s.x.gate.DeleteStuckPod, Blank: s.secrets.Text,
 		Warn: func(message string) {
 			s.x.mu.Lock()
 			s.x.warnings = append(s.x.warnings, s.x.plan.Redactor.Text(message))

@@ -48,6 +48,9 @@ func (s *supervisor) Overcome(ctx context.Context, write merge.Change, refusal e
 		return nil, errors.Join(refusal, err)
 	case obstacle == nil && apierrors.IsForbidden(refusal) && !kube.IsDeniedByPolicy(refusal):
 		return s.writeOnceAdmitted(ctx, write)
+	case obstacle == nil && kube.Says(refusal, "already allocated"):
+		// A Service that is written at the same time may be about to give the port up.
+		return s.writeOnceAdmitted(ctx, write)
 	case obstacle == nil:
 		return nil, refusal
 	case obstacle.Loss != "" && s.x.rollback != nil:

@@ -23,7 +23,7 @@ import (
 
 // handleFailure records that the newest revision failed, and rolls it back if that is safe.
 func (x *execution) handleFailure(ctx context.Context, failure error) (status.Result, error) {
-	if err := errors.Join(x.noteInTransit(ctx), x.journal.MarkFailed(ctx, failure.Error(), x.reached)); err != nil {
+	if err := errors.Join(x.noteInTransit(ctx), x.journal.MarkFailed(ctx, status.Message(failure), x.reached)); err != nil {
 		return status.Failed, errors.Join(failure, err)
 	}
 	record := x.journal.Record()
@@ -133,7 +133,7 @@ func (x *execution) restore(ctx context.Context, target *api.PackageRevision, re
 	if lost := cutOff(limited, failure); lost != nil || ctx.Err() != nil {
 		return cmp.Or(lost, failure)
 	}
-	if err := x.journal.MarkFailed(ctx, failure.Error(), x.reached); err != nil {
+	if err := x.journal.MarkFailed(ctx, status.Message(failure), x.reached); err != nil {
 		return errors.Join(failure, err)
 	}
 	reported := x.report(ctx, status.ReadyCondition(x.journal.Record()))
@@ -179,7 +179,7 @@ func (x *execution) restoreComponent(ctx context.Context, component api.Revision
 		w.doing = "rolling back"
 	}
 	if restored := x.rollback.Restored[w.ref]; restored != nil {
-		w.laterHook = laterHookOf(release.OnRollback, restored.Hooks)
+		w.laterHook, w.planned = laterHookOf(release.OnRollback, restored.Hooks), restored.Objects
 	}
 	return x.supervise(ctx, w, func(s *supervisor) (err error) {
 		if definition != nil {

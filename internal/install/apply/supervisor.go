@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/backend"
+	"github.com/kubepkg/kubepkg/internal/install/diagnosis"
 	"github.com/kubepkg/kubepkg/internal/install/intent"
 	"github.com/kubepkg/kubepkg/internal/install/kube/crd"
 	"github.com/kubepkg/kubepkg/internal/install/kube/health"
@@ -30,6 +31,8 @@ type work struct {
 	hook bool
 	// laterHook is the event of the hooks that run once the objects are ready, or "" if the chart has none.
 	laterHook string
+	// planned are the objects and the hooks that the plan has rendered.
+	planned []*unstructured.Unstructured
 	// doing and done are the first and the last word of the progress. Without doing, only a wait is shown.
 	doing, done string
 	// quiet shows nothing but a failure.
@@ -41,7 +44,8 @@ type supervisor struct {
 	work
 	x *execution
 	// shown says that some progress was shown, so the end is shown too.
-	shown atomic.Bool
+	shown   atomic.Bool
+	secrets diagnosis.Blanker
 
 	mu sync.Mutex
 	// waiting counts the waits under way. The worker slot is given up while there is any.
@@ -57,6 +61,7 @@ func (x *execution) supervise(ctx context.Context, w work, do func(*supervisor) 
 		return context.Cause(ctx)
 	}
 	s := &supervisor{work: w, x: x}
+	s.secrets.Add(w.planned...)
 	if w.doing != "" {
 		s.show(ctx, w.doing)
 	}
@@ -122,7 +127,7 @@ func (s *supervisor) ApplyCRDs(ctx context.Context, crds []*unstructured.Unstruc
 }
 
 func (s *supervisor) AwaitReady(ctx context.Context, objects []*unstructured.Unstructured) error {
-	if !s.hook {
+	if s.secrets.Add(objects...); !s.hook {
 		s.x.gate.NoteWritten(objects)
 	}
 	if err := s.ownCRDs(ctx, objects); err != nil {
@@ -146,6 +151,7 @@ func (s *supervisor) AwaitConditions(ctx context.Context) (err error) {
 }
 
 func (s *supervisor) AwaitHook(ctx context.Context, hook *unstructured.Unstructured) error {
+	s.secrets.Add(hook)
 	return s.wait(ctx, func(onWait func(string)) error { return s.watcher(ctx).AwaitHook(ctx, hook, onWait) })
 }
 

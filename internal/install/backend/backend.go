@@ -38,6 +38,8 @@ type Backend interface {
 	Restore(ctx context.Context, ref release.Ref, revision int, supervisor Supervisor) (Result, error)
 	// Uninstall removes a release's objects and waits until they are gone. With keepHistory it can still be restored.
 	Uninstall(ctx context.Context, ref release.Ref, keepHistory bool, supervisor Supervisor) error
+	// Test runs the test hooks of a release in order, until one fails. It changes no record, and needs no Lease.
+	Test(ctx context.Context, ref release.Ref, supervisor HookSupervisor) error
 	// Disown takes the package's labels from a release, and leaves it running for another tool to manage.
 	Disown(ctx context.Context, ref release.Ref) error
 	// Prune trims a release's history to MaxHistory, sparing the revisions in keep. If the release is
@@ -48,10 +50,21 @@ type Backend interface {
 // MaxHistory is how many revisions of a release are kept, besides those that a PackageRevision names.
 const MaxHistory = 20
 
-// Supervisor waits and deletes on a backend's behalf.
-type Supervisor interface {
+// HookSupervisor is the part of a Supervisor that running hooks takes.
+type HookSupervisor interface {
 	// Policy says how the release is to be changed.
 	Policy() Policy
+	// AwaitHook waits for a chart's hook to finish.
+	AwaitHook(ctx context.Context, hook *unstructured.Unstructured) error
+	// AwaitGone waits for deleted objects to go.
+	AwaitGone(ctx context.Context, objects []*unstructured.Unstructured) error
+	// DeleteTransient deletes an object that exists only to be run, if it may go, and reports whether it did.
+	DeleteTransient(ctx context.Context, transient prune.Transient) (bool, error)
+}
+
+// Supervisor waits and deletes on a backend's behalf.
+type Supervisor interface {
+	HookSupervisor
 	// ApplyCRDs applies a chart's crds/ directory and waits until the kinds are served.
 	ApplyCRDs(ctx context.Context, crds []*unstructured.Unstructured, firstInstall bool) error
 	// AwaitReady waits for objects, given as the server returned them.
@@ -59,15 +72,9 @@ type Supervisor interface {
 	// AwaitConditions waits for the component's readyWhen. It comes last, as a hook may create the objects
 	// that it names.
 	AwaitConditions(ctx context.Context) error
-	// AwaitHook waits for a chart's hook to finish.
-	AwaitHook(ctx context.Context, hook *unstructured.Unstructured) error
-	// AwaitGone waits for deleted objects to go.
-	AwaitGone(ctx context.Context, objects []*unstructured.Unstructured) error
 	// Delete is given objects that a release gives up. It deletes those that the plan says go, and returns
 	// them without waiting.
 	Delete(ctx context.Context, from release.Ref, objects []*unstructured.Unstructured) ([]*unstructured.Unstructured, error)
-	// DeleteTransient deletes an object that exists only to be run, if it may go, and reports whether it did.
-	DeleteTransient(ctx context.Context, transient prune.Transient) (bool, error)
 	// CheckObstacles comes between the hooks and the objects. It fails if the hooks have left in place what the plan could not rule out.
 	CheckObstacles(ctx context.Context) error
 	// Overcome is given a write that the server has refused. It deletes what is in the way, if that may go, and writes again.

@@ -45,9 +45,16 @@ func writePlan(ctx context.Context, on *store.Store, p *plan.Plan, options Optio
 	}
 	stored := make([]Stored, len(p.Changes))
 	err := kube.Each(p.Changes, func(i int, change *plan.Change) (err error) {
-		if change.Op != intent.Remove {
-			stored[i], err = writeTarget(ctx, on, change.Intent, requestFor(change))
+		if change.Op == intent.Remove {
+			return nil
 		}
+		// Local content comes first, so that no source names what the cluster lacks.
+		if change.LocalContent != nil {
+			if err := on.SaveChart(ctx, change.Package, change.LocalContent); err != nil {
+				return err
+			}
+		}
+		stored[i], err = writeTarget(ctx, on, change.Intent, requestFor(change))
 		return err
 	})
 	if err != nil {

@@ -42,6 +42,21 @@ type Input struct {
 
 // Write returns "" if the evidence has nothing to show. It must be called before a hook's Secrets are deleted.
 func Write(ctx context.Context, cluster *kube.Cluster, in Input) string {
+	return write(ctx, cluster, in, format)
+}
+
+// WholeLog is Write for a log alone, of which it leaves nothing out.
+func WholeLog(ctx context.Context, cluster *kube.Cluster, in Input) string {
+	return write(ctx, cluster, in, func(evidence *health.Evidence, blank func(string) string) string {
+		lines := strings.Split(strings.TrimRight(blank(evidence.Log), "\r\n"), "\n")
+		for i, line := range lines {
+			lines[i] = printable(strings.TrimSuffix(line, "\r"))
+		}
+		return strings.Join(lines, "\n")
+	})
+}
+
+func write(ctx context.Context, cluster *kube.Cluster, in Input, format func(*health.Evidence, func(string) string) string) string {
 	if in.Evidence == nil || in.Evidence.Log == "" && len(in.Evidence.Events) == 0 {
 		return ""
 	}

@@ -38,6 +38,8 @@ var (
 		// The tail of a log may start inside a key.
 		regexp.MustCompile(`\A((?:[A-Za-z0-9+/=]+\r?\n)+)-----END [A-Z ]*PRIVATE KEY`),
 	}
+	// secretLine matches, in a file that is known to be secret, the keys that would be too common in a log.
+	secretLine     = regexp.MustCompile(`(?im)^[ \t-]*["']?[\w.-]*(?:pass|key|auth|` + secretName + `)["']?[ \t]*[=:][ \t]*` + secretValue)
 	secretVariable = regexp.MustCompile(`(?i)` + secretName + `$`)
 )
 
@@ -51,7 +53,7 @@ func gatherSecrets(ctx context.Context, cluster *kube.Cluster, in Input) (*value
 	var secrets []*unstructured.Unstructured
 	if rel != nil {
 		secrets = rel.InEffect()
-		for _, hook := range rel.Hooks {
+		for _, hook := range slices.Concat(rel.Hooks, rel.Tests) {
 			secrets = append(secrets, hook.Object)
 		}
 	}
@@ -99,14 +101,14 @@ func dataOf(secret *unstructured.Unstructured) (entries []string) {
 	data, _, _ := unstructured.NestedNullCoercingStringMap(merge.WithSecretData(secret).Object, "data")
 	for _, encoded := range data {
 		if plain, err := base64.StdEncoding.DecodeString(encoded); err == nil {
-			entries = append(append(entries, string(plain), strings.TrimSpace(string(plain))), credentialsIn(string(plain))...)
+			entries = append(append(entries, string(plain), strings.TrimSpace(string(plain))), credentialsIn(string(plain), secretLine)...)
 		}
 	}
 	return entries
 }
 
-func credentialsIn(text string) (found []string) {
-	for _, pattern := range credentials {
+func credentialsIn(text string, more ...*regexp.Regexp) (found []string) {
+	for _, pattern := range slices.Concat(credentials, more) {
 		for _, match := range pattern.FindAllStringSubmatch(text, -1) {
 			found = append(found, strings.Join(match[1:], ""))
 		}

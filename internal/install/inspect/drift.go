@@ -11,7 +11,6 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/inspect/drift"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/observe"
-	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/install/store"
 )
@@ -58,46 +57,21 @@ func FindDrift(ctx context.Context, from *store.Store, settings state.Settings, 
 		if rel.Revision != slices.Max(append(rel.History, rel.Revision)) {
 			warnings[i] = fmt.Sprintf("another tool has changed the release %s; `kubepkg install %s` applies it again", ref, record.Name)
 		}
-		objects[i], err = drift.Find(ctx, from.Cluster, rel, result.secretsOf(rel, settings.ValuesSecret != "" || record.UsesSecrets(), latest))
+		result.redactor.AddValues(secretValues(rel, settings, record, latest))
+		objects[i], err = drift.Find(ctx, from.Cluster, rel, result.redactor, exceptionsOf(record, component.Name)...)
 		return err
 	})
 	result.Objects, result.Warnings = slices.Concat(objects...), slices.DeleteFunc(warnings, func(text string) bool { return text == "" })
 	return result, result.redactor.Error(err)
 }
 
-// secretsOf treats every value of a release as secret that the revision does not have in plain text,
-// because the Secret that it came from may have changed since.
-func (d *Drift) secretsOf(rel *release.Release, sensitive bool, revision *api.PackageRevision) *values.Redactor {
-	if !sensitive {
-		return d.redactor
+// exceptionsOf reads the Package and not the revision, since an exception needs no change to the release.
+func exceptionsOf(record *state.Record, component string) []api.DriftException {
+	spec, key := &record.Package.Spec, component
+	if variant := record.Running().Spec.Variant(record.RunningVariant()); variant != nil && variant.Component(component) != nil {
+		key = spec.OverrideKey(variant, variant.Component(component))
 	}
-	var plain []map[string]any
-	if snapshot := revision.Spec.Snapshot; snapshot != nil {
-		for _, override := range snapshot.Package.Components {
-			inline, _ := values.Inline(override) // What cannot be read stays hidden.
-			plain = append(plain, inline)
-		}
-		for _, passed := range snapshot.Passed {
-			decoded, _ := values.Decode(passed.Raw)
-			plain = append(plain, decoded)
-		}
-	}
-	d.redactor.AddValues(without(rel.Values, values.Merge(plain...)))
-	return d.redactor
-}
-
-// without returns the entries of all that known does not have.
-func without(all, known map[string]any) map[string]any {
-	rest := map[string]any{}
-	for key, value := range all {
-		inner, isMap := value.(map[string]any)
-		if knownInner, _ := known[key].(map[string]any); isMap {
-			rest[key] = without(inner, knownInner)
-		} else if !api.EqualJSON(value, known[key]) {
-			rest[key] = value
-		}
-	}
-	return rest
+	return spec.Components[key].IgnoreDrift
 }
 
 // Fix puts the objects back. The caller must be the cluster's writer.

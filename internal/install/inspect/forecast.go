@@ -39,7 +39,8 @@ type Breakage struct {
 
 // Sources offer the versions that a forecast tries.
 type Sources interface {
-	intent.Catalog
+	// Over gives the catalog for a cluster, whose own charts are part of that.
+	Over(*state.State) intent.Catalog
 	plan.Fetchers
 }
 
@@ -61,9 +62,9 @@ func Forecast(ctx context.Context, from *store.Store, offered Sources, target *v
 		}
 	}
 	records := slices.DeleteFunc(observed.Installed(), func(record *state.Record) bool { return len(record.Unread) > 0 })
-	forecasts := make([]forecast, len(records))
+	forecasts, catalog := make([]forecast, len(records)), offered.Over(observed)
 	err = kube.Each(records, func(i int, record *state.Record) error {
-		forecasts[i] = forecast{sources: offered, renderer: renderer, target: target, record: record, releases: map[string]*release.Release{}}
+		forecasts[i] = forecast{sources: offered, catalog: catalog, renderer: renderer, target: target, record: record, releases: map[string]*release.Release{}}
 		return forecasts[i].examine(ctx, releases)
 	})
 	if err != nil {
@@ -83,7 +84,8 @@ func Forecast(ctx context.Context, from *store.Store, offered Sources, target *v
 
 // forecast is what a Kubernetes version would break of one package.
 type forecast struct {
-	sources  Sources
+	sources  plan.Fetchers
+	catalog  intent.Catalog
 	renderer content.Renderer
 	target   *version.Version
 	record   *state.Record
@@ -147,7 +149,7 @@ func (f *forecast) upgrades(ctx context.Context) ([]resolve.Candidate, error) {
 	if source.HandWritten() {
 		return nil, nil
 	}
-	offer, err := f.sources.Versions(ctx, f.record.Name, f.record.Package.Spec.Repository)
+	offer, err := f.catalog.Versions(ctx, f.record.Name, f.record.Package.Spec.Repository)
 	if err != nil {
 		return nil, err
 	}
@@ -168,7 +170,7 @@ func (f *forecast) upgrades(ctx context.Context) ([]resolve.Candidate, error) {
 
 // try renders a version with today's values, and returns what the target would break of it.
 func (f *forecast) try(ctx context.Context, candidate resolve.Candidate) ([]Breakage, error) {
-	source, err := f.sources.Source(ctx, candidate)
+	source, err := f.catalog.Source(ctx, candidate)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/install/diagnosis"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/kube/health"
 	"github.com/kubepkg/kubepkg/internal/install/observe"
@@ -60,7 +61,13 @@ func Health(ctx context.Context, from *store.Store, observed *state.State, recor
 			}
 		}
 		findings, err := health.Check(ctx, from.Cluster, rel.Objects, rules)
+		var secrets diagnosis.Blanker
+		secrets.Add(rel.Objects...)
+		for _, hook := range rel.Hooks {
+			secrets.Add(hook.Object)
+		}
 		for _, finding := range findings {
+			finding.Message = secrets.Text(finding.Message)
 			if text := redactor.Text(finding.String()); finding.Warning {
 				entry.Warnings = append(entry.Warnings, text)
 			} else {

@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/resolve"
 )
@@ -111,4 +112,16 @@ func (d *demand) updateHold(next *Intent) error {
 // rollbackHold holds a package at the version of a source, and remembers what it was asked to run instead.
 func rollbackHold(record *state.Record, at *api.PackageSourceSpec) api.Hold {
 	return api.Hold{By: api.HoldRollback, Version: at.VersionOrUnversioned(), Build: at.Build, Source: record.AskedSource()}
+}
+
+// checkHold refuses a want that asks by name to move a package which a person holds.
+func (w *Want) checkHold(record *state.Record) error {
+	running := record.Running()
+	if running == nil || record.Package == nil || !record.Package.IsHeld() {
+		return nil
+	}
+	if w.Mode == resolve.Keep && !w.NewContent && resolve.Admits(w.Constraint, running.Spec.Version) {
+		return nil
+	}
+	return hint.With(fmt.Errorf("%s is held at %s", w.Name, running.Spec.VersionOrUnversioned()), "lift the hold with `kubepkg unhold %s`", w.Name)
 }

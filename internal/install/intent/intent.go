@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/resolve"
 )
@@ -105,8 +106,26 @@ type Input struct {
 	Catalog Catalog
 	// Repositories are the cluster's. Only a request with manifests needs them.
 	Repositories []api.Repository
+	// Upstream has, by package, what was found out about the charts for which the catalog has no other version.
+	Upstream map[string]Upstream
 	// Offline says that there is no cluster, so the intents will never be stored.
 	Offline bool
+}
+
+// Upstream says whether a package that kubepkg cannot move has a newer chart.
+type Upstream struct {
+	// Latest is the chart's newer version, or "".
+	Latest string
+	// Advice says how to get there.
+	Advice string
+	// Err says why that is not known.
+	Err error
+}
+
+// RefuseUnsigned is the error for something unsigned in a cluster that requires signatures.
+func RefuseUnsigned(what string) error {
+	return hint.With(fmt.Errorf("nobody has signed %s, and this cluster requires signatures", what),
+		"take it from a signed repository, or give --keyring or --cosign-key for a chart; --require-signed=false ends the rule")
 }
 
 // From is the version that the package leaves, or "" if it has none. That is the last good revision's,

@@ -2,10 +2,9 @@ package intent
 
 import (
 	"cmp"
-	"maps"
-	"reflect"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/install/release"
 )
 
 // RunsWith gives the options in force for the change: those of its request's flags, and those that its Package keeps.
@@ -55,21 +54,24 @@ func setWait(spec *api.PackageSpec, variant *api.Variant, mode api.WaitMode) {
 	if mode == api.WaitBeforeHooks {
 		mode = ""
 	}
-	components := map[string]api.ComponentOverride{}
-	maps.Copy(components, spec.Components)
+	for _, component := range release.WithoutHooks(variant) {
+		spec.EditOverride(spec.OverrideKey(variant, component), func(override *api.ComponentOverride) { override.Wait = mode })
+	}
+}
+
+// setNamespace puts every component into a namespace, and reports whether there is any.
+func setNamespace(spec *api.PackageSpec, variant *api.Variant, namespace string) (found bool) {
 	for i := range variant.Components {
 		component := &variant.Components[i]
-		if component.Install == nil || component.IsHook() {
+		if component.Install == nil {
 			continue
 		}
-		key := spec.OverrideKey(variant, component)
-		override := components[key]
-		override.Wait = mode
-		if components[key] = override; reflect.ValueOf(override).IsZero() {
-			delete(components, key)
-		}
+		found = true
+		spec.EditOverride(spec.OverrideKey(variant, component), func(override *api.ComponentOverride) {
+			if override.Namespace = namespace; namespace == component.Install.Namespace {
+				override.Namespace = ""
+			}
+		})
 	}
-	if spec.Components = components; len(components) == 0 {
-		spec.Components = nil
-	}
+	return found
 }

@@ -40,6 +40,14 @@ func Outdated(ctx context.Context, in Input) (map[string]Update, error) {
 			choice.Candidate = installed.Candidate
 		}
 		update := Update{Wanted: choice.Candidate, Latest: choice.Candidate, HeldBack: choice.HeldBack}
+		if upstream, known := in.Upstream[installed.Name]; known {
+			if upstream.Err != nil {
+				updates[installed.Name] = Update{Unknown: upstream.Err.Error()}
+			} else if upstream.Latest != "" {
+				updates[installed.Name] = Update{Wanted: choice.Candidate, Latest: resolve.Candidate{Version: upstream.Latest}, HeldBack: upstream.Advice}
+			}
+			continue
+		}
 		if d.handWritten[installed.Name] != nil {
 			update.Unknown = "its PackageSource is written by hand"
 		} else {
@@ -47,7 +55,7 @@ func Outdated(ctx context.Context, in Input) (map[string]Update, error) {
 			if err != nil {
 				return nil, err
 			}
-			if source := in.State.Record(installed.Name).Source; FromElsewhere(source) && !in.Catalog.AdHoc() {
+			if source := in.State.Record(installed.Name).Source; FromElsewhere(source) && source.OwnChart() == nil && !in.Catalog.AdHoc() {
 				update.Unknown = fmt.Sprintf("it came from %s; give that as --repo or --bundle", source.Annotations[api.AnnotationOrigin])
 			} else if len(offer.Candidates) == 0 {
 				update.Unknown = "no repository offers it; see `kubepkg repo list`"

@@ -49,7 +49,7 @@ type subject struct {
 	pruned bool
 	// holdLifted frees it from the hold of a rollback or a lock file.
 	holdLifted bool
-	// originAtHand says that this run has a source for a package that came from a --repo or a --bundle.
+	// originAtHand says that this run has a source for a package that came from a --repo, a --bundle or a chart.
 	originAtHand bool
 }
 
@@ -93,12 +93,16 @@ func (s subject) fixedBy(handWritten bool) resolve.Fixed {
 	switch {
 	case s.spec().Suspend:
 		return resolve.FixedSuspended
+	case s.record.Package.IsHeld():
+		return resolve.FixedByUser
 	case hold == api.HoldRollback && !s.holdLifted:
 		return resolve.FixedByRollback
 	case hold == api.HoldLock && !s.holdLifted:
 		return resolve.FixedByLock
 	case handWritten:
 		return resolve.FixedHandWritten
+	case s.source.OwnChart() != nil && !s.originAtHand && s.spec().Repository == "":
+		return resolve.FixedChart
 	case FromElsewhere(s.source) && !s.originAtHand && s.spec().Repository == "":
 		return resolve.FixedOrigin
 	}

@@ -48,6 +48,12 @@ type Want struct {
 	Mode resolve.Mode
 	// Exact admits one build only, and is not recorded as a constraint.
 	Exact *resolve.Exact
+	// Namespace is where the package's components go.
+	Namespace string
+	// Redefined, if set, is what an installed own chart is to be if it stays at its version.
+	Redefined *api.PackageSource
+	// NewContent says that the want brings other content than what runs, whatever its version.
+	NewContent bool
 	// Values changes the values in the Package.
 	Values ValuesEdit
 	// TakeOver makes the want an adoption. It points the Package at the releases that it takes over,
@@ -65,7 +71,7 @@ type ValuesEdit interface {
 
 // namesVersion reports whether the want says which version to run.
 func (w *Want) namesVersion() bool {
-	return w.Mode != resolve.Keep || w.Constraint != "" || w.Variant != "" || w.Repository != ""
+	return w.Mode != resolve.Keep || w.Constraint != "" || w.Variant != "" || w.Repository != "" || w.NewContent
 }
 
 // FromRequest works out what each package that a request affects should be.
@@ -143,6 +149,9 @@ func newDemand(ctx context.Context, in Input, request Request) (*demand, error) 
 			if _, err := in.State.Find(want.Name); err != nil {
 				return nil, err
 			}
+		}
+		if err := want.checkHold(in.State.Record(want.Name)); err != nil {
+			return nil, err
 		}
 		d.wants[want.Name] = &want
 	}

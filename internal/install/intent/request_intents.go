@@ -89,7 +89,13 @@ func (d *demand) intent(ctx context.Context, choice resolve.Choice, target *Targ
 		Reason: d.reason(choice), HeldBack: choice.HeldBack, Alternatives: choice.Alternatives,
 		Adoption: want != nil && want.TakeOver != nil, Incidental: !d.solves(), Locked: d.lockFor(record).find(choice.Name),
 	}
-	if upgrades := want != nil && want.Mode != resolve.Keep; upgrades && FromElsewhere(target.Source) && !d.Catalog.AdHoc() {
+	switch upstream, known := d.Upstream[record.Name]; {
+	case want == nil || want.Mode == resolve.Keep:
+	case upstream.Err != nil:
+		next.Warnf("could not tell whether it has a newer version: %v", upstream.Err)
+	case known && (upstream.Latest != "" || d.request.UpgradeAll == resolve.Keep):
+		next.HeldBack = cmp.Or(upstream.Advice, next.HeldBack)
+	case FromElsewhere(target.Source) && target.Source.OwnChart() == nil && !d.Catalog.AdHoc():
 		next.HeldBack = fmt.Sprintf("it came from %s; give that as --repo or --bundle, or bind it with `kubepkg upgrade %s --repository NAME`",
 			target.Source.Annotations[api.AnnotationOrigin], record.Name)
 	}

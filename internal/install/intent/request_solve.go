@@ -61,10 +61,17 @@ func (d *demand) problem(leftOut map[string]bool) (resolve.Problem, error) {
 		if asked != nil && !record.Recorded(record.Latest()) && record.Source != nil && !d.keepsRollback(record) {
 			source = record.Source
 		}
+		if source != nil && asked != nil && asked.Redefined != nil {
+			source = asked.Redefined
+		}
 		if source != nil {
+			atHand := d.Catalog.AdHoc() || asked != nil && asked.Repository != ""
+			if source.OwnChart() != nil {
+				atHand = asked != nil
+			}
 			_, err := p.addInstalled(subject{
 				record: record, source: source, variant: record.RunningVariant(), manifest: d.manifestOf(name), pruned: d.pruned[name],
-				holdLifted: d.liftsHold(record), originAtHand: d.Catalog.AdHoc() || asked != nil && asked.Repository != "",
+				holdLifted: d.liftsHold(record), originAtHand: atHand,
 			})
 			if err != nil {
 				return p.Problem, err

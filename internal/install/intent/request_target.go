@@ -21,8 +21,10 @@ func (d *demand) target(ctx context.Context, choice resolve.Choice) (target *Tar
 	if record.Terminating() {
 		return nil, nil, hint.With(fmt.Errorf("%s is being removed", name), "finish that with `kubepkg remove %s`, then try again", name)
 	}
-	source, err := sourceOf(ctx, d.Input, choice, d.handWritten[name], d.boundTo(name))
-	if err != nil {
+	var source *api.PackageSource
+	if want != nil && want.Redefined != nil && isChosen(want.Redefined, choice) {
+		source = want.Redefined
+	} else if source, err = sourceOf(ctx, d.Input, choice, d.handWritten[name], d.boundTo(name)); err != nil {
 		return nil, nil, err
 	}
 	if lock := d.lockFor(record); lock != nil {
@@ -55,6 +57,12 @@ func (d *demand) target(ctx context.Context, choice resolve.Choice) (target *Tar
 	}
 	if want == nil {
 		return target, nil, nil
+	}
+	if chart := source.OwnChart(); chart != nil && want.Repository == "" {
+		// No repository has a say in an own chart, and local content has no versions to choose from.
+		if pkg.Spec.Repository = ""; chart.IsStored() {
+			pkg.Spec.Version = ""
+		}
 	}
 	warnings, err = want.edit(ctx, target)
 	if variant := source.Spec.Variant(target.Variant); d.request.Wait != "" && variant != nil {
@@ -98,14 +106,17 @@ func (d *demand) recordChoice(pkg *api.Package, record *state.Record, choice res
 func (w *Want) edit(ctx context.Context, target *Target) (warnings []string, err error) {
 	pkg := target.Package
 	pkg.Spec.Repository = cmp.Or(w.Repository, pkg.Spec.Repository)
+	// The plan reports a variant that the source does not have.
+	variant := target.Source.Spec.Variant(target.Variant)
+	if w.Namespace != "" && variant != nil && !setNamespace(&pkg.Spec, variant, w.Namespace) {
+		return nil, hint.With(fmt.Errorf("%s has no components, so it has no namespace", pkg.Name), "name the package that has them")
+	}
 	if w.TakeOver != nil {
 		metav1.SetMetaDataAnnotation(&pkg.ObjectMeta, api.AnnotationAdopt, "true")
 		if warnings, err = w.TakeOver(ctx, target); err != nil {
 			return nil, err
 		}
 	}
-	// The plan reports a variant that the source does not have.
-	variant := target.Source.Spec.Variant(target.Variant)
 	if w.Values == nil || variant == nil {
 		return warnings, nil
 	}

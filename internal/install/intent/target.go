@@ -1,13 +1,16 @@
 package intent
 
 import (
+	"fmt"
 	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/content/values"
+	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/resolve"
 )
@@ -39,10 +42,30 @@ func (t *Target) Desired() string {
 
 // Argument names the target on a command line. Another version may have other components.
 func (t *Target) Argument() string {
+	if trust, _ := t.Source.ChartTrust(); t.Source.OwnChart() != nil {
+		spec, _ := release.SpecOf(t.Package.Name, &t.Source.Spec, &t.Package.Spec, &t.Source.Spec.Variants[0], &t.Source.Spec.Variants[0].Components[0])
+		argument := fmt.Sprintf("%s --name %s --namespace %s", t.ChartArgument(), t.Package.Name, spec.Namespace)
+		if len(trust.Unsigned) > 0 {
+			argument += " --allow-unsigned"
+		}
+		return argument
+	}
 	if t.Source.HandWritten() || t.Source.Spec.Version == "" {
 		return t.Package.Name
 	}
 	return t.Package.Name + "@" + t.Source.Spec.Version
+}
+
+// ChartArgument names the chart of a target that was made of one.
+func (t *Target) ChartArgument() string {
+	location := t.Source.ChartLocation()
+	if chart := t.Source.OwnChart(); !chart.IsStored() {
+		location += "@" + chart.Version
+	}
+	if hosts := t.Source.Annotations[api.AnnotationPlainHTTP]; hosts != "" {
+		return hint.Word(location) + " --plain-http-registry " + hint.Word(hosts)
+	}
+	return hint.Word(location)
 }
 
 // WritesSource reports whether the PackageSource is kubepkg's to write. One that a person wrote is not.
@@ -75,7 +98,7 @@ func sourceDiffers(stored, wanted *api.PackageSource) bool {
 	return stored == nil || !api.EqualJSON(&stored.Spec, &wanted.Spec) || !sameMetadata(stored.ObjectMeta, wanted.ObjectMeta, api.AnnotationPassedOver)
 }
 
-// FromElsewhere reports whether a source came from a --repo or a --bundle, and not from the cluster's Repositories.
+// FromElsewhere reports whether a source came from a --repo, a --bundle or an own chart, and not from the cluster's Repositories.
 func FromElsewhere(source *api.PackageSource) bool {
 	return source != nil && source.Annotations[api.AnnotationOrigin] != ""
 }

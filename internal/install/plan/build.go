@@ -34,6 +34,8 @@ type Input struct {
 	InFlight []*Change
 	// Problems has what is already known to keep a package's change from being applied.
 	Problems map[string]error
+	// Learn, if set, is told the APIs of each own chart that is rendered. If it reports news, Build ends with ErrLearned.
+	Learn func(*intent.Target, APIs) bool
 }
 
 // builder fills in one Plan. Each change is worked on by one goroutine at a time.
@@ -70,6 +72,9 @@ func Build(ctx context.Context, in Input) (*Plan, error) {
 	b.eachChange(func(change *Change) { b.inSlot(func() { b.findSteps(ctx, change) }) })
 	facts := b.readAhead(ctx)
 	b.renderAll(ctx)
+	if b.learn(in.Learn) {
+		return nil, ErrLearned
+	}
 	b.eachChange(func(change *Change) { b.keepGenerated(ctx, change) })
 	p.Claims = b.settleClaims(ctx)
 	b.decideFates(ctx)

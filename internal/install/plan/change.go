@@ -52,6 +52,8 @@ type Change struct {
 	OwnedCRDs []string
 	// LeftCRDs are those that a removal keeps or deletes.
 	LeftCRDs []LeftCRD
+	// LocalContent is the archive to store in the cluster, or nil.
+	LocalContent []byte
 	// Access is what its charts grant.
 	Access Access
 	// Problems keep the change from being applied.

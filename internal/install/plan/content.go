@@ -159,7 +159,7 @@ func (b *builder) unchanged(ctx context.Context, change *Change, step *Step) (bo
 		return b.onlyGainsTypes(ctx, change, step)
 	}
 	// kubepkg 1.3 wrote no such digest. Its release is right if it is the recorded one and has these values.
-	if recorded == nil || recorded.ChartDigest != step.ChartDigest {
+	if recorded == nil || recorded.ChartDigest != step.ChartDigest || len(step.Spec.Patches) > 0 {
 		return false, nil
 	}
 	at := good.BackendRevision(recorded.Name)

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/hint"
@@ -35,10 +36,25 @@ func (c *Change) NeedsSchema() int {
 		asksMore = asksMore || step.Spec.Wait != ""
 	}
 	switch {
+	case c.Action != Keep && c.Target != nil && needsSchema4(c.Target):
+		return 4
 	case asksMore && c.Action != Keep:
 		return 3
 	case c.spares():
 		return 2
 	}
 	return 1
+}
+
+func needsSchema4(target *intent.Target) bool {
+	if target.Source.OwnChart().IsStored() {
+		return true
+	}
+	for _, override := range target.Package.Spec.Components {
+		setsOneValue := slices.ContainsFunc(override.ValuesFrom, func(ref api.ValuesReference) bool { return ref.TargetPath != "" })
+		if setsOneValue || len(override.Patches)+len(override.IgnoreDrift) > 0 {
+			return true
+		}
+	}
+	return false
 }

@@ -126,6 +126,8 @@ func (b *builder) renderStep(ctx context.Context, change *Change, step *Step, ea
 			return objects
 		})
 	}
+	// A mistyped key may be why the chart fails.
+	warnOfUnknownKeys(change, step, current)
 	rendered, err := b.plan.Backend.Render(ctx, step.Input(), step.renderedWith)
 	if err != nil {
 		return err

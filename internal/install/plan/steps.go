@@ -67,6 +67,12 @@ func (b *builder) findSteps(ctx context.Context, change *Change) {
 			allUnchanged = allUnchanged && step.Unchanged
 		}
 		change.UpToDate = allUnchanged && len(change.Problems)+len(change.Drops) == 0 && change.RevisionUpToDate()
+		if len(change.Problems) > 0 {
+			return
+		}
+		if err := cmp.Or(b.checkSigned(change), b.findLocalContent(ctx, change)); err != nil {
+			change.fail(err)
+		}
 	}
 }
 
@@ -105,6 +111,9 @@ func (c *Change) layOut(observed *state.State) error {
 		spec, enabled := release.SpecOf(c.Package, source, pkg, variant, component)
 		if !enabled || component.IsHook() && (!c.ChangesVersion() || c.RunsWith().NoHooks) {
 			continue
+		}
+		if c.Target.Source.OwnChart() != nil {
+			spec.Argument = c.Target.ChartArgument()
 		}
 		step := &Step{Spec: spec, override: pkg.Override(variant, component)}
 		if step.Rules, err = health.Compile(spec.Component.Install); err != nil {

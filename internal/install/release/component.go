@@ -27,6 +27,7 @@ func SpecOf(name string, source *api.PackageSourceSpec, pkg *api.PackageSpec, va
 		Wait:        override.Wait,
 		Timeout:     pkg.Timeout(),
 		NumberTypes: override.NumberTypes,
+		Patches:     override.Patches,
 	}, true
 }
 

@@ -42,8 +42,9 @@ func (s *Spec) SaltedDigest(input DigestInput) (string, error) {
 		Component   *api.Component            `json:",omitempty"`
 		Wait        api.WaitMode              `json:",omitempty"`
 		NumberTypes map[string]api.NumberType `json:",omitempty"`
+		Patches     []api.Patch               `json:",omitempty"`
 	}{
-		Chart: input.Chart, Values: s.Values, NumberTypes: s.NumberTypes,
+		Chart: input.Chart, Values: s.Values, NumberTypes: s.NumberTypes, Patches: s.Patches,
 		Privileged: install.Privileged, UpgradeCRDs: install.UpgradeCRDs, Health: install.HealthCheckExprs,
 	}
 	if input.WholeComponent {

@@ -76,8 +76,8 @@ type Release struct {
 	Earlier []*unstructured.Unstructured
 	// KeptOnUninstall has the objects whose document has a resource policy, of any value. Helm's uninstall leaves them all.
 	KeptOnUninstall map[object.Key]bool
-	// Hooks are the chart's, without its tests.
-	Hooks []Hook
+	// Hooks are the chart's, without its Tests.
+	Hooks, Tests []Hook
 	// Settled are the objects of the revision in effect that has succeeded, and EarlierHooks those of the hooks of all
 	// revisions in effect. Both are read only with the newest revision.
 	Settled, EarlierHooks []*unstructured.Unstructured
@@ -135,6 +135,8 @@ type Rendered struct {
 	// Hooks are the chart's hooks that this install or upgrade would run, and HookEvents has each with all its events.
 	Hooks      []*unstructured.Unstructured
 	HookEvents []Hook
+	// PatchesHooks says that one of the Package's patches has changed a hook.
+	PatchesHooks bool
 	// CRDs are those of the crds/ directories.
 	CRDs []*unstructured.Unstructured
 	// AppliedCRDs are those of them that this install or upgrade would write.

@@ -10,6 +10,8 @@ import (
 type Spec struct {
 	Ref
 	Package string
+	// Argument, if set, names the package on a command line where its name does not.
+	Argument string
 	// Component is the source's, with the Package's overrides applied to its Install.
 	Component api.Component
 	// SourceRef is the package tree of a component with a path.
@@ -18,6 +20,8 @@ type Spec struct {
 	Values map[string]any
 	// NumberTypes are the Package's, by JSON Pointer into Values.
 	NumberTypes map[string]api.NumberType
+	// Patches change what the chart renders.
+	Patches []api.Patch
 	// Sensitive says that some of Values came from Secrets.
 	Sensitive bool
 	// Digest is a label value that the backend stores with the release and reports in its Summary.

@@ -91,7 +91,7 @@ func mayBeImmutable(refusal error) bool {
 	if kube.IsDeniedByPolicy(refusal) {
 		return kube.Says(refusal, "immutable", "cannot be changed", "cannot change", "may not change", "can't be changed")
 	}
-	return apierrors.IsInvalid(refusal)
+	return apierrors.IsInvalid(refusal) && !isTaken(refusal)
 }
 
 // fitsAsNew judges the server's answer to the object as a new one. The old one may hold its port or its quota.
@@ -164,6 +164,10 @@ func (o *Obstacle) Hint() string {
 	switch {
 	case !o.InPlace():
 		return fmt.Sprintf("if %s, which goes, is in its way, %s to delete that first", o.Predecessors[0].Key(), flag)
+	case o.Loss != "" && !object.IsData(o.Write.Live) && !release.IsKept(o.Write.Live):
+		// An object that loses its name goes with the change, unless it is data.
+		return fmt.Sprintf("keep the field's value, or annotate the object with %s=keep and give the chart's another name; it is never made anew, since %s",
+			release.AnnotationResourcePolicy, o.Loss)
 	case o.Loss != "":
 		return "keep the field's value, or give the object another name; it is never made anew, since " + o.Loss
 	case object.IsStatefulSet(o.Write.Live):

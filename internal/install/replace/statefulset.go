@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -123,4 +125,38 @@ func (o *Obstacle) fitClaim(ctx context.Context, cluster *kube.Cluster, claim, t
 	case live != nil:
 		o.First = append(o.First, grown)
 	}
+}
+
+// OverOrphans gives the manifest of a StatefulSet that is made where pods of an earlier one may still run, as after a
+// replacement that was interrupted. It has the replicas that a change in place would keep, and never so few that claims would go.
+func OverOrphans(ctx context.Context, cluster *kube.Cluster, write merge.Change) (*unstructured.Unstructured, error) {
+	desired := write.Desired
+	pods, err := cluster.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(desired.GetNamespace()).
+		List(ctx, metav1.ListOptions{LabelSelector: appsv1.StatefulSetPodNameLabel})
+	if err != nil {
+		return nil, fmt.Errorf("look for the pods of %s: %w", object.KeyOf(desired), err)
+	}
+	write.Live = write.Previous[len(write.Previous)-1].DeepCopy()
+	first, _, _ := unstructured.NestedInt64(write.Live.Object, "spec", "ordinals", "start")
+	running := orphanedReplicas(desired.GetName(), first, pods.Items)
+	if running == 0 {
+		return desired, nil
+	}
+	_ = unstructured.SetNestedField(write.Live.Object, running, "spec", "replicas") // The server has taken its spec for a map.
+	anew := (&Obstacle{Write: write}).Anew()
+	if object.ScalesAway(write.Live, anew) != nil {
+		_ = unstructured.SetNestedField(anew.Object, running, "spec", "replicas")
+	}
+	return anew, nil
+}
+
+// orphanedReplicas is how many replicas it takes to cover the pods that a StatefulSet has left behind.
+func orphanedReplicas(statefulSet string, first int64, pods []metav1.PartialObjectMetadata) (replicas int64) {
+	for _, pod := range pods {
+		number, isOne := strings.CutPrefix(pod.Name, statefulSet+"-")
+		if ordinal, err := strconv.ParseInt(number, 10, 32); isOne && err == nil && len(pod.OwnerReferences) == 0 && pod.DeletionTimestamp == nil {
+			replicas = max(replicas, ordinal+1-first)
+		}
+	}
+	return replicas
 }

@@ -61,6 +61,7 @@ type Set struct {
 	listed  lazy[[]api.Repository]
 	stack   lazy[*repo.Stack]
 	clients sync.Map // of *lazy[*artifact.Client], by Repository name
+	local   sync.Map // of the archives of local content, by digest
 }
 
 var _ resolve.Catalog = (*Set)(nil)

@@ -67,6 +67,9 @@ func (s *Set) Source(ctx context.Context, candidate resolve.Candidate) (*api.Pac
 
 // Fetcher returns the client that reaches a source's charts and tree. It loads no index.
 func (s *Set) Fetcher(ctx context.Context, source *api.PackageSource) (*artifact.Client, error) {
+	if source.OwnChart().IsStored() {
+		return s.options.Artifacts.With(artifact.Access{Stored: &localContent{set: s, source: source}}), nil
+	}
 	repositories, err := s.Repositories(ctx)
 	if err != nil {
 		return nil, err

@@ -247,3 +247,27 @@ func (r *Record) OpenRequest() *api.Request {
 	}
 	return r.Package.OpenRequest()
 }
+
+// StoredCharts are the digests of the local content that the package's source and its revisions name.
+func (r *Record) StoredCharts() (digests []string) {
+	sources := []*api.PackageSource{r.Source}
+	for _, revision := range r.Revisions {
+		sources = append(sources, r.SourceOf(revision))
+	}
+	for _, source := range sources {
+		if chart := source.OwnChart(); chart.IsStored() && !slices.Contains(digests, chart.Digest) {
+			digests = append(digests, chart.Digest)
+		}
+	}
+	return digests
+}
+
+// SkippedWaiting reports whether the last good revision did not wait for a component's objects.
+func (r *Record) SkippedWaiting(component string) bool {
+	good := r.LastGood()
+	if good == nil || good.Spec.Snapshot == nil {
+		return false
+	}
+	variant := good.Spec.Snapshot.Source.Variant(good.Spec.Variant)
+	return variant != nil && variant.Component(component) != nil && good.Spec.Snapshot.Package.Override(variant, variant.Component(component)).Wait == api.WaitNever
+}

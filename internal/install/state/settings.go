@@ -18,12 +18,15 @@ type Settings struct {
 	// ValuesSecret is NAMESPACE/NAME.
 	ValuesSecret    string            `json:"valuesSecret,omitempty"`
 	NamespaceLabels map[string]string `json:"namespaceLabels,omitempty"`
+	// RequireSigned refuses every source that no signature covers.
+	RequireSigned bool `json:"requireSigned,omitempty"`
 }
 
 // SettingsChange is what flags say. A nil field keeps the cluster's setting, and an empty one clears it.
 type SettingsChange struct {
 	Backend, Mirror, ValuesSecret *string
 	NamespaceLabels               map[string]string
+	RequireSigned                 *bool
 }
 
 // With returns the settings after a change.
@@ -36,13 +39,16 @@ func (s Settings) With(change SettingsChange) Settings {
 	if change.NamespaceLabels != nil {
 		s.NamespaceLabels = change.NamespaceLabels
 	}
+	if change.RequireSigned != nil {
+		s.RequireSigned = *change.RequireSigned
+	}
 	return s
 }
 
 // Equal treats nil labels and empty labels as the same.
 func (s Settings) Equal(other Settings) bool {
 	return s.Backend == other.Backend && s.Mirror == other.Mirror && s.ValuesSecret == other.ValuesSecret &&
-		maps.Equal(s.NamespaceLabels, other.NamespaceLabels)
+		s.RequireSigned == other.RequireSigned && maps.Equal(s.NamespaceLabels, other.NamespaceLabels)
 }
 
 // BackendName names the backend, which is Helm unless one is set.

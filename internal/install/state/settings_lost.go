@@ -36,6 +36,7 @@ func (s *State) RecallSettings(configMap string) {
 		}
 		all := &s.Settings
 		all.Backend, all.Mirror, all.ValuesSecret = cmp.Or(all.Backend, note.Backend), cmp.Or(all.Mirror, note.Mirror), cmp.Or(all.ValuesSecret, note.ValuesSecret)
+		all.RequireSigned = all.RequireSigned || note.RequireSigned
 		if len(all.NamespaceLabels) == 0 {
 			all.NamespaceLabels = note.NamespaceLabels
 		}
@@ -64,6 +65,9 @@ func (s Settings) flags(given SettingsChange) []string {
 	add("backend", s.Backend, given.Backend != nil || s.Backend == release.BackendHelm)
 	add("mirror", s.Mirror, given.Mirror != nil)
 	add("values-secret", s.ValuesSecret, given.ValuesSecret != nil)
+	if s.RequireSigned && given.RequireSigned == nil {
+		flags = append(flags, "--require-signed")
+	}
 	for _, key := range slices.Sorted(maps.Keys(s.NamespaceLabels)) {
 		add("namespace-label", key+"="+s.NamespaceLabels[key], given.NamespaceLabels != nil)
 	}

@@ -72,6 +72,11 @@ func (r *Record) ShouldRollBack() (should bool, whyNot string) {
 		return false, "there is no earlier revision"
 	case !r.Package.Spec.Atomic():
 		return false, "its Package sets upgrade.atomic to false"
+	case !failed.Spec.RollbackSafe && r.SourceOf(failed).OwnChart() != nil:
+		was := r.SourceOf(r.LastGood()).OwnChart()
+		if onlyValuesChanged := was != nil && was.Digest == r.SourceOf(failed).OwnChart().Digest; !onlyValuesChanged || r.UnsafeSince(r.LastGood()) != nil {
+			return false, "its chart has changed, and was not given with --rollback-safe"
+		}
 	case !failed.Spec.RollbackSafe:
 		return false, failed.Spec.Version + " does not say rollback.safe"
 	}

@@ -32,9 +32,11 @@ func ReadyCondition(record *state.Record) metav1.Condition {
 		return notReady(api.ReasonProgressing, "not applied yet")
 	}
 	version := latest.Spec.Version
-	var cause string
+	var cause, hints string
 	if _, failed := record.Failures(state.Desired(latest)); failed != nil {
-		cause = fmt.Sprintf("%s failed: %s", failed.Spec.Version, failed.Status.Message)
+		// The hints go last, where ResultOf finds them.
+		text, _, _ := strings.Cut(failed.Status.Message, hintSeparator)
+		cause, hints = fmt.Sprintf("%s failed: %s", failed.Spec.Version, text), failed.Status.Message[len(text):]
 	}
 	switch record.Classify() {
 	case state.Applying:
@@ -46,7 +48,7 @@ func ReadyCondition(record *state.Record) metav1.Condition {
 	case state.RolledBackOnRequest:
 		return ready(api.ReasonRolledBack, fmt.Sprintf("rolled back to %s, as in revision %d", version, latest.Spec.RestoredFrom))
 	case state.RolledBackAfterFailure:
-		return notReady(api.ReasonUpgradeRolledBack, strings.TrimSpace(cause+"\nrolled back to "+version))
+		return notReady(api.ReasonUpgradeRolledBack, strings.TrimSpace(cause+"\nrolled back to "+version)+hints)
 	case state.RollbackFailed:
 		message := fmt.Sprintf("%s\nthe rollback to %s failed: %s", cause, version, latest.Status.Message)
 		return notReady(api.ReasonRollbackFailed, strings.TrimSpace(message))
@@ -54,7 +56,7 @@ func ReadyCondition(record *state.Record) metav1.Condition {
 	if should, whyNot := record.ShouldRollBack(); !should && record.LastGood() != nil {
 		cause += "\nnot rolled back: " + whyNot
 	}
-	return notReady(api.ReasonUpgradeFailed, cause)
+	return notReady(api.ReasonUpgradeFailed, cause+hints)
 }
 
 // SuspendedUnready is the Ready condition of a package that was suspended before it had a good revision.
@@ -72,7 +74,12 @@ func Blocked(err error, removing bool) metav1.Condition {
 	if errors.As(err, &dependency) {
 		return notReady(reason, dependency.waiting())
 	}
-	return notReady(reason, strings.Join(append([]string{err.Error()}, hint.Of(err)...), hintSeparator))
+	return notReady(reason, Message(err))
+}
+
+// Message is an error with its hints, as a status holds it.
+func Message(err error) string {
+	return strings.Join(append([]string{err.Error()}, hint.Of(err)...), hintSeparator)
 }
 
 // InOneLine joins a condition's message and its hints.

@@ -30,7 +30,7 @@ func (f *flux) Apply(ctx context.Context, request *backend.Request, supervisor b
 	if err != nil {
 		return backend.Result{}, err
 	}
-	rec, _, err := f.recordFor(ctx, &request.Input)
+	rec, _, err := f.recordFor(ctx, &request.Input, request.Planned)
 	if err == nil {
 		err = request.MayWriteObjects()
 	}

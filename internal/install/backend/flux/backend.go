@@ -157,11 +157,7 @@ func (f *flux) installedBy(ctx context.Context, ref release.Ref, past release.Hi
 }
 
 // Render gives Flux's objects and, if kubepkg has the chart, what Flux will make of it.
-func (f *flux) Render(ctx context.Context, input *content.Input, options content.Options) (*release.Rendered, error) {
-	rec, warnings, err := f.recordFor(ctx, input)
-	if err != nil {
-		return nil, err
-	}
+func (f *flux) Render(ctx context.Context, input *content.Input, options content.Options) (_ *release.Rendered, err error) {
 	rendered := &release.Rendered{Partial: true}
 	if input.Chart != nil {
 		if rendered, err = f.charts.Render(ctx, input, options); err != nil {
@@ -170,6 +166,10 @@ func (f *flux) Render(ctx context.Context, input *content.Input, options content
 		for _, obj := range rendered.Objects {
 			postRender(obj, input.Ref)
 		}
+	}
+	rec, warnings, err := f.recordFor(ctx, input, rendered)
+	if err != nil {
+		return nil, err
 	}
 	rendered.Objects, rendered.Warnings, rendered.Work = slices.Concat(rec.Objects, rendered.Objects), append(warnings, rendered.Warnings...), nil
 	return rendered, nil
@@ -183,6 +183,11 @@ func postRender(obj *unstructured.Unstructured, ref release.Ref) {
 	if object.IsCRD(obj) {
 		_ = unstructured.SetNestedField(obj.Object, release.PolicyKeep, "metadata", "annotations", release.AnnotationResourcePolicy)
 	}
+}
+
+// Test runs the tests of the Helm release that Flux has made.
+func (f *flux) Test(ctx context.Context, ref release.Ref, supervisor backend.HookSupervisor) error {
+	return f.installed.Test(ctx, ref, supervisor)
 }
 
 // Disown leaves the HelmRelease and its sources to Flux. The records go last, since they name those.

@@ -30,13 +30,13 @@ import (
 // keepCRDs stops helm-controller from deleting a templated CRD, and so all its objects, with the release.
 const keepCRDs = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata:\n  name: any\n  annotations:\n    helm.sh/resource-policy: keep\n"
 
-// recordFor returns the objects that describe a release to Flux, and warnings about them.
-func (f *flux) recordFor(ctx context.Context, input *content.Input) (*record, []string, error) {
+// recordFor returns the objects that describe a release to Flux, and warnings about them. rendered may be nil.
+func (f *flux) recordFor(ctx context.Context, input *content.Input, rendered *release.Rendered) (*record, []string, error) {
 	where, err := f.locate(ctx, input)
 	if err != nil {
 		return nil, nil, err
 	}
-	rec, warnings, err := composeRecord(input, f.group, where)
+	rec, warnings, err := composeRecord(input, f.group, where, rendered != nil && rendered.PatchesHooks)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -70,10 +70,10 @@ type composer struct {
 }
 
 // composeRecord is the pure part of recordFor.
-func composeRecord(input *content.Input, group string, where location) (*record, []string, error) {
+func composeRecord(input *content.Input, group string, where location, patchesHooks bool) (*record, []string, error) {
 	c := &composer{input: input, group: group}
 	c.startHelmRelease()
-	if err := errors.Join(c.addSource(where), c.addValues()); err != nil {
+	if err := errors.Join(c.addSource(where), c.addValues(), c.addPatches(patchesHooks)); err != nil {
 		return nil, nil, err
 	}
 	metadata := c.metadata(input.Name)

@@ -79,7 +79,7 @@ func TestComposedRecordsStayAsReleased(t *testing.T) {
 				Must(t, err)
 			}
 
-			rec, warnings, err := composeRecord(input, "example.test", test.where)
+			rec, warnings, err := composeRecord(input, "example.test", test.where, false)
 			Must(t, err)
 			got, err := yaml.Marshal(struct {
 				Record   *record  `json:"record"`

@@ -30,6 +30,9 @@ type location struct {
 func (f *flux) locate(ctx context.Context, input *content.Input) (location, error) {
 	component, tree := &input.Component, input.SourceRef
 	switch {
+	case component.Chart.IsStored():
+		return location{}, hint.With(errors.New("the flux backend cannot install local content, since Flux fetches every chart itself"),
+			"publish the chart with `helm push`, and install it by its oci:// address")
 	case component.Chart != nil:
 		chart := artifact.ChartRef(*component.Chart)
 		chart.Digest = input.Chart.Digest

@@ -38,7 +38,7 @@ func (h *helm) Apply(ctx context.Context, request *backend.Request, supervisor b
 	if err != nil {
 		return backend.Result{}, err
 	}
-	d := &deployment{action: action{helm: h, supervisor: supervisor, past: past}, operation: install, sensitive: request.Sensitive, request: request}
+	d := &deployment{action: h.newAction(past, supervisor), operation: install, sensitive: request.Sensitive, request: request}
 	if past.upgrades() {
 		d.operation = upgrading
 	}
@@ -100,7 +100,7 @@ func (h *helm) Restore(ctx context.Context, ref release.Ref, revision int, super
 	if target == nil {
 		return backend.Result{}, hint.With(fmt.Errorf("release %s no longer has revision %d", ref, revision), "install the version that you want instead")
 	}
-	d := &deployment{action: action{helm: h, supervisor: supervisor, past: past}, operation: rollback, sensitive: true}
+	d := &deployment{action: h.newAction(past, supervisor), operation: rollback, sensitive: true}
 	d.done = fmt.Sprintf("Rollback to %d", revision)
 	if helmStatus(newest) == d.pending || helmStatus(newest) == helmrelease.StatusDeployed {
 		head, err := h.loadHead(ctx, ref, newest.Number)

@@ -108,6 +108,10 @@ func (h *helm) Get(ctx context.Context, ref release.Ref, revision int) (*release
 	if result.Hooks, err = h.charts.HookObjects(ctx, rec.Release, crds, operationEvents...); err != nil {
 		return nil, err
 	}
+	if result.Tests, err = h.charts.HookObjects(ctx, rec.Release, crds, helmrelease.HookTest); err != nil {
+		return nil, err
+	}
+	result.Tests = slices.DeleteFunc(result.Tests, func(test release.Hook) bool { return len(test.Events) > 1 })
 	if result.KeptOnUninstall, err = h.charts.KeptOnUninstall(ctx, rec.Release, crds); err != nil {
 		return nil, err
 	}
@@ -115,7 +119,7 @@ func (h *helm) Get(ctx context.Context, ref release.Ref, revision int) (*release
 	if e != past.Newest() || len(inEffect) == 0 {
 		return result, nil
 	}
-	earlier := &action{helm: h, past: past}
+	earlier := h.newAction(past, nil)
 	err = earlier.loadEarlier(ctx, inEffect[:len(inEffect)-1])
 	result.Earlier, result.Settled, result.EarlierHooks = earlier.previous, earlier.settled, earlier.previousHooks
 	if e.Status == release.Deployed {

@@ -10,7 +10,6 @@ import (
 	helmrelease "helm.sh/helm/v3/pkg/release"
 	helmtime "helm.sh/helm/v3/pkg/time"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/backend"
@@ -30,9 +29,8 @@ const (
 
 // action is one change to one release.
 type action struct {
-	*helm
+	hookRunner
 	supervisor backend.Supervisor
-	past       *history
 	record     *record
 	// earlier are the revisions whose objects may be in the cluster, oldest first.
 	earlier []*record
@@ -40,12 +38,10 @@ type action struct {
 	previous []*unstructured.Unstructured
 	// settled are those of the one among them that has succeeded, and previousHooks are the objects of their hooks.
 	settled, previousHooks []*unstructured.Unstructured
-	// generated is Rendered.Generated.
-	generated map[object.Key][]string
-	// created has the UIDs of the objects that this action's hooks have made.
-	created []types.UID
-	// interrupted says that a run was killed since the release last worked, and may have left hooks behind.
-	interrupted bool
+}
+
+func (h *helm) newAction(past *history, supervisor backend.Supervisor) action {
+	return action{hookRunner: hookRunner{helm: h, past: past, waiter: supervisor}, supervisor: supervisor}
 }
 
 // deployment is an action that makes a new revision.

@@ -11,7 +11,6 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
-	"github.com/kubepkg/kubepkg/internal/install/prune"
 	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
@@ -92,14 +91,4 @@ func (a *action) deleteAll(ctx context.Context, objects []*unstructured.Unstruct
 		deleted = append(deleted, gone...)
 	}
 	return deleted, nil
-}
-
-// deleteTransient reports whether the object was deleted, and waits until it has gone.
-func (a *action) deleteTransient(ctx context.Context, transient prune.Transient) (bool, error) {
-	transient.Of = a.past.ref
-	deleted, err := a.supervisor.DeleteTransient(ctx, transient)
-	if !deleted {
-		return false, err
-	}
-	return true, a.supervisor.AwaitGone(ctx, []*unstructured.Unstructured{transient.Live})
 }

@@ -21,7 +21,7 @@ func (h *helm) Uninstall(ctx context.Context, ref release.Ref, keepHistory bool,
 		return err
 	}
 	if past.Newest().Status != release.Uninstalled {
-		a := &action{helm: h, supervisor: supervisor, past: past}
+		a := h.newAction(past, supervisor)
 		if err := a.uninstall(ctx); err != nil {
 			return err
 		}

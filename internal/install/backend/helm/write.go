@@ -15,6 +15,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/prune"
 	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
+	"github.com/kubepkg/kubepkg/internal/install/replace"
 )
 
 func (d *deployment) writeObjects(ctx context.Context) ([]*unstructured.Unstructured, error) {
@@ -71,11 +72,29 @@ func (d *deployment) writeObject(ctx context.Context, change merge.Change) (*uns
 			object.SetAnnotation(change.Desired, release.LabelGroup, d.group)
 		}
 	}
+	if isGone := change.Live == nil || change.Live.GetDeletionTimestamp() != nil; isGone && object.IsStatefulSet(change.Desired) && len(change.Previous) > 0 {
+		var err error
+		if change, err = d.overOrphans(ctx, change); err != nil {
+			return nil, err
+		}
+	}
 	live, err := d.applyOrRecreate(ctx, change)
 	if _, refused := errors.AsType[*merge.RefusedError](err); refused && ctx.Err() == nil {
 		return d.supervisor.Overcome(ctx, change, err)
 	}
 	return live, err
+}
+
+// overOrphans waits until a StatefulSet has gone, since only then has it let go of its pods.
+func (d *deployment) overOrphans(ctx context.Context, change merge.Change) (_ merge.Change, err error) {
+	if change.Live != nil {
+		if err := d.supervisor.AwaitGone(ctx, []*unstructured.Unstructured{change.Live}); err != nil {
+			return change, err
+		}
+	}
+	change.Live = nil
+	change.Desired, err = replace.OverOrphans(ctx, d.cluster, change)
+	return change, err
 }
 
 // noteTakeover annotates an object that the release adopts, so that rolling the revision back does not delete it.
@@ -103,19 +122,4 @@ func (d *deployment) skippedByRollback(ctx context.Context, change merge.Change)
 		return false, err
 	}
 	return object.ByKey(other.Objects)[object.KeyOf(change.Live)] != nil, nil
-}
-
-// applyOrRecreate applies a change. If the object is terminating, it waits until that is gone and creates it again.
-func (a *action) applyOrRecreate(ctx context.Context, change merge.Change) (*unstructured.Unstructured, error) {
-	live, err := merge.Apply(ctx, a.cluster, change)
-	if err == nil && live.GetDeletionTimestamp() != nil {
-		if err := a.supervisor.AwaitGone(ctx, []*unstructured.Unstructured{live}); err != nil {
-			return nil, err
-		}
-		live, err = merge.Apply(ctx, a.cluster, merge.Change{Desired: change.Desired})
-	}
-	if err != nil {
-		return nil, err
-	}
-	return live, crd.AwaitServed(ctx, a.cluster, live)
 }

@@ -44,6 +44,10 @@ func (c *Chart) Name() string { return c.loaded.Metadata.Name }
 // Version is the version in Chart.yaml.
 func (c *Chart) Version() string { return c.loaded.Metadata.Version }
 
+// Description and Home are those in Chart.yaml.
+func (c *Chart) Description() string { return c.loaded.Metadata.Description }
+func (c *Chart) Home() string        { return c.loaded.Metadata.Home }
+
 // KubeVersion is the chart's constraint on Kubernetes, or "".
 func (c *Chart) KubeVersion() string { return c.loaded.Metadata.KubeVersion }
 

@@ -1,15 +1,11 @@
 package chart
 
 import (
-	"bytes"
-	"errors"
-	"os"
-	"path/filepath"
+	"maps"
+	"slices"
 
-	"github.com/ProtonMail/go-crypto/openpgp"
 	helmchart "helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
-	"helm.sh/helm/v3/pkg/provenance"
 )
 
 // Metadata is the content of Chart.yaml.
@@ -20,6 +16,29 @@ func MaxFileSize() int64 { return loader.MaxDecompressedFileSize }
 
 // FilesIn loads the chart in a directory, and names the files that .helmignore does not exclude.
 func FilesIn(dir string) ([]string, error) {
+	read, err := ReadDirectory(dir)
+	if err != nil {
+		return nil, err
+	}
+	return slices.Sorted(maps.Keys(read.Files)), nil
+}
+
+// Directory is a chart that is not packed yet.
+type Directory struct {
+	Name string
+	// Files are those that .helmignore does not exclude.
+	Files map[string][]byte
+	// Dependencies are those of Chart.yaml, and Locked those of Chart.lock.
+	Dependencies, Locked []Dependency
+	// Vendored are the charts in charts/, which have no repository.
+	Vendored []Dependency
+}
+
+// Dependency names another chart.
+type Dependency struct{ Name, Repository, Version string }
+
+// ReadDirectory reads a chart as `helm package` would.
+func ReadDirectory(dir string) (*Directory, error) {
 	loaded, err := loader.LoadDir(dir)
 	if err != nil {
 		return nil, err
@@ -27,29 +46,24 @@ func FilesIn(dir string) ([]string, error) {
 	if err := asHelm4(loaded); err != nil {
 		return nil, err
 	}
-	var names []string
+	read := &Directory{Name: loaded.Name(), Files: map[string][]byte{}, Dependencies: dependenciesOf(loaded.Metadata.Dependencies)}
 	for _, file := range loaded.Raw {
-		names = append(names, file.Name)
+		read.Files[file.Name] = file.Data
 	}
-	return names, nil
+	if loaded.Lock != nil {
+		read.Locked = dependenciesOf(loaded.Lock.Dependencies)
+	}
+	for _, subchart := range loaded.Dependencies() {
+		read.Vendored = append(read.Vendored, Dependency{Name: subchart.Name(), Version: subchart.Metadata.Version})
+	}
+	return read, nil
 }
 
-// VerifyProvenance checks a packed chart against its signed .prov file. It goes through temporary
-// files, since Helm's verifier reads nothing else.
-func VerifyProvenance(keyring openpgp.EntityList, tgz, signed []byte) error {
-	loaded, err := loader.LoadArchive(bytes.NewReader(tgz))
-	if err != nil {
-		return err
+func dependenciesOf(listed []*helmchart.Dependency) (dependencies []Dependency) {
+	for _, d := range listed {
+		if d != nil {
+			dependencies = append(dependencies, Dependency{Name: d.Name, Repository: d.Repository, Version: d.Version})
+		}
 	}
-	dir, err := os.MkdirTemp("", "kubepkg-provenance-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	file := filepath.Join(dir, filepath.Base(loaded.Name()+"-"+loaded.Metadata.Version+".tgz"))
-	if err := errors.Join(os.WriteFile(file, tgz, 0o600), os.WriteFile(file+".prov", signed, 0o600)); err != nil {
-		return err
-	}
-	_, err = (&provenance.Signatory{KeyRing: keyring}).Verify(file, file+".prov")
-	return err
+	return dependencies
 }

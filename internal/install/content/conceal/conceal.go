@@ -63,3 +63,19 @@ func (s *Secrets) Within(value any) bool {
 	text := fmt.Sprint(value)
 	return s.known.Holds(text) || s.found.Holds(text)
 }
+
+// Object returns a copy of an object with its secrets blanked and, if it is a Secret, without its data.
+func (s *Secrets) Object(obj *unstructured.Unstructured) *unstructured.Unstructured {
+	return &unstructured.Unstructured{Object: values.MapLeaves(obj.Object, func(pointer string, value any) any {
+		text, isText := value.(string)
+		switch field := values.Steps(pointer)[0]; {
+		case object.IsSecret(obj) && (field == "data" || field == "stringData") && value != nil:
+			return values.Redacted
+		case isText:
+			return s.Text(text)
+		case s.Within(value):
+			return values.Redacted
+		}
+		return value
+	})}
+}

@@ -25,6 +25,10 @@ type lookups struct {
 	// earlier is as in content.Options.
 	earlier func() []*unstructured.Unstructured
 
+	// namespace is the release's. Once it was found missing it stays so, since Helm renders before it creates that.
+	namespace        string
+	namespaceMissing bool
+
 	used bool
 	// open has the lookups that found nothing, or found what an earlier step writes. A list has no name.
 	open []object.Key
@@ -88,7 +92,7 @@ func (r *reader) Get(_ context.Context, name string, options metav1.GetOptions, 
 			return nil, err
 		}
 	}
-	if found = r.withEarlier(found, name); len(found) == 0 {
+	if found = r.withEarlier(r.withoutNewNamespace(found, name), name); len(found) == 0 {
 		return nil, apierrors.NewNotFound(schema.GroupResource{Group: r.kind.Group, Resource: r.kind.Kind}, name)
 	}
 	return &found[0], nil
@@ -100,8 +104,20 @@ func (r *reader) List(_ context.Context, options metav1.ListOptions) (list *unst
 	} else if list, err = r.ResourceInterface.List(r.lookups.ctx, options); err != nil {
 		return nil, err
 	}
-	list.Items = r.withEarlier(list.Items, "")
+	list.Items = r.withEarlier(r.withoutNewNamespace(list.Items, ""), "")
 	return list, nil
+}
+
+func (r *reader) withoutNewNamespace(found []unstructured.Unstructured, name string) []unstructured.Unstructured {
+	l, own := r.lookups, object.NamespaceKey(r.lookups.namespace)
+	if r.kind.GroupKind() != own.GroupKind() || name != "" && name != own.Name {
+		return found
+	}
+	isOwn := func(live unstructured.Unstructured) bool { return live.GetName() == own.Name }
+	if l.namespaceMissing = l.namespaceMissing || !slices.ContainsFunc(found, isOwn); l.namespaceMissing {
+		return slices.DeleteFunc(found, isOwn)
+	}
+	return found
 }
 
 // withEarlier lays what earlier steps write over the live objects that were found by a name, or by none.

@@ -8,9 +8,11 @@
 package helmchart
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -78,6 +80,7 @@ type Rendering struct {
 	// lookups is nil until the templates have run.
 	lookups         *lookups
 	templatesFailed bool
+	patchesHooks    bool
 	unnamed         []release.Unnamed
 	warnings        []string
 }
@@ -102,6 +105,7 @@ func (renderer *Renderer) Render(ctx context.Context, input *content.Input, opti
 		return r.postponed(ctx, rendered, err)
 	}
 	rendered.Objects, rendered.Notes, rendered.Warnings, rendered.Unnamed, rendered.Work = r.Objects, r.Release.Info.Notes, r.warnings, r.unnamed, r
+	rendered.PatchesHooks = r.patchesHooks
 	events := []helmrelease.HookEvent{helmrelease.HookPreInstall, helmrelease.HookPostInstall}
 	if upgrade {
 		events = []helmrelease.HookEvent{helmrelease.HookPreUpgrade, helmrelease.HookPostUpgrade}
@@ -203,13 +207,19 @@ func (renderer *Renderer) render(ctx context.Context, r *Rendering, crds []*unst
 	}
 	values, _ := top["Values"].(chartutil.Values)
 	if r.warnings, err = renderer.validate(r.chart, values, ""); err != nil {
-		return hint.With(err, "see the chart's values with `kubepkg show %s --values`", r.input.Package)
+		return hint.With(err, "see the chart's values with `kubepkg show %s --values`", cmp.Or(r.input.Argument, r.input.Package))
 	}
-	r.lookups = &lookups{ctx: ctx, cluster: renderer.cluster, earlier: r.earlier}
+	r.lookups = &lookups{
+		ctx: ctx, cluster: renderer.cluster, earlier: r.earlier, namespace: r.input.Namespace, namespaceMissing: r.lookups != nil && r.lookups.namespaceMissing,
+	}
 	files, err := r.runTemplates(top)
 	if r.templatesFailed = err != nil; err != nil {
+		if strings.Contains(err.Error(), "float64") {
+			err = hint.With(err, "a whole number is a float to a template, unless it is given with --set")
+		}
 		return errors.Join(fmt.Errorf("render chart %s: %w", r.chart.Name(), err), ctx.Err())
 	}
+	maps.Copy(files, r.input.Chart.Manifests())
 	if r.Release, err = r.assemble(files); err != nil {
 		return fmt.Errorf("render chart %s: %w", r.chart.Name(), err)
 	}
@@ -252,6 +262,9 @@ func (r *Rendering) assemble(files map[string]string) (*helmrelease.Release, err
 		if strings.HasSuffix(name, notesFile) {
 			delete(files, name)
 		}
+	}
+	if err := r.patch(files); err != nil {
+		return nil, err
 	}
 	hooks, documents, err := releaseutil.SortManifests(files, nil, releaseutil.InstallOrder)
 	if err != nil {

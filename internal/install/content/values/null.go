@@ -15,13 +15,18 @@ var (
 func ApplyNullPaths(values map[string]any, pointers []string) map[string]any {
 	result := Merge(values)
 	for _, pointer := range pointers {
-		steps := strings.Split(strings.TrimPrefix(pointer, "/"), "/")
-		for i, step := range steps {
-			steps[i] = pointerUnescaper.Replace(step)
-		}
-		withNull(result, steps)
+		withNull(result, Steps(pointer))
 	}
 	return result
+}
+
+// Steps are the keys and indexes of a JSON Pointer.
+func Steps(pointer string) []string {
+	steps := strings.Split(strings.TrimPrefix(pointer, "/"), "/")
+	for i, step := range steps {
+		steps[i] = pointerUnescaper.Replace(step)
+	}
+	return steps
 }
 
 func withNull(value any, steps []string) any {

@@ -13,6 +13,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/content/conceal"
 	"github.com/kubepkg/kubepkg/internal/install/content/values"
@@ -63,9 +64,10 @@ func LostRelease(ref release.Ref) Object {
 }
 
 // Find lists a release's objects that have drifted, in the order in which they are applied. Only
-// the fields that the release sets count. The redactor, which may be nil, knows its secret values.
-func Find(ctx context.Context, cluster *kube.Cluster, release *release.Release, redactor *values.Redactor) ([]Object, error) {
-	f := &finder{cluster: cluster, release: release, secrets: conceal.New(redactor)}
+// the fields that the release sets count, and of those none that an exception names. The redactor, which may be nil,
+// knows its secret values.
+func Find(ctx context.Context, cluster *kube.Cluster, release *release.Release, redactor *values.Redactor, exceptions ...api.DriftException) ([]Object, error) {
+	f := &finder{cluster: cluster, release: release, exceptions: exceptions, secrets: conceal.New(redactor)}
 	f.secrets.AddData(release.Objects...)
 	found := make([]Object, len(release.Objects))
 	err := kube.Each(release.Objects, func(i int, obj *unstructured.Unstructured) (err error) {
@@ -76,15 +78,17 @@ func Find(ctx context.Context, cluster *kube.Cluster, release *release.Release, 
 }
 
 type finder struct {
-	cluster *kube.Cluster
-	release *release.Release
-	secrets *conceal.Secrets
+	cluster    *kube.Cluster
+	release    *release.Release
+	exceptions []api.DriftException
+	secrets    *conceal.Secrets
 }
 
 func (f *finder) compare(ctx context.Context, applied *unstructured.Unstructured) (Object, error) {
 	key := object.KeyOf(applied)
 	result := Object{Name: key.String(), desired: applied, of: f.release}
-	if key.Name == "" {
+	ignored, isIgnored := ignoredIn(applied, f.exceptions)
+	if key.Name == "" || isIgnored {
 		return result, nil
 	}
 	live, err := f.cluster.Get(ctx, applied)
@@ -97,6 +101,7 @@ func (f *finder) compare(ctx context.Context, applied *unstructured.Unstructured
 	}
 	result.desired = demanded(applied)
 	result.desired.SetAPIVersion(live.GetAPIVersion())
+	ignore(result.desired, live, ignored)
 	if result.Fields, err = f.changedFields(ctx, result.desired, live); err != nil || len(result.Fields) == 0 {
 		return result, err
 	}

@@ -23,6 +23,8 @@ const (
 	// linesRead and bytesRead bound what is read of a log.
 	linesRead = 20
 	bytesRead = 256 << 10
+	// linesOfRun bounds a log that is shown whole.
+	linesOfRun = 1000
 )
 
 // Evidence is what a failed wait found beyond the text of its error. Its secrets are not blanked.
@@ -114,20 +116,42 @@ func readLog(ctx context.Context, cluster *kube.Cluster, pod *corev1.Pod) Eviden
 	// The status may be a restart behind the kubelet, which then has only the other of the two runs.
 	restarted := crashing(pod) != nil && container.State.Terminated == nil
 	for _, previous := range []bool{restarted, !restarted} {
-		options := &corev1.PodLogOptions{Container: container.Name, Previous: previous, TailLines: new(int64(linesRead)), LimitBytes: new(int64(bytesRead))}
-		// A node that is out of reach stays so for longer than a failure should wait.
-		log, err := cluster.Typed.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(kube.WithPatience(ctx, 0))
-		text := string(log)
-		if len(log) >= bytesRead {
-			// The limit may have cut a secret, which could then not be recognised.
-			text = text[:strings.LastIndexByte(text, '\n')+1]
-		}
-		if err == nil && text != "" && !strings.HasPrefix(text, "unable to retrieve container logs") {
+		if text := tail(ctx, cluster, pod, corev1.PodLogOptions{Container: container.Name, Previous: previous}, linesRead); text != "" {
 			found.Log, found.Previous = text, previous
 			break
 		}
 	}
 	return found
+}
+
+// LogsOf returns what each container of a Pod, or of the pods of a Job, has written, as far as that can be read.
+func LogsOf(ctx context.Context, cluster *kube.Cluster, obj *unstructured.Unstructured) (logs []Evidence) {
+	pods, _ := podsOf(ctx, cluster, obj, podsRead)
+	slices.SortStableFunc(pods, func(a, b corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	for _, pod := range pods {
+		for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+			if text := tail(ctx, cluster, &pod, corev1.PodLogOptions{Container: container.Name}, linesOfRun); text != "" {
+				logs = append(logs, Evidence{Pod: &pod, Container: container.Name, Log: text})
+			}
+		}
+	}
+	return logs
+}
+
+// tail returns "" for a log that cannot be read.
+func tail(ctx context.Context, cluster *kube.Cluster, pod *corev1.Pod, options corev1.PodLogOptions, lines int64) string {
+	options.TailLines, options.LimitBytes = &lines, new(int64(bytesRead))
+	// A node that is out of reach stays so for longer than a failure should wait.
+	log, err := cluster.Typed.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &options).DoRaw(kube.WithPatience(ctx, 0))
+	text := string(log)
+	if err != nil || strings.HasPrefix(text, "unable to retrieve container logs") {
+		return ""
+	}
+	if len(log) >= bytesRead {
+		// The limit may have cut a secret, which could then not be recognised.
+		return text[:strings.LastIndexByte(text, '\n')+1]
+	}
+	return text
 }
 
 func eventsOf(ctx context.Context, cluster *kube.Cluster, obj metav1.Object) ([]corev1.Event, error) {

@@ -33,7 +33,17 @@ func (w *wait) failure(ctx context.Context, t *target) error {
 	ctx, cancel := withGrace(ctx)
 	defer cancel()
 	w.explain(ctx, t)
-	return w.withEvidence(ctx, t, fmt.Errorf("%s failed: %s", object.KeyOf(t.object), t.reason()))
+	return w.withEvidence(ctx, t, &FailedError{Object: t.object, reason: w.reasonOf(t)})
+}
+
+// FailedError says that waiting for an object will not help.
+type FailedError struct {
+	Object *unstructured.Unstructured
+	reason string
+}
+
+func (e *FailedError) Error() string {
+	return fmt.Sprintf("%s failed: %s", object.KeyOf(e.Object), e.reason)
 }
 
 // gaveUp ends a wait whose context has ended. After a timeout its error lists the unready objects.
@@ -58,7 +68,7 @@ func (w *wait) gaveUp(ctx context.Context) error {
 	named[0], named[first] = named[first], named[0]
 	var parts []string
 	for _, t := range named {
-		parts = append(parts, t.String())
+		parts = append(parts, w.describe(t))
 	}
 	if len(unready) > objectsNamed {
 		parts = append(parts, fmt.Sprintf("%d more", len(unready)-objectsNamed))

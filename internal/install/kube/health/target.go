@@ -45,8 +45,15 @@ func (t *target) place() object.Key {
 	return key
 }
 
-func (t *target) String() string {
-	return object.KeyOf(t.object).String() + ": " + t.reason()
+func (w *Watcher) describe(t *target) string {
+	return object.KeyOf(t.object).String() + ": " + w.reasonOf(t)
+}
+
+func (w *Watcher) reasonOf(t *target) string {
+	if w.options.Blank == nil {
+		return t.reason()
+	}
+	return w.options.Blank(t.reason())
 }
 
 // reason leads with the cause.

@@ -82,7 +82,7 @@ func (w *wait) warnOfTolerated(ctx context.Context) {
 	w.lookAgain(ctx, doubtful)
 	for _, t := range doubtful {
 		if t.readiness.state != ready {
-			w.warn(t.String())
+			w.warn(w.describe(t))
 		}
 	}
 }
@@ -261,7 +261,7 @@ func (w *wait) update(change func()) {
 	if len(unready) == 0 {
 		return
 	}
-	progress := unready[0].String()
+	progress := w.describe(unready[0])
 	if len(unready) > 1 {
 		progress += fmt.Sprintf(" (and %d more)", len(unready)-1)
 	}

@@ -27,6 +27,8 @@ type Watcher struct {
 type Options struct {
 	// Warn hears what the user should know, although the wait goes on or succeeds.
 	Warn func(string)
+	// Blank, if set, hides the secrets in what the cluster says of an object.
+	Blank func(string) string
 	// DeletePod is given a stuck pod that its controller would make again, and reports whether it deleted it.
 	DeletePod func(context.Context, *corev1.Pod) (bool, error)
 }

@@ -12,6 +12,7 @@ import (
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
@@ -60,13 +61,25 @@ func (c Change) Predict() (*unstructured.Unstructured, error) {
 	if patchType == types.MergePatchType {
 		content, err = jsonpatch.MergePatch(content, patch)
 	} else {
-		content, err = strategicpatch.StrategicMergePatchUsingLookupPatchMeta(content, patch, strategyOf(c.Desired))
+		content, err = strategicpatch.StrategicMergePatchUsingLookupPatchMeta(content, patch, strategyOf(c.Desired.GroupVersionKind()))
 	}
 	if err != nil {
 		return nil, err
 	}
 	result := &unstructured.Unstructured{}
 	return result, utiljson.Unmarshal(content, &result.Object)
+}
+
+// Overlay lays a strategic merge patch over the JSON of an object. For a kind that has no strategy, it is a JSON merge patch.
+func Overlay(kind schema.GroupVersionKind, content []byte, overlay map[string]any) ([]byte, error) {
+	patch, err := json.Marshal(overlay)
+	if err != nil {
+		return nil, err
+	}
+	if strategy := strategyOf(kind); strategy != nil {
+		return strategicpatch.StrategicMergePatchUsingLookupPatchMeta(content, patch, strategy)
+	}
+	return jsonpatch.MergePatch(content, patch)
 }
 
 // patch returns nil if there is nothing to change.
@@ -90,7 +103,7 @@ func (c Change) patch() ([]byte, types.PatchType, error) {
 		c.Previous = []*unstructured.Unstructured{c.Desired}
 	}
 	c.Previous, c.Desired = c.removable(), desired
-	if strategy := strategyOf(desired); strategy != nil {
+	if strategy := strategyOf(desired.GroupVersionKind()); strategy != nil {
 		return strategicPatch(c.sides(), strategy)
 	}
 	return mergePatch(customPatch(c.Previous, desired, c.Live))

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
@@ -97,11 +98,11 @@ func dropNulls(node any) {
 }
 
 // strategyOf says how the lists of a built-in kind merge. It is nil for any other kind.
-func strategyOf(obj *unstructured.Unstructured) strategicpatch.LookupPatchMeta {
-	if kube.IsCustom(obj.GroupVersionKind().Group) {
+func strategyOf(kind schema.GroupVersionKind) strategicpatch.LookupPatchMeta {
+	if kube.IsCustom(kind.Group) {
 		return nil
 	}
-	typed, err := scheme.Scheme.New(obj.GroupVersionKind())
+	typed, err := scheme.Scheme.New(kind)
 	if err != nil {
 		return nil
 	}

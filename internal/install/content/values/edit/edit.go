@@ -1,16 +1,14 @@
-// Package edit applies the flags --unset, --values, --set and its siblings to a Package.
+// Package edit applies the flags --unset, --values, --set and its siblings, and --patch, to a Package.
 //
 // The flags' arguments and the Package's spec go in, and the spec comes out with new inline values,
-// null paths and number types. The arguments mean what they mean to Helm, and no number loses a digit.
+// null paths, number types and patches. The arguments mean what they mean to Helm, and no number loses a digit.
 package edit
 
 import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
-	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -35,6 +33,8 @@ type Edit struct {
 	SetString  []string
 	SetFile    []string
 	SetLiteral []string
+	// Unpatch names patches to take away, and Patches the files of those to keep.
+	Unpatch, Patches []string
 	// Stdin is the file "-".
 	Stdin io.Reader
 
@@ -44,7 +44,7 @@ type Edit struct {
 
 // Empty reports whether the edit changes nothing.
 func (e *Edit) Empty() bool {
-	return e == nil || len(slices.Concat(e.Unset, e.Files, e.SetJSON, e.Set, e.SetString, e.SetFile, e.SetLiteral)) == 0
+	return e == nil || len(slices.Concat(e.Unset, e.Files, e.SetJSON, e.Set, e.SetString, e.SetFile, e.SetLiteral, e.Unpatch, e.Patches)) == 0
 }
 
 // Apply changes the spec of a package that runs variant, and returns warnings.
@@ -67,6 +67,9 @@ func (e *Edit) Apply(spec *api.PackageSpec, variant *api.Variant) ([]string, err
 		{"--set-literal", e.SetLiteral, setter(chart.ParseSetLiteral, formOfLiteral)},
 	} {
 		for _, argument := range step.arguments {
+			if argument == "" && strings.HasPrefix(step.flag, "--set") {
+				continue // An empty variable in a script gives this, and Helm takes it.
+			}
 			table, rest, err := session.target(step.flag, argument)
 			if err == nil {
 				err = step.do(rest, table)
@@ -76,7 +79,10 @@ func (e *Edit) Apply(spec *api.PackageSpec, variant *api.Variant) ([]string, err
 			}
 		}
 	}
-	return session.warnings, session.store()
+	if err := errors.Join(session.store(), session.unpatch(), session.patch()); err != nil {
+		return nil, err
+	}
+	return session.warnings, nil
 }
 
 type editing struct {
@@ -122,12 +128,15 @@ func (s *editing) key(flag, argument string) (key, rest string, err error) {
 			return s.spec.OverrideKey(s.variant, component), rest, nil
 		}
 		// The stored values of a component that no longer exists can still be unset.
-		if _, stored := s.spec.Components[prefix]; stored && flag == "--unset" {
+		if _, stored := s.spec.Components[prefix]; stored && (flag == "--unset" || flag == "--unpatch") {
 			return prefix, rest, nil
 		}
 		if len(names) > 0 && !colonIsContent(flag, prefix, argument) {
-			return "", "", hint.With(fmt.Errorf("%s: the package has no component %q", flag, prefix),
-				"%s", strings.TrimSpace(hint.DidYouMean(prefix, names)+" its components are "+strings.Join(names, ", ")))
+			advice := strings.TrimSpace(hint.DidYouMean(prefix, names) + " its components are " + strings.Join(names, ", "))
+			if strings.HasPrefix(flag, "--set") {
+				advice += fmt.Sprintf("; for a key with a colon in it, put the component in front, as in %s:%s:", names[0], prefix)
+			}
+			return "", "", hint.With(fmt.Errorf("%s: the package has no component %q", flag, prefix), "%s", advice)
 		}
 	}
 	switch {
@@ -150,7 +159,7 @@ func valueStub(flag string) string {
 
 // colonIsContent reports whether what looks like a component is the start of a file's name or of a path.
 func colonIsContent(flag, prefix, argument string) bool {
-	if flag == "--values" {
+	if flag == "--values" || flag == "--patch" {
 		_, err := os.Stat(argument)
 		return err == nil
 	}
@@ -208,6 +217,9 @@ func (s *editing) file(path string, table map[string]any) error {
 		return fmt.Errorf("read values: %w", err)
 	}
 	layer, warnings, err := values.Parse(path, data)
+	if err := checkIsValues(path, layer); err != nil {
+		return err
+	}
 	for _, warning := range warnings {
 		s.warnings = append(s.warnings, warning.String())
 	}
@@ -261,30 +273,23 @@ func without(value any, steps []string) (rest any, found bool) {
 }
 
 func (s *editing) store() error {
-	components := map[string]api.ComponentOverride{}
-	maps.Copy(components, s.spec.Components)
 	for key, table := range s.edited {
-		override := components[key]
-		rest, types, err := splitTypes(table, override)
+		rest, types, err := splitTypes(table, s.spec.Components[key])
 		if err != nil {
 			return err
 		}
-		rest, override.NullPaths = values.SplitNulls(rest)
-		override.Values, override.NumberTypes = nil, types
+		rest, nulls := values.SplitNulls(rest)
+		var inline *apiextensionsv1.JSON
 		if len(rest) > 0 {
 			raw, err := values.Encode(rest)
 			if err != nil {
 				return err
 			}
-			override.Values = &apiextensionsv1.JSON{Raw: raw}
+			inline = &apiextensionsv1.JSON{Raw: raw}
 		}
-		components[key] = override
-		if reflect.ValueOf(override).IsZero() {
-			delete(components, key)
-		}
-	}
-	if s.spec.Components = components; len(components) == 0 {
-		s.spec.Components = nil
+		s.spec.EditOverride(key, func(override *api.ComponentOverride) {
+			override.Values, override.NullPaths, override.NumberTypes = inline, nulls, types
+		})
 	}
 	return nil
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
 	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/content/chart"
 	"github.com/kubepkg/kubepkg/internal/install/content/values"
 )
 
@@ -138,6 +139,9 @@ func (r *Resolver) Resolve(ctx context.Context, layers Layers) (*Effective, erro
 	for _, ref := range layers.Override.ValuesFrom {
 		ref.Namespace, ref.Key = cmp.Or(ref.Namespace, layers.Namespace), cmp.Or(ref.Key, api.DefaultValuesKey)
 		stored, err := r.layer(ctx, ref)
+		if err == nil && ref.TargetPath != "" {
+			stored.values, err = withText(result.Values, ref.TargetPath, stored.text)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -155,8 +159,23 @@ func (r *Resolver) Resolve(ctx context.Context, layers Layers) (*Effective, erro
 	return result, nil
 }
 
+// withText returns the values with a text at a path. It starts from all of them, since the path may lead into a list.
+func withText(table map[string]any, path, text string) (map[string]any, error) {
+	table, calls := values.Merge(table), 0
+	err := chart.ParseSetFile(path+"=-", table, func(string) (string, error) {
+		calls++
+		return text, nil
+	})
+	if err != nil || calls != 1 || strings.Contains(strings.ReplaceAll(path, `\=`, ""), "=") {
+		return nil, hint.With(fmt.Errorf("valuesFrom: the targetPath %q is not the path of one value", path), "write one such as auth.password or hosts[0].name")
+	}
+	return table, nil
+}
+
 type layer struct {
-	values   map[string]any
+	values map[string]any
+	// text stands in place of the values for a reference with a targetPath.
+	text     string
 	secret   bool
 	uid      string
 	warnings []string
@@ -217,6 +236,13 @@ func (r *Resolver) layer(ctx context.Context, ref api.ValuesReference) (layer, e
 		return layer{}, err
 	}
 	result := layer{secret: ref.Kind == kindSecret, uid: string(uid)}
+	if ref.TargetPath != "" {
+		if result.text = string(data); result.secret {
+			r.redactor.AddValues(map[string]any{ref.Key: result.text})
+		}
+		r.read[ref] = result
+		return result, nil
+	}
 	table, warnings, err := values.Parse(fmt.Sprintf("%s %s/%s, key %s", ref.Kind, ref.Namespace, ref.Name, ref.Key), data)
 	var mistake *yamlfile.Error
 	if result.secret && errors.As(err, &mistake) {

@@ -1,0 +1,78 @@
+package operator
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/install/state"
+	"github.com/kubepkg/kubepkg/internal/install/store"
+)
+
+const reasonNewVersion = "NewVersion"
+
+// setUpAvailable reports the newer versions of own charts. Nobody has signed for those, so only a person moves to them.
+func (o *operator) setUpAvailable(mgr manager.Manager) error {
+	hasMoved := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		was, _ := e.ObjectOld.(*api.Package)
+		now, _ := e.ObjectNew.(*api.Package)
+		return was.Status.CurrentRevision != now.Status.CurrentRevision
+	}}
+	return builder.ControllerManagedBy(mgr).Named("available").For(&api.Package{}, builder.WithPredicates(hasMoved)).Complete(reconcile.Func(o.reportAvailable))
+}
+
+func (o *operator) reportAvailable(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	// The cache tells which packages need no request at all.
+	var cached api.Package
+	var source api.PackageSource
+	if err := o.cache.Get(ctx, request.NamespacedName, &cached); err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	if err := o.cache.Get(ctx, request.NamespacedName, &source); err != nil || source.OwnChart() == nil && cached.Status.AvailableVersion == "" {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	record, err := o.readRecord(ctx, request.Name)
+	if err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	later := reconcile.Result{RequeueAfter: wait.Jitter(o.ChartInterval, driftSpread)}
+	available, err := o.availableFor(ctx, record)
+	if err != nil {
+		o.Log.Warn("cannot look for a newer chart", "package", record.Name, "cause", err)
+		return later, nil
+	}
+	updated, err := store.UpdateStatus(ctx, o.store, record.Package, func(p *api.Package) { p.Status.AvailableVersion = available })
+	if err == nil && updated != record.Package && available != "" {
+		o.record(record.Package, corev1.EventTypeNormal, reasonNewVersion, "CheckChart", "its chart has the newer version "+available)
+	}
+	return later, client.IgnoreNotFound(err)
+}
+
+func (o *operator) availableFor(ctx context.Context, record *state.Record) (string, error) {
+	running := record.Running()
+	if running.OwnChart() == nil {
+		return "", nil
+	}
+	settings, err := o.store.Settings(ctx)
+	if err != nil {
+		return "", err
+	}
+	sources, err := o.clients.sources(ctx, settings, true)
+	if err != nil {
+		return "", err
+	}
+	defer sources.Close()
+	newer, err := sources.NewerChart(ctx, running, api.DefaultVariant)
+	if newer == nil {
+		return "", err
+	}
+	return newer.Version, nil
+}

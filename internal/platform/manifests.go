@@ -1,0 +1,113 @@
+package platform
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
+	"github.com/kubepkg/kubepkg/internal/artifact"
+	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/content/chart"
+)
+
+func isManifest(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
+}
+
+// readManifestFolder reads the folders below too, but for hidden ones.
+func readManifestFolder(dir string) (artifact.Files, error) {
+	manifests, size := artifact.Files{}, 0
+	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		isHidden := name != "." && strings.HasPrefix(path.Base(name), ".")
+		switch {
+		case err != nil:
+			return fmt.Errorf("read %s: %w", dir, err)
+		case isHidden && entry.IsDir():
+			return fs.SkipDir
+		case describesFolder(path.Base(name)):
+			inner := filepath.Join(dir, path.Dir(name))
+			return hint.With(fmt.Errorf("%s is neither a chart nor plain manifests: the folder %s in it has a %s", dir, inner, path.Base(name)), "name that folder instead")
+		case isHidden || entry.IsDir() || !isManifest(name):
+			return nil
+		}
+		read, err := readManifestFile(dir, name)
+		for _, data := range read {
+			size += len(data)
+		}
+		if maps.Copy(manifests, read); size > artifact.MaxArchiveSize {
+			return fmt.Errorf("%s: %w", dir, &artifact.TooLargeError{Limit: artifact.MaxArchiveSize})
+		}
+		return err
+	})
+	return manifests, err
+}
+
+// readManifestFile returns a file's text under its name, or nothing if it has no document.
+func readManifestFile(dir, name string) (artifact.Files, error) {
+	file := filepath.Join(dir, name)
+	data, err := yamlfile.Read(file)
+	if err != nil {
+		return nil, err
+	}
+	documents, err := yamlfile.Parse(file, data)
+	if err != nil && bytes.Contains(data, []byte("{{")) {
+		err = hint.With(err, "manifests are no templates; a chart needs a Chart.yaml")
+	}
+	if err != nil || len(documents) == 0 {
+		return nil, err
+	}
+	for _, document := range documents {
+		if err := checkManifest(document); err != nil {
+			return nil, err
+		}
+	}
+	return inPieces(name, yamlfile.Text(data))
+}
+
+func checkManifest(document yamlfile.Document) error {
+	refuse := func(message, remedy string) error {
+		return &yamlfile.Error{Position: document.Position, Message: message, Remedy: remedy}
+	}
+	kind := document.Field("kind")
+	switch {
+	case kind == "" || document.Field("apiVersion") == "":
+		return refuse("this is neither a chart nor a manifest: a Kubernetes object has an apiVersion and a kind, and a chart's folder has a Chart.yaml",
+			"move the file out of the folder, or name only the folder or the file that has the manifests")
+	case document.Field("sops", "mac") != "":
+		return refuse("this manifest is encrypted with sops, and its cipher text would be applied", "decrypt it first, with `sops decrypt`")
+	case slices.Contains([]string{"Package", "PackageSource", "Repository"}, kind) && strings.Contains(document.Field("apiVersion"), "kubepkg."):
+		return refuse(fmt.Sprintf("this is a %s, which describes packages and is none", kind), "apply it with `kubepkg apply -f "+hint.Word(document.File)+"`")
+	case document.Field("metadata", "name")+document.Field("metadata", "generateName") == "" && !strings.HasSuffix(kind, "List"):
+		return refuse(fmt.Sprintf("this %s has no name", kind), "give it a metadata.name")
+	}
+	return nil
+}
+
+// inPieces gives each document a file of its own, where Helm would find them too large for one.
+func inPieces(name string, text []byte) (artifact.Files, error) {
+	if int64(len(text)) <= chart.MaxFileSize() {
+		return artifact.Files{name: text}, nil
+	}
+	pieces, documents := artifact.Files{}, utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
+	for {
+		document, err := documents.Read()
+		if errors.Is(err, io.EOF) {
+			return pieces, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		pieces[fmt.Sprintf("%s.%05d", name, len(pieces)+1)] = document
+	}
+}
