@@ -21,15 +21,13 @@ func TestPatchesReachObjectsAndHooks(t *testing.T) {
   patch: {metadata: {labels: {team: `+team+`}}}
 - target: {kind: Deployment, name: db}
   patch: |
-    - {op: add, path: /spec/minReadySeconds, value: 0}
     - {op: add, path: /spec/revisionHistoryLimit, value: 3}`)
 		}
 		sidecar := w.Write("sidecar.yaml", "{apiVersion: apps/v1, kind: Deployment, metadata: {name: db}, spec: {template: {spec: {containers: [{name: proxy, image: example.test/proxy}]}}}}")
 		w.OK("install", "db", "--patch", patches("a"), "--patch", sidecar, "--yes")
 		deployment := w.Object(deploymentKind, "db")
 		deployment.Has("3", "spec", "revisionHistoryLimit")
-		deployment.Has("example.test/app:1.0.0", "spec", "template", "spec", "containers", "app", "image")
-		deployment.Has("example.test/proxy", "spec", "template", "spec", "containers", "proxy", "image")
+		kubetest.Says(w.T, deployment.Field("spec", "template", "spec", "containers"), "example.test/app:1.0.0", "example.test/proxy")
 		w.Object(jobKind, "migrate").Has("a", "metadata", "labels", "team")
 		w.OK("drift", "--exit-code")
 		w.OK("plan", "db", "--patch", patches("a"), "--exit-code")
@@ -104,7 +102,7 @@ spec:
 	deployment.Patch(`{"spec": {"strategy": {"type": "RollingUpdate"}}}`)
 	w.ConfigMap("db").Patch(`{"data": {"values": "mine"}}`)
 	w.OK("drift").StdoutHas("spec.strategy.type", "data.values").Omits("image", "data.version")
-	deployment.Patch(`{"spec": {"strategy": {"type": "Recreate", "rollingUpdate": null}, "template": {"metadata": {"labels": {"app": "db"}}}}}`)
+	deployment.Patch(`{"spec": {"strategy": {"type": "Recreate", "rollingUpdate": null}}}`)
 	w.OK("drift", "--fix", "--yes")
 	runsVersion(w, "db", "mine")
 
@@ -132,9 +130,9 @@ func TestAChartsTestsRun(t *testing.T) {
 		kubetest.Job("first", "helm.sh/hook: test, helm.sh/hook-delete-policy: hook-succeeded", ""),
 		kubetest.Job("second", "helm.sh/hook: test", `{{ if .Values.fail }}sim.test/fail: "true"{{ end }}`))), fixture.Package{Name: "untested"})
 	w.OK("install", "db", "untested", "--yes")
-	w.Object(jobKind, "second").IsAbsent()
+	kubetest.Omits(t, w.Tool("kubectl", "get", "jobs", "--namespace", w.ID).Stdout, "first", "second")
 	w.OK("test", "db").StdoutHas("passed  Job %ID%/first", "passed  Job %ID%/second")
-	w.Object(jobKind, "first").IsAbsent()
+	w.Tool("kubectl", "get", "jobs", "--namespace", w.ID).StdoutHas("second").Omits("first")
 	w.OK("install", "db", "--set", "fail=true", "--yes")
 	w.Fails("test", "db").StdoutHas("passed  Job %ID%/first", "failed  Job %ID%/second")
 	kubetest.Is(t, w.Releases()["db"], "{2 deployed}")

@@ -332,7 +332,7 @@ func TestALeftoverThatAHookHasMadeItsOwnStays(t *testing.T) {
 	kept := uidsKept(w.Object(claimKind, "data"))
 	w.OK("install", "db@2", "--yes")
 	w.OK("install", "db@3", "--yes")
-	changes(w, "ConfigMap db", "PersistentVolumeClaim data", "remove", "db", "--yes")
+	changes(w, "ConfigMap db", "PersistentVolumeClaim data (data)", "remove", "db", "--yes")
 	kept()
 	w.Object(claimKind, "data").Lacks("metadata", "deletionTimestamp")
 }

@@ -35,7 +35,8 @@ func TestTheQuickStart(t *testing.T) {
 	w.Must(err)
 	program := w.Command()
 	script := fmt.Sprintf("kubepkg() { %q %s \"$@\"; }\nkubectl() { %q \"$@\"; }\nREGISTRY=%s\n", program.Path, program.Args[1], tools.Need(t, "kubectl"), fixture.Host(w.Repo.Registry))
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
+	// The README's own commands come first, as a reader meets them.
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(readme)+string(page), -1) {
 		if !strings.HasPrefix(block[1], "make ") {
 			script += block[1]
 		}

@@ -90,8 +90,8 @@ spec:
 `)
 	const from = " --repo sources --allow-unsigned"
 	for line, want := range map[string]string{
-		"search DATABASE": `NAME  VERSION        REPOSITORY  DESCRIPTION
-shop  1.0.0 build 2  sources     A shop \x1b[31mon a database
+		"search DATABASE": `NAME  VERSION        REPOSITORY         DESCRIPTION
+shop  1.0.0 build 2  sources, unsigned  A shop \x1b[31mon a database
 `,
 		"show shop": `shop 1.0.0 build 2
   A shop \x1b[31mon a database

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/rig/fixture"
 	"github.com/kubepkg/kubepkg/internal/rig/kubetest"
 	"github.com/kubepkg/kubepkg/internal/rig/world"
@@ -96,7 +97,7 @@ func TestAnObjectWithoutHelmsMarksIsStillTheReleases(t *testing.T) {
 	w.OK("install", "db@2", "--yes")
 	kept()
 	runner.Lacks("metadata", "annotations", "helm.sh/hook")
-	runner.Lacks("metadata", "annotations", "kubepkg.dev/taken-at")
+	kubetest.Omits(t, runner.Get().GetAnnotations(), release.AnnotationTakenAt)
 	w.ConfigMap("db").Has("db", "metadata", "annotations", "meta.helm.sh/release-name")
 	w.OK("install", "db@3", "--yes")
 	runner.Has("pre-install,pre-upgrade", "metadata", "annotations", "helm.sh/hook")

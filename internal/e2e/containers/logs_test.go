@@ -50,6 +50,11 @@ func TestAFailureShowsTheLog(t *testing.T) {
 	kubetest.Omits(t, stored("packages.%GROUP%"), "gave up")
 	w.OK("remove", "again", "web", "--yes")
 
+	w.Offer(chart("tested", `{apiVersion: batch/v1, kind: Job, metadata: {name: check, annotations: {helm.sh/hook: test, helm.sh/hook-delete-policy: hook-failed}},
+  spec: {backoffLimit: 0, template: `+crashingPod(t, "Never", "containers", "check gave up")+"}}"))
+	w.OK("install", "tested", "--yes")
+	w.Fails("test", "tested").StdoutHas("failed  Job", logOf("check")).Omits(secret, "\x1b")
+
 	operator := w.Start(strings.Fields("operator run --metrics-bind-address 0 --health-probe-bind-address 0 --retry-backoff 1h --retry-backoff-max 1h")...)
 	operator.AwaitStderr(`"leading"`)
 	w.Fails("install", "once", "--yes").StderrHas("The operator applies the plan", logOf("once")).Omits(secret, "\x1b")

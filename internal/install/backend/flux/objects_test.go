@@ -98,7 +98,7 @@ func TestComposedRecordsStayAsReleased(t *testing.T) {
 func TestARepositorysCredentialsAreNotWrittenOut(t *testing.T) {
 	input := &content.Input{}
 	input.Component = api.Component{Install: &api.Install{}, Chart: &api.Chart{Repository: "https://user:hunter2@charts.test", Name: "web", Version: "1.0.0"}}
-	_, _, err := composeRecord(input, api.DefaultGroup, location{})
+	_, _, err := composeRecord(input, api.DefaultGroup, location{}, false)
 	Says(t, err, "will not write a Helm repository's credentials")
 	Omits(t, err, "hunter2")
 }
