@@ -77,7 +77,9 @@ func TestScenarioFinalizer(t *testing.T) {
 		"crds/crd.yaml":         kubetest.WidgetCRD(""),
 		"templates/widget.yaml": "{apiVersion: $NS.test/v1, kind: Widget, metadata: {name: one, finalizers: [example.test/cleanup]}}",
 		"templates/job.yaml":    kubetest.Job("broken", "", kubetest.Failing),
-		"templates/role.yaml":   "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: operator}}",
+		"templates/role.yaml":   "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: operator}, rules: [{apiGroups: [$NS.test], resources: [widgets], verbs: ['*']}]}",
+		"templates/binding.yaml": "{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: operator}, " +
+			"roleRef: {kind: Role, name: operator}, subjects: [{kind: ServiceAccount, name: default}]}",
 	})
 	operator.Components[0].Workload = true
 	w.Offer(operator)

@@ -130,7 +130,7 @@ func TestAChartsTestsRun(t *testing.T) {
 		kubetest.Job("first", "helm.sh/hook: test, helm.sh/hook-delete-policy: hook-succeeded", ""),
 		kubetest.Job("second", "helm.sh/hook: test", `{{ if .Values.fail }}sim.test/fail: "true"{{ end }}`))), fixture.Package{Name: "untested"})
 	w.OK("install", "db", "untested", "--yes")
-	kubetest.Omits(t, w.Tool("kubectl", "get", "jobs", "--namespace", w.ID).Stdout, "first", "second")
+	kubetest.Is(t, w.Tool("kubectl", "get", "jobs", "--namespace", w.ID).Stdout, "")
 	w.OK("test", "db").StdoutHas("passed  Job %ID%/first", "passed  Job %ID%/second")
 	w.Tool("kubectl", "get", "jobs", "--namespace", w.ID).StdoutHas("second").Omits("first")
 	w.OK("install", "db", "--set", "fail=true", "--yes")

@@ -141,7 +141,7 @@ func TestADeleteHookGuardsAReleaseWhoseUpgradeFailed(t *testing.T) {
 	w.Fails("install", "db", "--yes", "--set", "fail=true")
 	w.Fails("remove", "db", "--yes").StdoutHas("pre-delete Job %ID%/backup").StderrHas("pre-delete hook")
 	intact()
-	follow(w, w.Fails("remove", "db", "--yes"), "kubepkg", "--yes")
+	follow(w, w.Fails("remove", "db", "--yes"), "kubepkg", "--yes", "--keep-data")
 	intact()
 }
 

@@ -22,7 +22,7 @@ func TestLinkedAsKubectlPkgItIsAPlugin(t *testing.T) {
 		return w.Launch(cmd).Wait()
 	}
 	kubectl("install", "shop", "--yes").Exits(0).StderrHas("shop: ready")
-	kubectl("install", "--help").Exits(0).StdoutHas("kubectl pkg install NAME", "kubectl pkg install cert-manager").Omits("  kubepkg install")
+	kubectl("install", "--help").Exits(0).StdoutHas("kubectl pkg install (NAME", "kubectl pkg install cert-manager").Omits("  kubepkg install")
 	kubectl("remove", "db").Exits(1).StderrHas("`kubectl pkg remove shop db`")
 	kubectl("status").Exits(2).StderrHas("`kubectl pkg status --help`")
 	w.ConfigMap("shop").Delete()
