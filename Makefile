@@ -51,8 +51,8 @@ test-race: ## Run the unit tests, and the operator's and the runner's end-to-end
 sweep: ## Stop the CLI, and the operator, at every write of an install, an upgrade, a rollback and a removal
 	$(RIG)/cluster go test -count=1 -parallel 4 -timeout 2h -v -run 'TestACrashAtAnyWrite|TestRandomFaults' ./internal/e2e -sweep
 
-real-charts: ## Install each chart in KUBEPKG_TEST_DATA from a Helm repository, a registry and its archive, and compare with helm
-	go test -count=1 -timeout 1h -v -run '^TestRealChartsFromEveryOrigin$$' ./internal/e2e -charts
+real-charts: ## Install each chart in KUBEPKG_TEST_DATA from a Helm repository, a registry and its archive, compare with helm, and import them all
+	go test -count=1 -timeout 1h -v -run '^Test(RealChartsFromEveryOrigin|ARealPlatformMovesIn)$$' ./internal/e2e -charts
 
 walk: ## Take 250 random STEPS from each of 20 SEEDS (SEED= picks the first, RELEASED=1 the released kubepkg, REPLAY=FILE a failure's steps)
 	$(RIG)/cluster go test -count=1 -parallel 4 -timeout 6h -v -run '^Test$(if $(REPLAY),Replay,Walk)$$' ./internal/e2e/walk \

@@ -28,6 +28,8 @@ const (
 	AnnotationRemoval = "kubepkg.dev/removal"
 	// AnnotationNoHooks, if true on a Package that is deleted, removes it without its charts' hooks.
 	AnnotationNoHooks = "kubepkg.dev/remove-without-hooks"
+	// AnnotationEnvironment names the environment of the platform file that a Package was made from.
+	AnnotationEnvironment = "kubepkg.dev/environment"
 	// LabelOwner names the `apply --owner` that made an object.
 	LabelOwner = "kubepkg.dev/owner"
 

@@ -2,6 +2,7 @@ package api
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 )
 
@@ -21,6 +22,10 @@ type ChartTrust struct {
 	// PGPKey has signed the chart's provenance file, and CosignKey its manifest in a registry. Both are public keys.
 	PGPKey    []byte `json:"pgpKey,omitempty"`
 	CosignKey string `json:"cosignKey,omitempty"`
+	// Dependencies has the digests of those that were fetched for a local chart, each under its address and version.
+	Dependencies map[string]string `json:"dependencies,omitempty"`
+	// Bundled says that the signed index of a bundle has pinned the chart.
+	Bundled bool `json:"bundled,omitempty"`
 }
 
 // OwnChart returns the one chart of a source that was made of a chart which a user named, and nil for any other. s may be nil.
@@ -57,3 +62,17 @@ func (s *PackageSource) IsUnsigned() bool {
 
 // IsStored reports whether the chart's archive is stored in the cluster. c may be nil.
 func (c *Chart) IsStored() bool { return c != nil && strings.HasPrefix(c.Repository, "cluster://") }
+
+// StoredValues refers to the Secret that holds what a package's encrypted file decrypts to. The digest is that of the file's MAC.
+func StoredValues(pkg, digest, group string) ValuesReference {
+	return ValuesReference{Kind: "Secret", Namespace: SystemNamespace, Name: fmt.Sprintf("values.%s.%.40s.%s", pkg, strings.TrimPrefix(digest, "sha256:"), group)}
+}
+
+// StoredDigest is the start of the digest that StoredValues was given for a package, or "" for any other reference.
+func (r ValuesReference) StoredDigest(pkg string) string {
+	rest, isStored := strings.CutPrefix(r.Name, "values."+pkg+".")
+	if digest, _, _ := strings.Cut(rest, "."); isStored && r.Namespace == SystemNamespace && len(digest) == 40 {
+		return digest
+	}
+	return ""
+}

@@ -96,6 +96,8 @@ type PackageSpec struct {
 	Repository string `json:"repository,omitempty"`
 	// Packages and capabilities among its requirements to go without.
 	IgnoreDependencies []string `json:"ignoreDependencies,omitempty"`
+	// Further requirements, each NAME[@CONSTRAINT] or a capability, that must be ready first.
+	Needs []string `json:"needs,omitempty"`
 	// Overrides, by component name or else by release name.
 	Components map[string]ComponentOverride `json:"components,omitempty"`
 	// How a change is applied.

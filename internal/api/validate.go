@@ -40,8 +40,15 @@ func ParseVersion(version string) (*semver.Version, error) {
 type faults []error
 
 func (f *faults) add(field, format string, args ...any) {
-	*f = append(*f, fmt.Errorf("%s: %s", field, fmt.Sprintf(format, args...)))
+	*f = append(*f, &FieldError{Field: field, Message: fmt.Sprintf(format, args...)})
 }
+
+// FieldError is one fault of a spec.
+//
+// +kubebuilder:object:generate=false
+type FieldError struct{ Field, Message string }
+
+func (e *FieldError) Error() string { return e.Field + ": " + e.Message }
 
 func (f *faults) oneOf(field, value string, allowed ...string) {
 	if value != "" && !slices.Contains(allowed, value) {
@@ -77,6 +84,12 @@ func (s *PackageSpec) Validate() error {
 	f.constraint("spec.version", s.Version)
 	f.oneOf("spec.crdPolicy", string(s.CRDPolicy), string(CRDsRetain), string(CRDsDelete))
 	f.oneOf("spec.drift", string(s.Drift), string(DriftIgnore), string(DriftReport), string(DriftCorrect))
+	f.oneOf("spec.dataPolicy", string(s.DataPolicy), string(DataRetain), string(DataDelete))
+	for _, need := range s.Needs {
+		if _, err := ParseNeed(need); err != nil {
+			f.add("spec.needs", "%v", err)
+		}
+	}
 	if s.HistoryLimit() < 1 {
 		f.add("spec.revisionHistoryLimit", "must be at least 1")
 	}

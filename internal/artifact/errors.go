@@ -30,7 +30,7 @@ func (e *StatusError) Is(target error) bool {
 // Hint is the next step.
 func (e *StatusError) Hint() string {
 	if e.Code == http.StatusUnauthorized || e.Code == http.StatusForbidden {
-		return "give credentials for this server: in the Repository's secretRef, or with `helm repo add --username`"
+		return "give credentials for this server: in the Repository's secretRef, or with `helm repo add --username`; the operator has no logins of yours, so it cannot fetch a chart that you name from such a Helm repository"
 	}
 	return ""
 }
@@ -67,3 +67,9 @@ func registryError(host string, err error) error {
 
 // ErrNoTLS means that a registry answered a TLS request in plain HTTP.
 var ErrNoTLS = errors.New("the registry does not speak TLS")
+
+// absent is fs.ErrNotExist in other words.
+type absent string
+
+func (e absent) Error() string        { return string(e) }
+func (e absent) Is(target error) bool { return target == fs.ErrNotExist }

@@ -33,12 +33,21 @@ type CreateOptions struct {
 	Images []string
 	// PinnedOnly leaves out the images that charts render and no package pins.
 	PinnedOnly bool
+	// Own, if set, puts all packages into one new index, which stands in for their repositories. The caller has found their images.
+	Own *OwnIndex
 	// Since, if set, is a bundle that is imported already. What it has is left out.
 	Since *Bundle
 	Now   time.Time
 	Meter Meter
 	// Warn is called from any goroutine.
 	Warn func(string)
+}
+
+// OwnIndex is one that the maker of a bundle signs.
+type OwnIndex struct {
+	// Name tells it from the maker's others. An import refuses an index that is older than the last of its name.
+	Name string
+	Keys []trust.PrivateKey
 }
 
 // creation is a bundle being planned. Everything but charts and layers is in memory before a byte is written.
@@ -115,7 +124,7 @@ func (c *creation) addPackages(ctx context.Context) error {
 	group.SetLimit(concurrentBlobs)
 	for i, p := range c.Packages {
 		group.Go(func() (err error) {
-			if results[i], err = fetchPackage(fetching, c.Sources, p); err != nil {
+			if results[i], err = fetchPackage(fetching, c.Sources, p, c.Own == nil); err != nil {
 				return fmt.Errorf("package %s: %w", p.Source.Name, err)
 			}
 			return nil
@@ -161,7 +170,7 @@ func (c *creation) addPackages(ctx context.Context) error {
 	return nil
 }
 
-func fetchPackage(ctx context.Context, from *sources.Set, p sbom.Package) (result fetched, err error) {
+func fetchPackage(ctx context.Context, from *sources.Set, p sbom.Package, render bool) (result fetched, err error) {
 	spec := &p.Source.Spec
 	if result.client, err = from.Fetcher(ctx, p.Source); err != nil {
 		return result, err
@@ -185,6 +194,9 @@ func fetchPackage(ctx context.Context, from *sources.Set, p sbom.Package) (resul
 			result.charts[*component.Chart] = int64(len(tgz))
 		}
 		result.hasTree = result.hasTree || component.Chart == nil
+		if !render {
+			continue
+		}
 		loaded, err := installcontent.Chart(ctx, result.client, spec, variant, component)
 		if err != nil {
 			return result, err
@@ -206,7 +218,7 @@ func (c *creation) addChart(ctx context.Context, client *artifact.Client, chart 
 		return
 	}
 	c.manifest.Charts = append(c.manifest.Charts, chart)
-	if c.Since != nil && slices.Contains(c.Since.Charts, chart) {
+	if c.Since != nil && slices.Contains(c.Since.Charts, chart) && !chart.IsStored() {
 		c.since.Charts = append(c.since.Charts, chart)
 		return
 	}
@@ -217,6 +229,9 @@ func (c *creation) addChart(ctx context.Context, client *artifact.Client, chart 
 }
 
 func (c *creation) addRepositories(ctx context.Context) error {
+	if c.Own != nil {
+		return c.addOwnIndex()
+	}
 	stack, err := c.Sources.Stack(ctx)
 	if err != nil {
 		return err
@@ -238,26 +253,18 @@ func (c *creation) addRepositories(ctx context.Context) error {
 		}
 		if layer.Index == "" {
 			c.Warn(fmt.Sprintf("%s is a directory, so the bundle gets an unsigned index of it", r.URL))
-			if files[artifact.IndexName], err = indexOf(packages); err != nil {
+			text, err := indexOf(packages, trust.Dates{})
+			if err != nil {
 				return err
 			}
+			files[artifact.IndexName] = contentOf(text)
 		}
 		for _, expiry := range layer.Trust.Expiries {
 			if warning := expiry.Warning(time.Now()); warning != "" {
 				c.Warn(fmt.Sprintf("repository %s: %s; after that, the bundle needs --allow-expired", layer.Name, warning))
 			}
 		}
-		r.Files = slices.Sorted(maps.Keys(files))
-		for name, file := range files {
-			c.files[repositoryPath(r.Name)+"/"+name] = file
-		}
-		c.manifest.Repositories = append(c.manifest.Repositories, r)
-		for _, p := range packages {
-			spec := &p.Source.Spec
-			c.manifest.Packages = append(c.manifest.Packages, Package{
-				Name: p.Source.Name, Version: spec.Version, Build: spec.Build, Repository: r.Name, Digest: p.Source.Annotations[api.AnnotationSpecDigest],
-			})
-		}
+		c.addRepository(r, files, packages)
 	}
 	if len(unsigned) > 0 && len(unsigned) < len(c.manifest.Repositories) {
 		c.Warn(fmt.Sprintf("no key can verify this bundle, since it mixes signed repositories with the unsigned %s; sign that, or bundle it apart", strings.Join(unsigned, ", ")))
@@ -265,23 +272,47 @@ func (c *creation) addRepositories(ctx context.Context) error {
 	return nil
 }
 
-// indexOf makes the index that a directory lacks, and gives its sources the digests that they have in it.
-func indexOf(packages []sbom.Package) (content, error) {
-	index := &repo.Index{Packages: map[string]*repo.Package{}}
+func (c *creation) addRepository(r Repository, files map[string]content, packages []sbom.Package) {
+	r.Files = slices.Sorted(maps.Keys(files))
+	for name, file := range files {
+		c.files[repositoryPath(r.Name)+"/"+name] = file
+	}
+	c.manifest.Repositories = append(c.manifest.Repositories, r)
+	for _, p := range packages {
+		spec := &p.Source.Spec
+		c.manifest.Packages = append(c.manifest.Packages, Package{
+			Name: p.Source.Name, Version: spec.Version, Build: spec.Build, Repository: r.Name, Digest: p.Source.Annotations[api.AnnotationSpecDigest],
+		})
+	}
+}
+
+func (c *creation) addOwnIndex() error {
+	text, err := indexOf(c.Packages, trust.Dates{Generated: c.manifest.Created})
+	if err != nil {
+		return err
+	}
+	signature, err := trust.SignIndex(text, c.Own.Keys...)
+	files := map[string]content{artifact.IndexName: contentOf(text), artifact.IndexName + ".sig": contentOf(signature)}
+	c.addRepository(Repository{Name: "platform", URL: "platform/" + c.Own.Name}, files, c.Packages)
+	return err
+}
+
+// indexOf makes the index that a directory or a platform lacks, and gives its sources the digests that they have in it.
+func indexOf(packages []sbom.Package, dates trust.Dates) ([]byte, error) {
+	index := &repo.Index{Dates: dates, Packages: map[string]*repo.Package{}}
 	for _, p := range packages {
 		source := p.Source
 		if source.Spec.Version == "" {
-			return content{}, fmt.Errorf("%s has no spec.version, which a bundle needs", source.Name)
+			return nil, fmt.Errorf("%s has no spec.version, which a bundle needs", source.Name)
 		}
 		entry, err := repo.EntryOf(&source.Spec, source.Annotations)
 		if err != nil {
-			return content{}, err
+			return nil, err
 		}
 		source.Annotations[api.AnnotationSpecDigest] = entry.Digest
 		index.Packages[source.Name] = &repo.Package{Description: source.Annotations[api.AnnotationDescription], Versions: []repo.Entry{entry}}
 	}
-	text, err := index.Marshal()
-	return contentOf(text), err
+	return index.Marshal()
 }
 
 func (c *creation) addLists(context.Context) error {

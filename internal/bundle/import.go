@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/atomicfile"
 	"github.com/kubepkg/kubepkg/internal/hint"
@@ -60,6 +61,8 @@ func (b *Bundle) importAll(ctx context.Context, o ImportOptions) (*Imported, err
 		return nil, hint.With(fmt.Errorf("no signed package pins these images, so anyone could have put them there: %s", strings.Join(unpinned, ", ")),
 			"pass --allow-unpinned-images to import them all the same, or make the bundle with --pinned-only")
 	}
+	// Local content has no place in a registry. apply stores it in the cluster.
+	c.charts = slices.DeleteFunc(c.charts, func(chart api.Chart) bool { return chart.IsStored() })
 	m := &mirror{Bundle: b, contents: c, client: o.Client, prefix: o.Mirror, meter: o.Meter}
 	for _, step := range []func(context.Context) error{m.checkTags, m.survey, m.pushBlobs, m.pushManifests, m.pushCharts, m.pushTags} {
 		if err := step(ctx); err != nil {

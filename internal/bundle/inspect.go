@@ -55,7 +55,9 @@ func (b *Bundle) MirrorRepositories(mirror string) ([]string, error) {
 	_, root, _ := strings.Cut(strings.TrimPrefix(mirror, "oci://"), "/")
 	names := []string{}
 	for _, chart := range b.Charts {
-		names = append(names, path.Join(root, artifact.MirrorPath(chart.Repository), artifact.MirrorPath(chart.Name)))
+		if !chart.IsStored() {
+			names = append(names, path.Join(root, artifact.MirrorPath(chart.Repository), artifact.MirrorPath(chart.Name)))
+		}
 	}
 	for _, it := range items {
 		names = append(names, path.Join(root, artifact.MirrorPath(it.ref.Name())))

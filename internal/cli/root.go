@@ -13,6 +13,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/cli/fleetcmd"
 	"github.com/kubepkg/kubepkg/internal/cli/operatorcmd"
 	"github.com/kubepkg/kubepkg/internal/cli/pkgcmd"
+	"github.com/kubepkg/kubepkg/internal/cli/platformcmd"
 	"github.com/kubepkg/kubepkg/internal/cli/rendercmd"
 	"github.com/kubepkg/kubepkg/internal/cli/repocmd"
 	"github.com/kubepkg/kubepkg/internal/cli/trustcmd"
@@ -43,12 +44,14 @@ what each one needs, shows the plan, and applies it in the right order.`,
 	root.AddGroup(
 		&cobra.Group{ID: app.GroupPackages, Title: "Change packages:"},
 		&cobra.Group{ID: app.GroupInspect, Title: "Look at packages:"},
+		&cobra.Group{ID: app.GroupPlatform, Title: "A platform in one file, for apply:"},
 		&cobra.Group{ID: app.GroupPublish, Title: "Repositories and publishing:"},
 		&cobra.Group{ID: app.GroupClusters, Title: "Air gaps, the operator and fleets:"},
 	)
 	root.AddCommand(slices.Concat(
 		[]*cobra.Command{newVersionCmd(env), newCRDsCmd(env)},
 		pkgcmd.Commands(env),
+		platformcmd.Commands(env),
 		checkcmd.Commands(env),
 		rendercmd.Commands(env),
 		repocmd.Commands(env),

@@ -39,6 +39,12 @@ func publishCharts(w *world.World, name string, c fixture.Component, versions ..
 	}
 }
 
+// republish gives a version other content in the Helm repository.
+func republish(w *world.World, name, version string, c fixture.Component) {
+	_, err := w.Repo.ServeCharts("helm", packed(w, name, version, c))
+	w.Must(err)
+}
+
 func writeArchive(w *world.World, file string, tgz []byte) string {
 	w.T.Helper()
 	w.Must(os.WriteFile(w.Path(file), tgz, 0o600))

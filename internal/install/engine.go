@@ -18,6 +18,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/adopt"
 	"github.com/kubepkg/kubepkg/internal/install/backend/helm"
 	"github.com/kubepkg/kubepkg/internal/install/intent"
+	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/observe"
 	"github.com/kubepkg/kubepkg/internal/install/plan"
 	"github.com/kubepkg/kubepkg/internal/install/release"
@@ -47,7 +48,7 @@ type Charts interface {
 	// Learn is plan.Input's. The next Offer has what was learned.
 	Learn(target *intent.Target, apis plan.APIs) bool
 	// Reread makes the local content that a source names available again.
-	Reread(ctx context.Context, source *api.PackageSource)
+	Reread(ctx context.Context, source *api.PackageSource) error
 }
 
 // Engine plans and applies.
@@ -56,6 +57,10 @@ type Engine struct {
 	Store   *store.Store
 	Sources Sources
 	Charts  Charts
+	// Imagined, if set, is what charts are rendered for where there is no Store.
+	Imagined *kube.Cluster
+	// Review makes plans that are only shown, for a user who may have no other right than to read.
+	Review bool
 }
 
 // Plan works out what a request takes. The plan's Err says whether it can be applied.
@@ -98,7 +103,9 @@ func (e *Engine) PlanRollback(ctx context.Context, rollback intent.Rollback) (*p
 // Load makes a saved plan again, or returns a *state.StaleError.
 func (e *Engine) Load(ctx context.Context, saved *plan.Saved) (*plan.Plan, error) {
 	for _, change := range saved.Changes {
-		e.Charts.Reread(ctx, change.Target.Source)
+		if err := e.Charts.Reread(ctx, change.Target.Source); err != nil {
+			return nil, err
+		}
 	}
 	return plan.Load(ctx, saved, e.Store, e.Sources, e.Sources)
 }
@@ -117,9 +124,12 @@ func (e *Engine) Outdated(ctx context.Context) (map[string]intent.Update, error)
 
 // observe reads what a request's intents are made from.
 func (e *Engine) observe(ctx context.Context, request intent.Request) (in intent.Input, err error) {
-	in = intent.Input{State: &state.State{}, Catalog: e.Sources, Offline: e.Store == nil}
+	in = intent.Input{State: &state.State{}, Catalog: e.Sources, Offline: e.Store == nil, Review: e.Review}
 	if in.Offline {
-		return in, nil
+		if e.Imagined != nil {
+			in.State.ServedAPIs, err = observe.ImaginedAPIs(ctx, e.Imagined)
+		}
+		return in, err
 	}
 	if len(request.Wants) > 0 {
 		// Both are needed later and are cached, errors included. Reading them now saves two round trips.
@@ -171,8 +181,13 @@ func (e *Engine) planRequest(ctx context.Context, asked intent.Request, amend fu
 }
 
 func (e *Engine) build(ctx context.Context, set *intent.Set, learn func(*intent.Target, plan.APIs) bool) (*plan.Plan, error) {
-	if e.Store == nil {
+	if e.Store == nil && e.Imagined != nil {
+		return plan.Imagine(ctx, plan.Input{Set: set, Fetchers: e.Sources, Learn: learn}, e.Imagined)
+	} else if e.Store == nil {
 		return plan.Offline(set)
+	}
+	if e.Review {
+		return plan.Build(ctx, plan.Input{Set: set, Store: e.Store, Fetchers: e.Sources, Learn: learn, Review: true})
 	}
 	set.Warnings = slices.Concat(state.UnreadWarnings(set.State.Installed()...), set.Warnings, e.impersonationWarnings(ctx, set.Settings))
 	return plan.Build(ctx, plan.Input{Set: set, Store: e.Store, Fetchers: e.Sources, Learn: learn})

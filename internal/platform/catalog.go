@@ -24,6 +24,11 @@ type own struct {
 	moves bool
 	// named says that the command line gives the chart's location, and not only the package's name.
 	named bool
+	// trust is what is given for its chart, and digest what its archive must have, or "".
+	trust  Trust
+	digest string
+	// declared says that a platform file has it. Its digest is then the lock's.
+	declared bool
 }
 
 // catalog hides the repositories' packages that have the name of an own one.

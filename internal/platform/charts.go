@@ -55,16 +55,18 @@ type Charts struct {
 	requireSigned bool
 
 	listings sync.Map // of []string, by api.Chart
-	fetched  map[fetch]pinned
-	agreed   map[string]bool
-	learned  map[lesson]plan.APIs
+	fetched  sync.Map // of pinned, by fetch
+	// asking guards agreed, and lets only one question be put at a time.
+	asking  sync.Mutex
+	agreed  map[string]bool
+	learned map[lesson]plan.APIs
 }
 
 type lesson struct{ pkg, chartDigest string }
 
 // New makes no request.
 func New(set *sources.Set, options Options) *Charts {
-	return &Charts{sources: set, options: options, fetched: map[fetch]pinned{}, agreed: map[string]bool{}, learned: map[lesson]plan.APIs{}}
+	return &Charts{sources: set, options: options, agreed: map[string]bool{}, learned: map[lesson]plan.APIs{}}
 }
 
 // Learn notes the APIs of a rendered chart, and reports whether that is news.
@@ -110,7 +112,7 @@ func isHandWritten(record *state.Record) bool {
 
 // ownOf starts from what a package runs. The stored source may have newer annotations than the revision's copy.
 func (c *Charts) ownOf(record *state.Record) *own {
-	o, source := &own{definition: definition{name: record.Name}, record: record}, record.Running()
+	o, source := &own{definition: definition{name: record.Name}, record: record, trust: c.options.Trust}, record.Running()
 	if source.OwnChart() != nil {
 		if record.Source.OwnChart() != nil && api.EqualJSON(&record.Source.Spec, &source.Spec) {
 			source = record.Source

@@ -2,7 +2,6 @@ package platform
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"strings"
 
@@ -10,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubepkg/kubepkg/internal/api"
-	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/plan"
 )
 
@@ -39,6 +37,8 @@ type pinned struct {
 	origin            string
 	trust             api.ChartTrust
 	description, home string
+	// encrypted are the files of its manifests that sops has written. They are known only where the archive was read.
+	encrypted map[string][]byte
 }
 
 // source makes the PackageSource of a version. What the user needs comes first, and then the order that the chart's objects call for.
@@ -68,11 +68,16 @@ func (d definition) source(p pinned) *api.PackageSource {
 	} else {
 		source.Annotations[api.AnnotationPlainHTTP] = d.plainHTTP
 	}
-	if !keysOf(p.trust).any() {
+	if !keysOf(p.trust).any() && !p.trust.Bundled {
 		source.Annotations[api.AnnotationUnsigned] = "true"
 	}
 	maps.DeleteFunc(source.Annotations, func(_, value string) bool { return value == "" })
 	return source
+}
+
+// SourceOf is the PackageSource of a chart that needs nothing.
+func SourceOf(name, namespace string, chart api.Chart, plainHTTP []string) *api.PackageSource {
+	return definition{name: name, namespace: namespace, plainHTTP: strings.Join(plainHTTP, ",")}.source(pinned{chart: chart, version: packageVersion(chart.Version), origin: chart.Repository})
 }
 
 // partsOf is the inverse of definition.source.
@@ -107,19 +112,4 @@ func packageVersion(chartVersion string) string {
 		return chartVersion
 	}
 	return loose.String()
-}
-
-// ParseNeed reads NAME[@CONSTRAINT], or a capability such as api:cert-manager.io/v1.
-func ParseNeed(text string) (api.Requirement, error) {
-	if strings.Contains(text, ":") {
-		return api.Requirement{Capability: text}, nil
-	}
-	name, constraint, constrained := strings.Cut(text, "@")
-	if err := api.ValidateName(name); err != nil {
-		return api.Requirement{}, hint.With(err, "give the name of a package, as `kubepkg list` shows it")
-	}
-	if _, err := semver.NewConstraint(constraint); constrained && (err != nil || constraint == "") {
-		return api.Requirement{}, fmt.Errorf("%q is not a version constraint", constraint)
-	}
-	return api.Requirement{Package: name, Version: constraint}, nil
 }

@@ -5,10 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/content/chart"
@@ -30,6 +34,8 @@ func (r *localReader) packChart(ctx context.Context, dir string) ([]byte, error)
 	if err != nil {
 		return nil, hint.With(fmt.Errorf("read the chart in %s: %w", dir, err), "check the chart with `helm lint`")
 	}
+	// Helm would pack these, and each commit would make a new revision.
+	maps.DeleteFunc(read.Files, func(name string, _ []byte) bool { return strings.HasPrefix(name+"/", ".git/") })
 	missing, stale, err := settleDependencies(read)
 	if err != nil {
 		return nil, fmt.Errorf("the chart in %s: %w", dir, err)
@@ -110,7 +116,7 @@ func (r *localReader) fetchDependency(ctx context.Context, dir string, dependenc
 		return nil, err
 	}
 	origin := artifact.Redact(repository)
-	if err := r.charts.consent(ctx, origin, "it"); err != nil {
+	if err := r.charts.consent(ctx, r.own, origin, "it", "; no signature of a dependency is checked"); err != nil {
 		return nil, err
 	}
 	r.origins = append(r.origins, origin)
@@ -123,6 +129,7 @@ func (r *localReader) fetchDependency(ctx context.Context, dir string, dependenc
 		return nil, fmt.Errorf("%s has no version of it that matches %s", origin, dependency.Version)
 	}
 	tgz, _, err := r.client.Chart(ctx, artifact.ChartRef{Repository: repository, Name: dependency.Name, Version: versions[i]})
+	r.fetched = labels.Merge(r.fetched, labels.Set{fmt.Sprintf("%s/%s %s", origin, dependency.Name, versions[i]): api.Digest(tgz)})
 	return tgz, err
 }
 

@@ -1,8 +1,11 @@
 package platform
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,6 +23,8 @@ type fetch struct {
 	Reference
 	pkg string
 }
+
+const relock = "if you trust the new content, run `kubepkg lock --upgrade %s`"
 
 func isRemote(origin string) bool { return strings.Contains(origin, "://") }
 
@@ -53,17 +58,24 @@ func (c *Charts) list(ctx context.Context, o *own) ([]pinned, error) {
 func (c *Charts) pin(ctx context.Context, o *own, version pinned) (pinned, error) {
 	ref := artifact.ChartRef{Repository: version.chart.Repository, Name: version.chart.Name, Version: version.chart.Version}
 	key := fetch{Reference{Repository: ref.Repository, Name: ref.Name, Constraint: ref.Version}, o.name}
-	if known, fetched := c.fetched[key]; fetched {
-		return known, nil
+	if known, fetched := c.fetched.Load(key); fetched {
+		return known.(pinned), nil
 	}
 	client, err := c.clientFor(ctx, o)
 	if err != nil {
 		return version, err
 	}
+	if o.declared {
+		// So the cache can answer, and a chart that was published again does no harm for as long as it does.
+		ref.Digest = o.digest
+	}
 	tgz, trust, err := c.admit(ctx, o, candidate{
 		what: ref.String(), origin: ref.Repository,
 		fetch: func() ([]byte, error) {
 			tgz, _, err := client.Chart(ctx, ref)
+			if _, differs := errors.AsType[*artifact.MismatchError](err); differs && ref.Digest != "" {
+				err = hint.With(err, relock, o.name)
+			}
 			return tgz, err
 		},
 		provenance: func([]byte) ([]byte, error) { return client.Provenance(ctx, ref) },
@@ -84,18 +96,30 @@ func (c *Charts) pin(ctx context.Context, o *own, version pinned) (pinned, error
 	if err := c.checkUnchanged(o, version); err != nil {
 		return version, err
 	}
-	c.fetched[key] = version
+	c.fetched.Store(key, version)
 	return version, nil
 }
 
 // checkUnchanged refuses a remote chart whose version the package has run with other content, unless --digest names the new one.
 func (c *Charts) checkUnchanged(o *own, version pinned) error {
 	what := fmt.Sprintf("version %s of %s from %s", version.chart.Version, version.chart.Name, version.origin)
-	if asked := c.options.Digest; asked != "" && o.named {
-		if asked != version.chart.Digest {
-			return fmt.Errorf("%s has the digest %s, and --digest says %s", what, version.chart.Digest, asked)
-		}
+	switch {
+	case o.digest == "":
+	case o.digest == version.chart.Digest:
 		return nil
+	case o.declared:
+		return hint.With(fmt.Errorf("%s has the digest %s, and the lock has %s", what, version.chart.Digest, o.digest), relock, o.name)
+	default:
+		return fmt.Errorf("%s has the digest %s, and --digest says %s", what, version.chart.Digest, o.digest)
+	}
+	advice := "ask its publisher; if you trust the new content, name the chart with --digest " + version.chart.Digest
+	if o.declared {
+		advice = fmt.Sprintf(relock, o.name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(version.trust.Dependencies)) {
+		if was := o.installed; was != nil && cmp.Or(was.trust.Dependencies[name], version.trust.Dependencies[name]) != version.trust.Dependencies[name] {
+			return hint.With(fmt.Errorf("the dependency %s has other content than when %s was installed", name, o.name), "%s", advice)
+		}
 	}
 	for _, revision := range slices.Backward(o.record.Revisions) {
 		source := o.record.SourceOf(revision)
@@ -107,7 +131,7 @@ func (c *Charts) checkUnchanged(o *own, version pinned) error {
 				return nil
 			}
 			return hint.With(fmt.Errorf("%s has other content than when it was installed: its digest is %s, and was %s", what, version.chart.Digest, was.chart.Digest),
-				"ask its publisher; if you trust the new content, name the chart with --digest %s", version.chart.Digest)
+				"%s", advice)
 		}
 	}
 	return nil
@@ -116,14 +140,14 @@ func (c *Charts) checkUnchanged(o *own, version pinned) error {
 // pinOnly fetches or reads what has only one version. That is stored in the cluster, unless a registry has it under that version too.
 func (c *Charts) pinOnly(ctx context.Context, ref Reference, o *own) (pinned, error) {
 	key := fetch{ref, o.name}
-	if known, fetched := c.fetched[key]; fetched {
-		return known, nil
+	if known, fetched := c.fetched.Load(key); fetched {
+		return known.(pinned), nil
 	}
 	client, err := c.clientFor(ctx, o)
 	if err != nil {
 		return pinned{}, err
 	}
-	reader := &localReader{charts: c, client: client}
+	reader := &localReader{charts: c, client: client, own: o}
 	only, err := onlyVersion(ctx, client, reader, ref)
 	if err != nil {
 		return pinned{}, err
@@ -136,12 +160,14 @@ func (c *Charts) pinOnly(ctx context.Context, ref Reference, o *own) (pinned, er
 	if err != nil {
 		return pinned{}, fmt.Errorf("%s: %w", only.what, err)
 	}
+	trust.Dependencies = reader.fetched
 	trust.Unsigned = slices.Compact(slices.Sorted(slices.Values(append(trust.Unsigned, reader.origins...))))
 	version := pinned{
 		chart:   api.Chart{Repository: api.StoredRepository, Name: loaded.Name(), Version: loaded.Version(), Digest: loaded.Digest},
 		version: packageVersion(loaded.Version()), origin: only.what, trust: trust, description: loaded.Description(), home: loaded.Home(),
+		encrypted: loaded.Encrypted(),
 	}
-	if loaded.Manifests() != nil {
+	if loaded.IsManifests() {
 		version.version = ""
 	}
 	if tagged := (api.Chart{Repository: ref.Repository, Name: ref.Name, Version: loaded.Version(), Digest: loaded.Digest}); ref.Manifest != "" {
@@ -154,7 +180,7 @@ func (c *Charts) pinOnly(ctx context.Context, ref Reference, o *own) (pinned, er
 			"leave files out with .helmignore, or publish the chart with `helm push`")
 	}
 	c.sources.AddLocal(tgz)
-	c.fetched[key] = version
+	c.fetched.Store(key, version)
 	return version, nil
 }
 
@@ -208,18 +234,26 @@ func manifestVersion(ctx context.Context, client *artifact.Client, ref Reference
 	}, err
 }
 
-// Reread reads the local content of a saved plan again, since the file holds only its digest. What has changed or gone
-// is left for the plan to report, as the cache may still have it.
-func (c *Charts) Reread(ctx context.Context, source *api.PackageSource) {
+// Reread reads the local content of a saved plan again, since the file holds only its digest. The cache or the cluster may
+// still have what has changed or gone.
+func (c *Charts) Reread(ctx context.Context, source *api.PackageSource) error {
 	if !source.OwnChart().IsStored() || isRemote(source.ChartLocation()) {
-		return
+		return nil
 	}
 	trust, _ := source.ChartTrust()
 	for _, origin := range trust.Unsigned {
 		c.agreed[origin] = true
 	}
-	reader := &localReader{charts: c, client: c.sources.Artifacts()}
+	reader := &localReader{charts: c, client: c.sources.Artifacts(), own: &own{trust: c.options.Trust}}
 	if tgz, err := reader.read(ctx, source.ChartLocation()); err == nil {
 		c.sources.AddLocal(tgz)
 	}
+	client, err := c.sources.Fetcher(ctx, source)
+	if err == nil {
+		_, _, err = client.Chart(ctx, artifact.ChartRef(*source.OwnChart()))
+	}
+	if errors.Is(err, store.ErrChartNotStored) {
+		return hint.With(fmt.Errorf("%s has changed or gone since the plan was saved", source.ChartLocation()), "restore it, or make the plan again")
+	}
+	return nil
 }

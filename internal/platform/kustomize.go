@@ -18,29 +18,26 @@ import (
 
 var kustomizationFiles = konfig.RecognizedKustomizationFileNames()
 
-// kustomize builds a kustomization as `kubectl kustomize` does, without plugins and without the network.
-func kustomize(dir string) (artifact.Files, error) {
-	files := &localFiles{FileSystem: filesys.MakeFsOnDisk()}
+// kustomize builds a kustomization as `kubectl kustomize` does, without plugins and without the network. It also returns the
+// encrypted manifests that went into it.
+func kustomize(dir string) (manifests, encrypted artifact.Files, _ error) {
+	root, _, _ := filesys.MakeFsOnDisk().CleanedAbs(dir) // kustomize reports a folder that it cannot reach.
+	files := &localFiles{FileSystem: filesys.MakeFsOnDisk(), root: root.String(), encrypted: artifact.Files{}}
 	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(files, dir)
 	if files.refusal != nil {
-		return nil, files.refusal
+		return nil, nil, files.refusal
 	}
 	var text []byte
 	if err == nil {
 		text, err = built.AsYaml()
 	}
 	if err != nil {
-		return nil, hint.With(fmt.Errorf("build the kustomization in %s: %w", dir, err), "check it with `kubectl kustomize %s`", hint.Word(dir))
+		return nil, nil, hint.With(fmt.Errorf("build the kustomization in %s: %w", dir, err), "check it with `kubectl kustomize %s`", hint.Word(dir))
 	}
-	if built.Size() == 0 {
-		return nil, nil
+	if built.Size() > 0 {
+		manifests, err = inPieces("kustomization.yaml", text)
 	}
-	for _, resource := range built.Resources() {
-		if _, err := resource.GetFieldValue("sops.mac"); err == nil {
-			return nil, hint.With(fmt.Errorf("the kustomization in %s has the %s %s, which is encrypted with sops", dir, resource.GetKind(), resource.GetName()), "decrypt it first, with `sops decrypt`")
-		}
-	}
-	return inPieces("kustomization.yaml", text)
+	return manifests, files.encrypted, err
 }
 
 // localFiles keeps kustomize from fetching, which it has no option for, by refusing it a kustomization that would make it fetch.
@@ -48,10 +45,21 @@ type localFiles struct {
 	filesys.FileSystem
 	// refusal is kept, since kustomize takes any error here for a file that is missing.
 	refusal error
+	// encrypted has the files of sops that were read, by their paths from root.
+	root      string
+	encrypted artifact.Files
 }
 
 func (f *localFiles) ReadFile(file string) ([]byte, error) {
 	data, err := f.FileSystem.ReadFile(file)
+	if encrypted := encryptedIn(file, data); encrypted != nil {
+		if encrypted.Values()["kind"] == nil {
+			f.refusal = hint.With(fmt.Errorf("%s is encrypted with sops, and kustomize would take its cipher text for its content", file), "encrypt a whole Secret, and list it under resources")
+			return nil, f.refusal
+		}
+		name, _ := filepath.Rel(f.root, file) // Both are absolute.
+		f.encrypted[filepath.ToSlash(name)] = encrypted.Text
+	}
 	if err != nil || !slices.Contains(kustomizationFiles, filepath.Base(file)) {
 		return data, err
 	}

@@ -3,6 +3,7 @@ package platform
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -18,6 +19,9 @@ import (
 type localReader struct {
 	charts *Charts
 	client *artifact.Client
+	own    *own
+	// fetched is as the Dependencies of a ChartTrust.
+	fetched map[string]string
 	// origins are those that dependencies were fetched from.
 	origins []string
 	// reading has the folders of the charts that are being packed, outermost first.
@@ -27,7 +31,7 @@ type localReader struct {
 // read returns an archive whose bytes depend only on the content, so that its digest tells whether that has changed.
 func (r *localReader) read(ctx context.Context, path string) ([]byte, error) {
 	info, err := os.Stat(path)
-	var manifests artifact.Files
+	var manifests, encrypted artifact.Files
 	switch {
 	case err != nil:
 		return nil, err
@@ -42,7 +46,7 @@ func (r *localReader) read(ctx context.Context, path string) ([]byte, error) {
 	case exists(filepath.Join(path, chartFile)):
 		return r.packChart(ctx, path)
 	case slices.ContainsFunc(kustomizationFiles, func(name string) bool { return exists(filepath.Join(path, name)) }):
-		manifests, err = kustomize(path)
+		manifests, encrypted, err = kustomize(path)
 	default:
 		manifests, err = readManifestFolder(path)
 	}
@@ -57,7 +61,18 @@ func (r *localReader) read(ctx context.Context, path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	archive, err := artifact.Pack(chart.WrapManifests(name, manifests), name)
+	if encrypted, err = setEncryptedApart(manifests, encrypted); err != nil {
+		return nil, err
+	}
+	files := chart.WrapManifests(name, manifests)
+	for _, file := range slices.Sorted(maps.Keys(encrypted)) {
+		if !r.own.declared {
+			return nil, hint.With(fmt.Errorf("%s in %s is encrypted with sops, and its cipher text would be applied", file, path),
+				"give the folder as a path in a kubepkg.yaml, or decrypt the file first, with `sops decrypt`")
+		}
+		files[chart.EncryptedDir+strings.ReplaceAll(file, "../", "__/")] = encrypted[file]
+	}
+	archive, err := artifact.Pack(files, name)
 	return archive.Data, err
 }
 

@@ -26,20 +26,36 @@ func isManifest(name string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
 }
 
-// readManifestFolder reads the folders below too, but for hidden ones.
+// readManifestFolder reads the folders below too, but for hidden ones. It follows links, and reads each folder once.
 func readManifestFolder(dir string) (artifact.Files, error) {
-	manifests, size := artifact.Files{}, 0
-	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		isHidden := name != "." && strings.HasPrefix(path.Base(name), ".")
-		switch {
-		case err != nil:
+	manifests, size, seen := artifact.Files{}, 0, map[string]bool{}
+	var visit fs.WalkDirFunc
+	visit = func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
 			return fmt.Errorf("read %s: %w", dir, err)
-		case isHidden && entry.IsDir():
-			return fs.SkipDir
+		}
+		if name != "." && strings.HasPrefix(path.Base(name), ".") {
+			if entry.IsDir() {
+				return fs.SkipDir
+			}
+			return nil
+		}
+		place := filepath.Join(dir, name)
+		switch info, err := os.Stat(place); {
+		case err != nil:
+			return hint.With(fmt.Errorf("%s is a link that leads nowhere", place), "mend or delete it")
+		case entry.IsDir():
+			target, err := filepath.EvalSymlinks(place)
+			if target, _ = filepath.Abs(target); seen[target] {
+				return fs.SkipDir
+			}
+			seen[target] = true
+			return err
+		case info.IsDir():
+			return fs.WalkDir(os.DirFS(dir), name, visit)
 		case describesFolder(path.Base(name)):
-			inner := filepath.Join(dir, path.Dir(name))
-			return hint.With(fmt.Errorf("%s is neither a chart nor plain manifests: the folder %s in it has a %s", dir, inner, path.Base(name)), "name that folder instead")
-		case isHidden || entry.IsDir() || !isManifest(name):
+			return hint.With(fmt.Errorf("%s is neither a chart nor plain manifests: the folder %s in it has a %s", dir, filepath.Dir(place), path.Base(name)), "name that folder instead")
+		case !isManifest(name):
 			return nil
 		}
 		read, err := readManifestFile(dir, name)
@@ -50,8 +66,8 @@ func readManifestFolder(dir string) (artifact.Files, error) {
 			return fmt.Errorf("%s: %w", dir, &artifact.TooLargeError{Limit: artifact.MaxArchiveSize})
 		}
 		return err
-	})
-	return manifests, err
+	}
+	return manifests, fs.WalkDir(os.DirFS(dir), ".", visit)
 }
 
 // readManifestFile returns a file's text under its name, or nothing if it has no document.
@@ -60,6 +76,10 @@ func readManifestFile(dir, name string) (artifact.Files, error) {
 	data, err := yamlfile.Read(file)
 	if err != nil {
 		return nil, err
+	}
+	if len(bytes.TrimSpace(yamlfile.Text(data))) == 0 {
+		// A file that was cut to nothing would have its objects deleted.
+		return nil, hint.With(fmt.Errorf("%s is empty", file), "restore it; to be rid of its objects, delete the file")
 	}
 	documents, err := yamlfile.Parse(file, data)
 	if err != nil && bytes.Contains(data, []byte("{{")) {
@@ -85,8 +105,6 @@ func checkManifest(document yamlfile.Document) error {
 	case kind == "" || document.Field("apiVersion") == "":
 		return refuse("this is neither a chart nor a manifest: a Kubernetes object has an apiVersion and a kind, and a chart's folder has a Chart.yaml",
 			"move the file out of the folder, or name only the folder or the file that has the manifests")
-	case document.Field("sops", "mac") != "":
-		return refuse("this manifest is encrypted with sops, and its cipher text would be applied", "decrypt it first, with `sops decrypt`")
 	case slices.Contains([]string{"Package", "PackageSource", "Repository"}, kind) && strings.Contains(document.Field("apiVersion"), "kubepkg."):
 		return refuse(fmt.Sprintf("this is a %s, which describes packages and is none", kind), "apply it with `kubepkg apply -f "+hint.Word(document.File)+"`")
 	case document.Field("metadata", "name")+document.Field("metadata", "generateName") == "" && !strings.HasSuffix(kind, "List"):

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -73,8 +74,18 @@ func (c *Charts) locate(ctx context.Context, named Named) (*own, error) {
 		// The same content in another checkout is no change.
 		only.origin = was.origin
 	}
+	if was := o.installed; was != nil && named.Want.Name == "" && was.version+only.version == "" && areTwoPlaces(was.origin, only.origin) {
+		return nil, hint.With(fmt.Errorf("%s is installed already, from %s", o.name, was.origin), "give this one another name with --name, or pass --name %s to replace it", o.name)
+	}
 	o.at, o.repository = &only, ""
 	return o, c.checkUnchanged(o, only)
+}
+
+// areTwoPlaces reports whether both paths exist on this machine, and are not the same. Manifests have only their folder's name, which many share.
+func areTwoPlaces(one, other string) bool {
+	first, errFirst := os.Stat(one)
+	second, errSecond := os.Stat(other)
+	return errFirst == nil && errSecond == nil && !os.SameFile(first, second)
 }
 
 // packageFor refuses to turn an installed package into another, or to move it, where the user may have meant a second one.
@@ -100,7 +111,7 @@ func (c *Charts) packageFor(named Named, chart string) (*own, error) {
 			o.namespace = c.options.Namespace()
 		}
 	}
-	o.at, o.named = nil, true
+	o.at, o.named, o.digest = nil, true, c.options.Digest
 	c.reshape(o)
 	return o, nil
 }

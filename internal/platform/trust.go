@@ -31,6 +31,17 @@ type Keys struct {
 
 func (k Keys) any() bool { return len(k.Keyring)+len(k.Cosign) > 0 }
 
+// Check refuses a file that holds no key.
+func (k Keys) Check() error {
+	if found, err := chart.ParseKeyring(k.Keyring); k.Keyring != nil && len(found) == 0 {
+		return hint.With(errors.Join(errors.New("its keyring holds no OpenPGP key"), err), "write one with `gpg --export KEY > FILE`")
+	}
+	if err := CheckCosignKey(k.Cosign); k.Cosign != "" && err != nil {
+		return hint.With(fmt.Errorf("its cosignKey holds no public key: %w", err), "give the publisher's cosign.pub")
+	}
+	return nil
+}
+
 func keysOf(trust api.ChartTrust) Keys { return Keys{Keyring: trust.PGPKey, Cosign: trust.CosignKey} }
 
 // candidate is an archive that is not trusted yet, with the ways to its signatures.
@@ -47,7 +58,7 @@ type candidate struct {
 // admit fetches an archive on the first of these grounds that there is: the keys that are given, those that signed the
 // package's last version, consent that was given, the keys of another package from the origin, and consent that is asked for.
 func (c *Charts) admit(ctx context.Context, o *own, found candidate) ([]byte, api.ChartTrust, error) {
-	if given := c.options.Trust.Keys; given.any() {
+	if given := o.trust.Keys; given.any() {
 		return found.verified(given)
 	}
 	if o.installed != nil && keysOf(o.installed.trust).any() {
@@ -55,17 +66,17 @@ func (c *Charts) admit(ctx context.Context, o *own, found candidate) ([]byte, ap
 		if _, refused := errors.AsType[*signatureError](err); !refused {
 			return tgz, trust, err
 		}
-		if !o.named || !c.options.Trust.AllowUnsigned {
+		if !o.named || !o.trust.AllowUnsigned {
 			return nil, trust, hint.With(err, "%s was installed with that key; give the publisher's new one, or name the chart with --allow-unsigned", o.name)
 		}
-	} else if !c.hasConsent(found.origin) {
+	} else if !c.hasConsent(o, found.origin) {
 		for _, keys := range c.keysUsedAt(found.origin) {
 			if tgz, trust, err := found.verified(keys); err == nil {
 				return tgz, trust, nil
 			}
 		}
 	}
-	if err := c.consent(ctx, found.origin, found.what); err != nil {
+	if err := c.consent(ctx, o, found.origin, found.what, ", or verify the chart with --keyring or --cosign-key"); err != nil {
 		return nil, api.ChartTrust{}, err
 	}
 	tgz, err := found.fetch()
@@ -75,28 +86,40 @@ func (c *Charts) admit(ctx context.Context, o *own, found candidate) ([]byte, ap
 	return tgz, api.ChartTrust{Unsigned: []string{found.origin}}, err
 }
 
-// consent returns nil if unsigned content may be taken from an origin, and asks if it must.
-func (c *Charts) consent(ctx context.Context, origin, what string) error {
+// consent returns nil if unsigned content may be taken from an origin, and asks if it must. otherwise ends the hint of a refusal.
+func (c *Charts) consent(ctx context.Context, o *own, origin, what, otherwise string) error {
 	if c.requireSigned {
 		return intent.RefuseUnsigned(what)
 	}
-	if ask := c.options.Trust.Ask; !c.hasConsent(origin) && ask != nil {
-		agreed, err := ask(ctx, origin)
-		if err != nil {
-			return err
-		}
-		c.agreed[origin] = agreed
-	}
-	if c.hasConsent(origin) {
+	if c.hasConsent(o, origin) {
 		return nil
 	}
-	return hint.With(fmt.Errorf("%s is unsigned, and you have not agreed to take charts from %s", what, origin),
-		"agree with --allow-unsigned, which the cluster remembers for this origin, or verify the chart with --keyring or --cosign-key")
+	if agreed, err := c.ask(ctx, origin); agreed || err != nil {
+		return err
+	}
+	refusal := fmt.Errorf("%s is unsigned, and you have not agreed to take charts from %s", what, origin)
+	if o.declared {
+		return hint.With(refusal, "agree with `allowUnsigned: true` on the package or on its repository, or give either a keyring or a cosignKey")
+	}
+	return hint.With(refusal, "agree with --allow-unsigned, which the cluster remembers for this origin%s", otherwise)
+}
+
+// ask puts the question once for an origin, however many of its charts are being fetched.
+func (c *Charts) ask(ctx context.Context, origin string) (_ bool, err error) {
+	c.asking.Lock()
+	defer c.asking.Unlock()
+	if _, answered := c.agreed[origin]; !answered && c.options.Trust.Ask != nil {
+		c.agreed[origin], err = c.options.Trust.Ask(ctx, origin)
+	}
+	return c.agreed[origin], err
 }
 
 // hasConsent counts what was agreed for any package that is still installed.
-func (c *Charts) hasConsent(origin string) bool {
-	if origin == "" || c.options.Trust.AllowUnsigned || c.agreed[origin] {
+func (c *Charts) hasConsent(o *own, origin string) bool {
+	c.asking.Lock()
+	agreed := c.agreed[origin]
+	c.asking.Unlock()
+	if origin == "" || o.trust.AllowUnsigned || agreed {
 		return !c.requireSigned
 	}
 	return !c.requireSigned && slices.ContainsFunc(c.installed(), func(runs pinned) bool { return slices.Contains(runs.trust.Unsigned, origin) })

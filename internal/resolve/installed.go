@@ -117,11 +117,8 @@ type breakage struct {
 // Breaks lists what would newly be wrong if the installed package of its name ran the candidate's variant.
 func Breaks(installed []Installed, servedAPIs map[string]bool, candidate Candidate, variant string) []Breakage {
 	before := installedState(installed, servedAPIs, newVersions())
-	var ignore []string
-	if in := indexInstalled(installed)[candidate.Name]; in != nil {
-		ignore = in.Ignore
-	}
-	members := append(before.without(before.byName[candidate.Name]).members, runningOption(&Installed{Candidate: candidate, Variant: variant}, ignore))
+	amend := indexInstalled(installed)[candidate.Name].amendment()
+	members := append(before.without(before.byName[candidate.Name]).members, runningOption(&Installed{Candidate: candidate, Variant: variant}, amend))
 	old := before.breakages()
 	var fresh []Breakage
 	for _, b := range newState(members, before.served, before.versions).excused().breakages() {

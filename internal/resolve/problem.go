@@ -47,7 +47,9 @@ type Want struct {
 	Repository string
 	// Ignore names requirements to leave out; nil keeps those of the installed package.
 	Ignore []string
-	Mode   Mode
+	// Needs are requirements to add; nil keeps those of the installed package.
+	Needs []Requirement
+	Mode  Mode
 	// Exact, from a lock file or an adoption, admits one build only.
 	Exact *Exact
 	// Dependency says that the user does not ask for the package in its own right. If it is not
@@ -62,6 +64,8 @@ type Exact struct {
 	// Adopted says that the releases of an adoption run this build, and Chart that the request names a chart which is this
 	// version. Otherwise a lock file has it.
 	Adopted, Chart bool
+	// Platform says that this lock is the one beside a platform file.
+	Platform bool
 }
 
 // Installed is a package as it runs. Its candidate may be in no catalog any more.
@@ -78,6 +82,8 @@ type Installed struct {
 	Repository string
 	// Ignore names the packages and capabilities whose requirement is left out.
 	Ignore []string
+	// Needs are requirements besides the candidate's.
+	Needs []Requirement
 	// Fixed keeps the package at its version, even outside its constraint and even if it is wanted:
 	// a caller whose request lifts a hold leaves it unset.
 	Fixed Fixed

@@ -176,6 +176,9 @@ func (m *impasse) loosenings() []proposal {
 				proposal{func(t *task) { release(t); unpin(t) }, repin(advice + ", then move the pin: ")})
 		case factExact:
 			advice := say("write the lock file again with --write-lock")
+			if p.want.Exact.Platform {
+				advice = say("solve it again with `kubepkg lock --upgrade %s`", p.name)
+			}
 			if p.want.Exact.Chart {
 				advice = say("name another version of the chart of %s", p.name)
 			}

@@ -30,10 +30,23 @@ const (
 	excusedCyclic
 )
 
-func newOption(c *Candidate, version *semver.Version, variant Variant, ignore []string) *option {
+// amendment is what a Package changes about the requirements of its candidates.
+type amendment struct {
+	ignore []string
+	needs  []Requirement
+}
+
+func (in *Installed) amendment() amendment {
+	if in == nil {
+		return amendment{}
+	}
+	return amendment{in.Ignore, in.Needs}
+}
+
+func newOption(c *Candidate, version *semver.Version, variant Variant, amend amendment) *option {
 	requires := variant.Requires
-	if len(ignore) > 0 || !slices.IsSortedFunc(requires, compareRequirements) {
-		requires = slices.DeleteFunc(slices.Clone(requires), func(r Requirement) bool { return slices.Contains(ignore, r.Target()) })
+	if len(amend.ignore)+len(amend.needs) > 0 || !slices.IsSortedFunc(requires, compareRequirements) {
+		requires = slices.DeleteFunc(slices.Concat(requires, amend.needs), func(r Requirement) bool { return slices.Contains(amend.ignore, r.Target()) })
 		slices.SortFunc(requires, compareRequirements)
 	}
 	return &option{Candidate: c, version: version, variant: variant.Name, requires: requires}
@@ -47,12 +60,12 @@ func compareRequirements(a, b Requirement) int {
 }
 
 // runningOption is the option that an installed package runs.
-func runningOption(in *Installed, ignore []string) *option {
+func runningOption(in *Installed, amend amendment) *option {
 	variant := Variant{Name: cmp.Or(in.Variant, DefaultVariant)}
 	if i := slices.IndexFunc(in.Variants, func(v Variant) bool { return v.Name == variant.Name }); i >= 0 {
 		variant = in.Variants[i]
 	}
-	return newOption(&in.Candidate, parseVersion(in.Version), variant, ignore)
+	return newOption(&in.Candidate, parseVersion(in.Version), variant, amend)
 }
 
 // binds reports whether requirement i must be met.
@@ -96,7 +109,7 @@ func installedState(installed []Installed, servedAPIs map[string]bool, v *versio
 	}
 	members := make([]*option, len(installed))
 	for i := range installed {
-		members[i] = runningOption(&installed[i], installed[i].Ignore)
+		members[i] = runningOption(&installed[i], installed[i].amendment())
 		// An API that a package provides goes when the package stops providing it.
 		for _, capability := range installed[i].Provides {
 			delete(served, capability)

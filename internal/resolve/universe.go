@@ -165,17 +165,18 @@ func (p *pkg) candidates() (list []*Candidate, running *Candidate) {
 var namesPrerelease = regexp.MustCompile(`\d-[0-9A-Za-z]`)
 
 func (u *universe) makeOptions(p *pkg) {
-	var ignore []string
+	amend := p.installed.amendment()
 	if p.want != nil && p.want.Ignore != nil {
-		ignore = p.want.Ignore
-	} else if p.installed != nil {
-		ignore = p.installed.Ignore
+		amend.ignore = p.want.Ignore
+	}
+	if p.want != nil && p.want.Needs != nil {
+		amend.needs = p.want.Needs
 	}
 	candidates, running := p.candidates()
 	var asIs *option
 	p.options = make([]*option, 1, len(candidates)+1)
 	if running != nil {
-		asIs = runningOption(p.installed, ignore)
+		asIs = runningOption(p.installed, amend)
 		asIs.Candidate = running
 		if p.want == nil {
 			asIs.excuses = u.before.byName[p.name].excuses
@@ -187,7 +188,7 @@ func (u *universe) makeOptions(p *pkg) {
 		}
 		for _, variant := range c.Variants {
 			if c != running || variant.Name != asIs.variant {
-				p.options = append(p.options, newOption(c, u.versions.parse(c.Version), variant, ignore))
+				p.options = append(p.options, newOption(c, u.versions.parse(c.Version), variant, amend))
 			}
 		}
 	}

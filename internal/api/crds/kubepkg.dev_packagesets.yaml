@@ -343,6 +343,12 @@ spec:
                           description: Let the operator create the Packages that this
                             one requires.
                           type: boolean
+                        needs:
+                          description: Further requirements, each NAME[@CONSTRAINT]
+                            or a capability, that must be ready first.
+                          items:
+                            type: string
+                          type: array
                         repository:
                           description: Take the package from this Repository only.
                             A hand-written PackageSource wins all the same.

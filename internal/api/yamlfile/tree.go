@@ -186,16 +186,26 @@ func lookup(node *yaml.Node, name string) (key, value *yaml.Node) {
 
 // Field returns the text of the scalar at a path of keys, or "".
 func (d Document) Field(path ...string) string {
+	if node := d.find(path); node != nil {
+		return node.Value
+	}
+	return ""
+}
+
+// Has reports whether a path of keys leads to a value.
+func (d Document) Has(path ...string) bool { return d.find(path) != nil }
+
+func (d Document) find(path []string) *yaml.Node {
 	node := d.root
 	for _, name := range path {
 		if _, node = lookup(node, name); node == nil {
-			return ""
+			return nil
 		}
 	}
 	if isNull(node) {
-		return ""
+		return nil
 	}
-	return node.Value
+	return node
 }
 
 // Items returns the elements of the list under a top-level key, each as a document.

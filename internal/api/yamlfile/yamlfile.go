@@ -131,16 +131,25 @@ func Parse(name string, data []byte) ([]Document, error) {
 
 // Unmarshal decodes a file of exactly one document into a pointer, as Document.Decode does.
 func Unmarshal[T any](name string, data []byte, into *T) ([]Warning, error) {
+	document, err := Only(name, data)
+	if err != nil {
+		return nil, err
+	}
+	return document.Decode(into)
+}
+
+// Only is Parse for a file of exactly one document.
+func Only(name string, data []byte) (Document, error) {
 	documents, err := Parse(name, data)
 	switch {
 	case err != nil:
-		return nil, err
+		return Document{}, err
 	case len(documents) == 0:
-		return nil, &Error{Position: Position{File: name}, Message: "the file is empty"}
+		return Document{}, &Error{Position: Position{File: name}, Message: "the file is empty"}
 	case len(documents) > 1:
-		return nil, &Error{documents[1].Position, "a second document starts here, and the file may hold only one", "move it to a file of its own"}
+		return Document{}, &Error{documents[1].Position, "a second document starts here, and the file may hold only one", "move it to a file of its own"}
 	}
-	return documents[0].Decode(into)
+	return documents[0], nil
 }
 
 func checkEncoding(name string, text []byte) error {

@@ -22,10 +22,13 @@ import (
 // Objects are what charts would install, their hooks and crds/ directories included.
 type Objects []*unstructured.Unstructured
 
+// KubeVersion is the Kubernetes that kubepkg is built against.
+const KubeVersion = "v1.37.0"
+
 // capabilities are those of a new cluster of the Kubernetes version that kubepkg is built against.
 var capabilities = sync.OnceValue(func() *chartutil.Capabilities {
 	c := chartutil.DefaultCapabilities.Copy()
-	c.KubeVersion = chartutil.KubeVersion{Version: "v1.37.0", Major: "1", Minor: "37"}
+	c.KubeVersion = chartutil.KubeVersion{Version: KubeVersion, Major: "1", Minor: "37"}
 	c.HelmVersion.Version = chart.HelmVersion()
 	c.APIVersions = chartutil.VersionSet{"apiextensions.k8s.io/v1", "apiextensions.k8s.io/v1/CustomResourceDefinition", "apiregistration.k8s.io/v1"}
 	for kind := range scheme.Scheme.AllKnownTypes() {

@@ -58,7 +58,7 @@ func (f *ChartFlags) Add(cmd *cobra.Command) {
 		if text == "" {
 			return nil
 		}
-		need, err := platform.ParseNeed(text)
+		need, err := api.ParseNeed(text)
 		*f.needs = append(*f.needs, need)
 		return err
 	})
@@ -80,7 +80,7 @@ func (e *Env) Charts(set *sources.Set, from *SourceFlags, flags *ChartFlags) (*p
 	if flags == nil {
 		flags = &ChartFlags{}
 	}
-	options := platform.Options{Namespace: e.namespace, Needs: flags.needs, RollbackSafe: flags.rollbackSafe, Digest: flags.digest}
+	options := platform.Options{Namespace: e.Namespace, Needs: flags.needs, RollbackSafe: flags.rollbackSafe, Digest: flags.digest}
 	switch {
 	case len(flags.requests) != 1 && flags.Name+flags.digest != "":
 		return nil, Usagef("--name and --digest go with one chart, and %d are named", len(flags.requests))

@@ -26,6 +26,7 @@ import (
 const (
 	GroupPackages = "packages"
 	GroupInspect  = "inspect"
+	GroupPlatform = "platform"
 	GroupPublish  = "publish"
 	GroupClusters = "clusters"
 )

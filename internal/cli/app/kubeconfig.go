@@ -23,8 +23,8 @@ func (e *Env) clientConfig() clientcmd.ClientConfig {
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 }
 
-// namespace is that of the kubeconfig's context. A kubeconfig that cannot be read is reported by whatever needs a cluster.
-func (e *Env) namespace() string {
+// Namespace is that of the kubeconfig's context. A kubeconfig that cannot be read is reported by whatever needs a cluster.
+func (e *Env) Namespace() string {
 	namespace, _, _ := e.clientConfig().Namespace()
 	return cmp.Or(namespace, metav1.NamespaceDefault)
 }

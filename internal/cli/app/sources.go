@@ -11,6 +11,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/bundle"
+	"github.com/kubepkg/kubepkg/internal/install/intent"
 	"github.com/kubepkg/kubepkg/internal/install/sources"
 )
 
@@ -176,3 +177,29 @@ func (e *Env) CompletePackages(flags *SourceFlags) cobra.CompletionFunc {
 }
 
 const completionTimeout = 3 * time.Second
+
+// RepositoriesOf makes the catalog what it will be once the manifests are applied.
+func (e *Env) RepositoriesOf(ctx context.Context, manifests *intent.Manifests) (func(*sources.Options), error) {
+	var pruned []*api.Repository
+	if manifests.Prune {
+		from, err := e.Store()
+		if err != nil {
+			return nil, err
+		}
+		stored, err := from.Repositories(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if _, pruned, err = manifests.CompareRepositories(stored); err != nil {
+			return nil, err
+		}
+	}
+	return func(options *sources.Options) {
+		for _, repository := range manifests.Repositories {
+			options.Repositories = append(options.Repositories, *repository)
+		}
+		for _, repository := range pruned {
+			options.Without = append(options.Without, repository.Name)
+		}
+	}, nil
+}

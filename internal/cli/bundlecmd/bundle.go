@@ -70,16 +70,20 @@ func (f *requestFlags) solve(ctx context.Context, env *app.Env, requests []strin
 
 func newCreateCmd(env *app.Env) *cobra.Command {
 	var flags requestFlags
+	var ofPlatform platformFlags
 	var output, since string
 	var o bundle.CreateOptions
 	cmd := &cobra.Command{
-		Use:   "create REQUEST... -o FILE",
+		Use:   "create [REQUEST...] -o FILE",
 		Short: "Put packages, with all that they need, into one tar",
 		Long: `Create solves the request for an empty cluster. The tar holds the repositories' signed files,
 the charts, the images with all their platforms and referrers, and an SBOM.
-With SOURCE_DATE_EPOCH set, the same input gives the same bytes.`,
-		Example: "  kubepkg bundle create platform -o platform.tar\n  kubepkg bundle create platform -o update.tar --since platform.tar",
-		Args:    cobra.MinimumNArgs(1),
+With SOURCE_DATE_EPOCH set, the same input gives the same bytes.
+
+Without a request it takes one environment of a platform file: its locked charts, its local
+content, its own files and the images that it renders, under an index that --sign-key signs.`,
+		Example: "  kubepkg bundle create platform -o platform.tar\n  kubepkg bundle create platform -o update.tar --since platform.tar\n  kubepkg bundle create --env production -o acme.tar --sign-key acme.key",
+		Args:    ofPlatform.checkUsage,
 		RunE: func(cmd *cobra.Command, requests []string) (err error) {
 			switch {
 			case output == "" || output == "-":
@@ -101,15 +105,20 @@ With SOURCE_DATE_EPOCH set, the same input gives the same bytes.`,
 				}
 				defer o.Since.Close()
 			}
-			if o.Sources, o.Packages, err = flags.solve(cmd.Context(), env, requests); err != nil {
+			if o.Name, o.Warn = strings.Join(requests, " "), env.Warn; len(requests) == 0 {
+				err = ofPlatform.solve(cmd.Context(), env, &flags, &o)
+			} else {
+				o.Sources, o.Packages, err = flags.solve(cmd.Context(), env, requests)
+			}
+			if err != nil {
 				return err
 			}
 			defer o.Sources.Close()
-			o.Name, o.Warn = strings.Join(requests, " "), env.Warn
 			return create(cmd.Context(), env, output, o)
 		},
 	}
 	flags.add(cmd, env)
+	ofPlatform.add(cmd)
 	_ = cmd.Flags().MarkHidden("bundle")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "the `file` to write")
 	cmd.Flags().StringVar(&since, "since", "", "leave out what this earlier `bundle` has")
@@ -143,8 +152,11 @@ func create(ctx context.Context, env *app.Env, output string, o bundle.CreateOpt
 
 // suggestTrust tells the names and the order that --trust needs inside.
 func suggestTrust(ctx context.Context, env *app.Env, set *sources.Set, repositories []bundle.Repository) error {
+	if len(repositories) == 1 {
+		return nil
+	}
 	stack, err := set.Stack(ctx)
-	if err != nil || len(repositories) == 1 {
+	if err != nil {
 		return err
 	}
 	var flags []string

@@ -9,40 +9,37 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
 	"github.com/kubepkg/kubepkg/internal/atomicfile"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/hint"
-	"github.com/kubepkg/kubepkg/internal/install/intent"
 	"github.com/kubepkg/kubepkg/internal/install/plan"
-	"github.com/kubepkg/kubepkg/internal/install/sources"
+	"github.com/kubepkg/kubepkg/internal/platform/file"
 )
 
 type applyCommand struct {
 	changer
-	flags           planFlags
-	files           []string
-	lock, writeLock string
-	owner           string
-	prune           bool
+	desired
+	writeLock string
 }
 
 func newApplyCmd(env *app.Env) *cobra.Command {
 	a := &applyCommand{changer: changer{env: env, toApply: "Leave out --dry-run to apply the plan."}}
 	cmd := &cobra.Command{
-		Use:   "apply (-f FILE_OR_DIR | PLAN_FILE)",
-		Short: "Make the cluster match manifests, or apply a saved plan",
-		Long: `With -f, make the cluster match Package, PackageSource and Repository manifests,
-and install what those packages need. An installed version stays while its
-constraint admits it.
+		Use:   "apply [-f FILE_OR_DIR | PLAN_FILE]",
+		Short: "Make the cluster match a platform file or manifests, or apply a saved plan",
+		Long: `Make the cluster match kubepkg.yaml, or the platform file that -f names. Versions come
+from the lock beside it, and what that lacks is written into it.
+
+-f also takes Package, PackageSource and Repository manifests, and installs what those
+packages need. An installed version stays while its constraint admits it.
 
 With a file from plan --save, apply exactly that plan, or refuse it as stale.`,
-		Example: `  kubepkg apply -f platform/ --owner platform --prune --write-lock platform.lock
-  kubepkg apply -f platform/ --lock platform.lock --context production
+		Example: `  kubepkg apply --env production --locked --prune
+  kubepkg apply --adopt
+  kubepkg apply -f manifests/ --owner platform --prune --write-lock platform.lock
   kubepkg apply shop.plan`,
 		GroupID: app.GroupPackages,
 		Args:    a.checkUsage,
@@ -50,37 +47,28 @@ With a file from plan --save, apply exactly that plan, or refuse it as stale.`,
 			if len(args) == 1 {
 				return a.savedPlan(cmd.Context(), args[0])
 			}
-			return a.manifests(cmd.Context())
+			return a.converge(cmd.Context())
 		},
 	}
-	a.flags.add(cmd)
+	a.desired.add(cmd)
 	a.addFlags(cmd)
-	flags := cmd.Flags()
-	flags.StringArrayVarP(&a.files, "filename", "f", nil, "a `file or directory` of manifests, or - for standard input (repeatable)")
-	flags.StringVar(&a.lock, "lock", "", "take exactly the versions in this lock `file`")
-	flags.StringVar(&a.writeLock, "write-lock", "", "save the exact solution to this `file`")
-	flags.StringVar(&a.owner, "owner", "", "mark the objects with this `name`, for --prune")
-	flags.BoolVar(&a.prune, "prune", false, "remove what the same --owner made and the manifests no longer bring")
-	flags.BoolVar(&a.dryRun, "dry-run", false, "show the plan, and change nothing in the cluster")
+	cmd.Flags().StringVar(&a.writeLock, "write-lock", "", "save the exact solution of manifests to this `file`")
+	cmd.Flags().BoolVar(&a.dryRun, "dry-run", false, "show the plan, and change nothing in the cluster")
 	return cmd
 }
 
 func (a *applyCommand) checkUsage(cmd *cobra.Command, args []string) (err error) {
-	switch {
-	case len(args) > 1 || (len(args) == 1) == (len(a.files) > 0):
-		return errors.New("apply takes either -f with manifests, or one saved plan")
-	case a.prune && a.owner == "":
-		return errors.New("--prune needs --owner, so that it removes only that owner's objects")
-	case len(validation.IsValidLabelValue(a.owner)) > 0:
-		return fmt.Errorf("--owner %q must be at most 63 letters, digits, dashes, dots and underscores", a.owner)
+	if len(args) == 0 && (len(a.files) > 0 || a.hasDefault()) {
+		return a.desired.checkUsage(cmd)
+	}
+	if len(args) != 1 || len(a.files) > 0 {
+		return errors.New("apply takes a " + file.Name + " in the current directory, -f with a platform file or manifests, or one saved plan")
 	}
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
 		switch flag.Name {
 		case "lock", "write-lock", "owner", "prune", "backend", "values-secret", "namespace-label", "strict-permissions", "mirror", "delete-data",
-			"no-hooks", "replace", "skip-dry-run", "rerender":
-			if len(args) == 1 {
-				err = fmt.Errorf("--%s cannot go with a saved plan, which is applied as it was saved", flag.Name)
-			}
+			"no-hooks", "replace", "skip-dry-run", "rerender", "env", "only", "adopt", "locked":
+			err = fmt.Errorf("--%s cannot go with a saved plan, which is applied as it was saved", flag.Name)
 		}
 	})
 	return err
@@ -123,6 +111,9 @@ func (a *applyCommand) savedPlan(ctx context.Context, path string) error {
 	case err == nil && info.IsDir():
 		return hint.With(app.Usagef("%s is a directory, not a saved plan", path), "apply manifests with `kubepkg apply -f %s`", path)
 	}
+	if app.FindPlatform(path) != "" {
+		return hint.With(app.Usagef("%s is a platform file, not a saved plan", path), "apply it with `kubepkg apply -f %s`", hint.Word(path))
+	}
 	saved, err := readChecked[plan.Saved](path)
 	if err != nil {
 		return err
@@ -137,30 +128,14 @@ func (a *applyCommand) savedPlan(ctx context.Context, path string) error {
 	return err
 }
 
-func (a *applyCommand) manifests(ctx context.Context) (err error) {
-	request := a.flags.request()
-	if request.Manifests, err = readManifests(a.env, a.files, a.prune); err != nil {
-		return err
-	}
-	request.Manifests.Owner, request.Manifests.Prune = a.owner, a.prune
-	if a.lock != "" {
-		if _, err := os.Stat(a.lock); errors.Is(err, fs.ErrNotExist) {
-			return hint.With(fmt.Errorf("the lock file %s does not exist", a.lock), "make it with --write-lock, where the platform is tried first")
-		}
-		if request.Lock, err = readChecked[intent.Lock](a.lock); err != nil {
-			return err
-		}
-	}
-	asListed, err := repositoriesOf(ctx, a.env, request.Manifests)
+func (a *applyCommand) converge(ctx context.Context) error {
+	opened, err := a.open(ctx, a.env, false)
 	if err != nil {
 		return err
 	}
-	engine, done, err := openEngine(ctx, a.env, &a.flags.sources, nil, true, asListed)
-	if err != nil {
-		return err
-	}
-	defer done()
-	planned, err := a.run(ctx, engine, func() (*plan.Plan, error) { return engine.Plan(ctx, request) })
+	defer opened.close()
+	a.onAgreed = opened.completeLock
+	planned, err := a.run(ctx, opened.engine, opened.plan)
 	if err != nil || a.writeLock == "" {
 		return err
 	}
@@ -177,30 +152,4 @@ func (a *applyCommand) manifests(ctx context.Context) (err error) {
 	}
 	a.env.Infof("Wrote the lock file %s.", a.writeLock)
 	return nil
-}
-
-// repositoriesOf makes the catalog what it will be once the manifests are applied.
-func repositoriesOf(ctx context.Context, env *app.Env, manifests *intent.Manifests) (func(*sources.Options), error) {
-	from, err := env.Store()
-	if err != nil {
-		return nil, err
-	}
-	var pruned []*api.Repository
-	if manifests.Prune {
-		stored, err := from.Repositories(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if _, pruned, err = manifests.CompareRepositories(stored); err != nil {
-			return nil, err
-		}
-	}
-	return func(options *sources.Options) {
-		for _, repository := range manifests.Repositories {
-			options.Repositories = append(options.Repositories, *repository)
-		}
-		for _, repository := range pruned {
-			options.Without = append(options.Without, repository.Name)
-		}
-	}, nil
 }

@@ -34,6 +34,8 @@ type changer struct {
 	// dryRun shows the plan and stops, and toApply then says how to go on.
 	dryRun  bool
 	toApply string
+	// onAgreed, if set, is called before a plan is applied.
+	onAgreed func(*plan.Plan) error
 }
 
 func (c *changer) addFlags(cmd *cobra.Command) {
@@ -87,6 +89,11 @@ func (c *changer) run(ctx context.Context, engine *install.Engine, makePlan func
 	round := install.Round{Plan: makePlan, OnWait: c.onWait, Apply: func(planned *plan.Plan) error {
 		if err := c.review(ctx, planned); err != nil {
 			return err
+		}
+		if c.onAgreed != nil {
+			if err := c.onAgreed(planned); err != nil {
+				return err
+			}
 		}
 		return c.apply(ctx, engine, planned)
 	}}

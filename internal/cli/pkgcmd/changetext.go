@@ -3,6 +3,8 @@ package pkgcmd
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -52,6 +54,9 @@ func reconfigurations(c changeView) []string {
 		if was := stored.Spec.Override(variant, &step.Spec.Component).Wait; was != step.Spec.Wait {
 			lines = append(lines, fmt.Sprintf("wait of %s %s → %s", step.Name(), waitWords[cmp.Or(was, api.WaitBeforeHooks)], waitWords[cmp.Or(step.Spec.Wait, api.WaitBeforeHooks)]))
 		}
+	}
+	if was, now := strings.Join(stored.Spec.Needs, ", "), strings.Join(wanted.Spec.Needs, ", "); was != now {
+		lines = append(lines, fmt.Sprintf("needs %s → %s", cmp.Or(was, "nothing more"), cmp.Or(now, "nothing more")))
 	}
 	if stored.IsDependency() != wanted.IsDependency() {
 		lines = append(lines, map[bool]string{true: "becomes a dependency", false: "is now wanted in its own right"}[wanted.IsDependency()])
@@ -104,6 +109,13 @@ func chartChanges(was, now *api.PackageSource) (lines []string) {
 	}
 	if was.Spec.Version == now.Spec.Version && was.OwnChart().Digest != now.OwnChart().Digest {
 		lines = append(lines, "new content")
+	}
+	before, _ := was.ChartTrust()
+	after, _ := now.ChartTrust()
+	for _, dependency := range slices.Sorted(maps.Keys(after.Dependencies)) {
+		if before.Dependencies[dependency] != after.Dependencies[dependency] {
+			lines = append(lines, "takes the dependency "+dependency)
+		}
 	}
 	return lines
 }

@@ -14,7 +14,7 @@ import (
 // Commands returns them all.
 func Commands(env *app.Env) []*cobra.Command {
 	return []*cobra.Command{
-		newPlanCmd(env), newInstallCmd(env), newUpgradeCmd(env), newApplyCmd(env), newRemoveCmd(env), newRollbackCmd(env), newAdoptCmd(env),
+		newPlanCmd(env), newInstallCmd(env), newUpgradeCmd(env), newApplyCmd(env), newDiffCmd(env), newTemplateCmd(env), newRemoveCmd(env), newRollbackCmd(env), newAdoptCmd(env),
 		newHoldCmd(env), newUnholdCmd(env), newListCmd(env), newStatusCmd(env), newGetCmd(env), newTestCmd(env), newHistoryCmd(env), newWhyCmd(env), newGraphCmd(env),
 	}
 }

@@ -51,7 +51,7 @@ func (p planPrinter) print(planned *plan.Plan, view planView) {
 	if also := besides(planned); len(also) > 0 {
 		p.out.Printf("\n%s\n", ui.Indent(ui.Text("Also: "+strings.Join(also, "\n      ")), "  "))
 	}
-	if view.Diff != nil {
+	if view.Diff != nil && !planned.Empty() {
 		printDiff(p.out, view)
 	}
 	if !planned.Empty() {

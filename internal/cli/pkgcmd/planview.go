@@ -17,6 +17,8 @@ type planView struct {
 	Changes  []changeView  `json:"changes"`
 	Warnings []string      `json:"warnings"`
 	Diff     *diff.Summary `json:"diffSummary,omitempty"`
+	// Unchecked says what diff could not check.
+	Unchecked []string `json:"unchecked,omitempty"`
 }
 
 type changeView struct {
@@ -47,12 +49,29 @@ type changeView struct {
 
 // show prints a plan and its warnings, or returns its problems.
 func show(ctx context.Context, env *app.Env, planned *plan.Plan, format app.Format, withDiff bool) error {
-	view := planView{Changes: []changeView{}, Warnings: append([]string{}, planned.AllWarnings()...)}
+	view, err := planViewOf(ctx, env, planned, withDiff)
+	if err != nil {
+		return err
+	}
+	return app.Report(env, format, view, func() {
+		planPrinter{out: env.Out, verbose: env.Verbose}.print(planned, view)
+		for _, warning := range view.Warnings {
+			env.Warn(warning)
+		}
+		for _, limit := range view.Unchecked {
+			env.Warn("not checked: " + limit)
+		}
+	})
+}
+
+// planViewOf returns a plan's problems, if it has any, and then prints its warnings.
+func planViewOf(ctx context.Context, env *app.Env, planned *plan.Plan, withDiff bool) (planView, error) {
+	view := planView{Changes: []changeView{}, Warnings: append([]string{}, planned.AllWarnings()...), Unchecked: planned.Unchecked}
 	if err := planned.Err(); err != nil {
 		for _, warning := range view.Warnings {
 			env.Warn(warning)
 		}
-		return err
+		return view, err
 	}
 	var objects []diff.Object
 	for _, change := range planned.Changes {
@@ -61,7 +80,7 @@ func show(ctx context.Context, env *app.Env, planned *plan.Plan, format app.Form
 		if withDiff {
 			var err error
 			if entry.Diff, err = planned.Diff(ctx, change); err != nil {
-				return err
+				return view, err
 			}
 			objects = append(objects, entry.Diff...)
 		}
@@ -70,12 +89,7 @@ func show(ctx context.Context, env *app.Env, planned *plan.Plan, format app.Form
 	if withDiff {
 		view.Diff = new(diff.Summarize(objects))
 	}
-	return app.Report(env, format, view, func() {
-		planPrinter{out: env.Out, verbose: env.Verbose}.print(planned, view)
-		for _, warning := range view.Warnings {
-			env.Warn(warning)
-		}
-	})
+	return view, nil
 }
 
 func viewOf(change *plan.Change) changeView {

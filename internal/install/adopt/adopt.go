@@ -77,7 +77,16 @@ type running struct {
 	newest release.Summary
 }
 
-func (a *adoption) readRunning(ctx context.Context, ref release.Ref) (*running, error) {
+// Running reads the revision of a release that runs, or returns nil if there is none.
+func (a Reader) Running(ctx context.Context, ref release.Ref) (*release.Release, error) {
+	rel, err := a.readRunning(ctx, ref)
+	if rel == nil || err != nil || rel.newest.Status == release.Uninstalled {
+		return nil, err
+	}
+	return rel.Release, nil
+}
+
+func (a Reader) readRunning(ctx context.Context, ref release.Ref) (*running, error) {
 	newest, err := a.Releases.Get(ctx, ref, 0)
 	if newest == nil || err != nil {
 		return nil, err

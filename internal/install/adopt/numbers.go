@@ -18,7 +18,7 @@ type numberTypes = map[string]api.NumberType
 
 // numberTypesOf finds the types under which a component's chart gives the objects that run. A release's
 // record does not say which of its numbers came from --set, and which from a file.
-func (a *adoption) numberTypesOf(ctx context.Context, target *intent.Target, component *api.Component, rel *release.Release, taken map[string]any) (numberTypes, error) {
+func (a Reader) numberTypesOf(ctx context.Context, target *intent.Target, component *api.Component, rel *release.Release, taken map[string]any) (numberTypes, error) {
 	source := &target.Source.Spec
 	onlyFluxFetches := component.Chart == nil && (source.SourceRef == nil || source.SourceRef.Kind != api.SourceOCIArtifact)
 	if onlyFluxFetches || len(wholeNumbers(taken)) == 0 {
@@ -28,7 +28,7 @@ func (a *adoption) numberTypesOf(ctx context.Context, target *intent.Target, com
 	if err != nil {
 		return nil, err
 	}
-	input := content.Input{Spec: release.Spec{Ref: rel.Ref, Package: a.record.Name, Component: *component, Values: values.Merge(rel.Values, taken)}}
+	input := content.Input{Spec: release.Spec{Ref: rel.Ref, Package: target.Source.Name, Component: *component, Values: values.Merge(rel.Values, taken)}}
 	if input.Chart, err = content.Chart(ctx, fetcher, source, source.Variant(target.Variant), component); err != nil {
 		return nil, err
 	}

@@ -28,9 +28,9 @@ var (
 	secretText = regexp.MustCompile(`://[^/\s:@]*:[^/\s@]+@|-----BEGIN [A-Z ]*PRIVATE KEY|(?i)(password|passwd|pwd|token|api_?key)"?[ \t]*[=:][ \t]*"?[^\s"${]|--(requirepass|password)([= ]|$)`)
 )
 
-// splitSecrets takes out of a release's values those that look secret, or that its chart has put into a Secret.
-// A list is never split, since a later layer of values would replace the rest of it.
-func splitSecrets(table map[string]any, rel *release.Release) (plain, secret map[string]any) {
+// SplitSecrets takes out of a release's values those that look secret, or that its chart has put into a Secret.
+// A list is never split, since a later layer of values would replace the rest of it. Without a release, only their looks count.
+func SplitSecrets(table map[string]any, rel *release.Release) (plain, secret map[string]any) {
 	return newSecrecy(rel).split(table)
 }
 
@@ -43,6 +43,9 @@ type secrecy struct {
 }
 
 func newSecrecy(rel *release.Release) secrecy {
+	if rel == nil {
+		return secrecy{}
+	}
 	objects, s := slices.Clone(rel.Objects), secrecy{names: []string{rel.Name, rel.Namespace}}
 	for _, hook := range rel.Hooks {
 		objects = append(objects, hook.Object)

@@ -30,7 +30,7 @@ func TestSplitSecrets(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		plain, secret := splitSecrets(all, rel)
+		plain, secret := SplitSecrets(all, rel)
 		got, _ := values.Encode(secret)
 		whole, _ := values.Encode(all)
 		if again, _ := values.Encode(values.Merge(secret, plain)); string(got) != c.secret || string(again) != string(whole) {

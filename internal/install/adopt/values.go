@@ -28,25 +28,15 @@ func (a *adoption) overrideFor(ctx context.Context, target *intent.Target, compo
 	if rel.Namespace != component.Install.Namespace {
 		override.Namespace = rel.Namespace
 	}
-	taken, err := a.valuesOf(ctx, target, component, rel)
+	taken, err := a.Values(ctx, target, component, rel)
 	if err != nil {
 		return override, err
 	}
-	plain, secret := splitSecrets(taken, rel)
-	if len(secret) > 0 {
-		name, err := a.secretFor(ctx, target, rel.Ref, secret)
-		if err != nil {
-			return override, err
-		}
-		if ref := (api.ValuesReference{Kind: "Secret", Name: name}); !slices.Contains(override.ValuesFrom, ref) {
-			override.ValuesFrom = slices.Insert(slices.Clone(override.ValuesFrom), 0, ref)
-		}
+	plain, types := taken.Plain, taken.NumberTypes
+	if ref := (api.ValuesReference{Kind: "Secret", Name: taken.SecretName}); ref.Name != "" && !slices.Contains(override.ValuesFrom, ref) {
+		override.ValuesFrom = slices.Insert(slices.Clone(override.ValuesFrom), 0, ref)
 	}
 	own, err := values.Inline(override)
-	if err != nil {
-		return override, err
-	}
-	types, err := a.numberTypesOf(ctx, target, component, rel, taken)
 	if err != nil {
 		return override, err
 	}
@@ -69,9 +59,35 @@ func (a *adoption) overrideFor(ctx context.Context, target *intent.Target, compo
 	return override, nil
 }
 
+// Values make a component's chart render as a release does.
+type Values struct {
+	Plain, Secret map[string]any
+	// SecretName names the Secret for the secret ones, or is "" if there are none.
+	SecretName  string
+	NumberTypes map[string]api.NumberType
+}
+
+// SecretSuffix follows a release's name in that of the Secret for its secret values. A number may follow.
+const SecretSuffix = "-adopted-values"
+
+// Values takes a release's values apart. It adds their Secret to the target, unless that exists.
+func (a Reader) Values(ctx context.Context, target *intent.Target, component *api.Component, rel *release.Release) (taken Values, err error) {
+	all, err := a.valuesOf(ctx, target, component, rel)
+	if err != nil {
+		return taken, err
+	}
+	if taken.Plain, taken.Secret = SplitSecrets(all, rel); len(taken.Secret) > 0 {
+		if taken.SecretName, err = a.secretFor(ctx, target, rel.Ref, taken.Secret); err != nil {
+			return taken, err
+		}
+	}
+	taken.NumberTypes, err = a.numberTypesOf(ctx, target, component, rel, all)
+	return taken, err
+}
+
 // valuesOf gives the values that make the component's chart render as the release does. It leaves out those that
 // the platform gives anyway, which a release has if it was kubepkg's before.
-func (a *adoption) valuesOf(ctx context.Context, target *intent.Target, component *api.Component, rel *release.Release) (map[string]any, error) {
+func (a Reader) valuesOf(ctx context.Context, target *intent.Target, component *api.Component, rel *release.Release) (map[string]any, error) {
 	reused, err := a.reusedDefaults(ctx, target, component, rel)
 	if err != nil {
 		return nil, err
@@ -88,9 +104,9 @@ func (a *adoption) valuesOf(ctx context.Context, target *intent.Target, componen
 }
 
 // reusedDefaults finds the defaults of an earlier chart that `helm upgrade --reuse-values` has kept. Only the
-// very chart of the release can tell them from its own.
-func (a *adoption) reusedDefaults(ctx context.Context, target *intent.Target, component *api.Component, rel *release.Release) (map[string]any, error) {
-	if rel.Revision == 1 || component.Chart == nil || !artifact.ChartRef(*component.Chart).HasVersion(rel.ChartVersion) {
+// very chart of the release can tell them from its own. A local chart may also have lost a default since.
+func (a Reader) reusedDefaults(ctx context.Context, target *intent.Target, component *api.Component, rel *release.Release) (map[string]any, error) {
+	if component.Chart == nil || rel.Revision == 1 && !component.Chart.IsStored() || !artifact.ChartRef(*component.Chart).HasVersion(rel.ChartVersion) {
 		return nil, nil
 	}
 	fetcher, err := a.Fetcher(ctx, target.Source)
@@ -128,12 +144,12 @@ func pick(table, others map[string]any, passes func(value, other any) bool) map[
 
 // secretFor names the Secret that holds a release's secret values, and adds it to the target unless an earlier
 // try has made it. It passes over the names of other Secrets.
-func (a *adoption) secretFor(ctx context.Context, target *intent.Target, of release.Ref, secret map[string]any) (string, error) {
+func (a Reader) secretFor(ctx context.Context, target *intent.Target, of release.Ref, secret map[string]any) (string, error) {
 	document, err := values.Encode(secret)
 	if err != nil {
 		return "", err
 	}
-	for name, n := of.Name+"-adopted-values", 2; ; name, n = fmt.Sprintf("%s-adopted-values-%d", of.Name, n), n+1 {
+	for name, n := of.Name+SecretSuffix, 2; ; name, n = fmt.Sprintf("%s%s-%d", of.Name, SecretSuffix, n), n+1 {
 		live, err := a.Core.Secrets(of.Namespace).Get(ctx, name, metav1.GetOptions{})
 		switch {
 		case apierrors.IsNotFound(err):

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
@@ -26,10 +27,20 @@ func (e *heldError) Error() string {
 // that already runs. For a package that has a Package it would keep to that one's version, so the wanted one is named.
 // So is that of an own chart, which has no other name yet.
 func (c claim) adoption() string {
+	if c.by.Target.FromPlatform {
+		return "kubepkg apply --adopt" + environmentFlag(c.by.Target.Package)
+	}
 	if c.by.Record.Package == nil && c.by.Target.Source.OwnChart() == nil {
 		return "kubepkg adopt " + c.by.Package
 	}
 	return "kubepkg adopt " + c.by.Target.Argument()
+}
+
+func environmentFlag(pkg *api.Package) string {
+	if environment := pkg.Annotations[api.AnnotationEnvironment]; environment != "default" {
+		return " --env " + hint.Word(environment)
+	}
+	return ""
 }
 
 // Advise adds a next step to those of one change's problems that come from MayTake and name a Helm release.
@@ -45,7 +56,9 @@ func (l *Ledger) Advise(problems []error) []error {
 		return problems
 	}
 	nextStep := "no component can take that release over: switch the object off or rename it, through the values of the release or of the package"
-	if command := l.adoptionOf(held); command != "" {
+	if wanted := held[0].wanted; wanted.by.Target.FromPlatform {
+		nextStep = fmt.Sprintf("to take that release over, give the package its namespace and releaseName in the platform file, and run `%s`", wanted.adoption())
+	} else if command := l.adoptionOf(held); command != "" {
 		nextStep = "take over what is there with `" + command + "`"
 	}
 	advised := slices.Clone(problems)

@@ -64,7 +64,10 @@ func pruneOthers(ctx context.Context, on *store.Store, others *intent.Others) er
 }
 
 // createSecret never overwrites a Secret. One with the same content is the work of a request whose reply was lost.
-func createSecret(ctx context.Context, on *store.Store, wanted intent.ValuesSecret) error {
+func createSecret(ctx context.Context, on *store.Store, pkg string, wanted intent.ValuesSecret) error {
+	if ref := (api.ValuesReference{Namespace: wanted.Namespace, Name: wanted.Name}); ref.StoredDigest(pkg) != "" {
+		return on.SaveValues(ctx, pkg, ref, wanted.Document)
+	}
 	secrets := on.Cluster.Typed.CoreV1().Secrets(wanted.Namespace)
 	_, err := secrets.Create(ctx, &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Name: wanted.Name}, Data: map[string][]byte{api.DefaultValuesKey: wanted.Document},

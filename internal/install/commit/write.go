@@ -104,7 +104,7 @@ func deletePackage(ctx context.Context, on *store.Store, removal intent.Intent, 
 func writeTarget(ctx context.Context, on *store.Store, next intent.Intent, request *api.Request) (stored Stored, err error) {
 	wanted, observed := next.Target.Package, next.Record.Package
 	stored.Source = next.Record.Source
-	if err := kube.Each(next.Target.Secrets, func(_ int, secret intent.ValuesSecret) error { return createSecret(ctx, on, secret) }); err != nil {
+	if err := kube.Each(next.Target.Secrets, func(_ int, secret intent.ValuesSecret) error { return createSecret(ctx, on, next.Package, secret) }); err != nil {
 		return stored, err
 	}
 	if observed == nil {

@@ -6,6 +6,7 @@ package content
 
 import (
 	"context"
+	"errors"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -45,4 +46,11 @@ type Options struct {
 	// KubeVersion, if set, is a later Kubernetes to render for, without the APIs that it removes.
 	// The chart's own kubeVersion is then left for the caller to judge.
 	KubeVersion *version.Version
+	// AllHooks gives the hooks of every operation, and not only of this one.
+	AllHooks bool
+	// Review has a lookup that is forbidden find nothing. If the chart then fails, it does so with ErrLookupForbidden.
+	Review bool
 }
+
+// ErrLookupForbidden says that a chart cannot be rendered without an object that the user may not read.
+var ErrLookupForbidden = errors.New("its chart looks up objects that you may not read")

@@ -40,6 +40,9 @@ func (d *demand) lockFor(record *state.Record) *Lock {
 	if d.request.Lock.find(record.Name) != nil && d.keepsRollback(record) {
 		return nil
 	}
+	if lock := d.request.Lock; lock != nil && lock.Partial && d.wants[record.Name] == nil && !d.request.Manifests.Holds(record) {
+		return nil
+	}
 	return d.request.Lock
 }
 

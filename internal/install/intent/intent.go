@@ -110,6 +110,8 @@ type Input struct {
 	Upstream map[string]Upstream
 	// Offline says that there is no cluster, so the intents will never be stored.
 	Offline bool
+	// Review says that the intents are only shown, to someone who may have no other right than to read.
+	Review bool
 }
 
 // Upstream says whether a package that kubepkg cannot move has a newer chart.

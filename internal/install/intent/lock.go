@@ -20,6 +20,8 @@ type Lock struct {
 	Kind       string `json:"kind"`
 	// Packages are sorted by name.
 	Packages []Locked `json:"packages"`
+	// Partial is for the lock of a platform file. It admits the packages that it does not list, and leaves alone those of other owners.
+	Partial bool `json:"-"`
 }
 
 // Locked is one package of a Lock. It names no repository, so any mirror of the same content will do.
@@ -94,13 +96,19 @@ func (l *Lock) names() []string {
 // admit refuses a source that is not the locked one.
 func (l *Lock) admit(source *api.PackageSource) error {
 	locked := l.find(source.Name)
-	if locked == nil {
+	advice := writeLockAgain
+	if l.Partial {
+		advice = fmt.Sprintf("if you trust the new content, run `kubepkg lock --upgrade %s`", source.Name)
+	}
+	if locked == nil && l.Partial {
+		return nil
+	} else if locked == nil {
 		return hint.With(fmt.Errorf("the lock file does not list %s, which is needed", source.Name), writeLockAgain)
 	}
 	digest, err := api.SpecDigest(&source.Spec)
 	if err == nil && digest != locked.Digest {
 		err = hint.With(fmt.Errorf("%s %s is not what was locked: its digest is %s, and the lock has %s",
-			source.Name, source.Spec.Version, digest, locked.Digest), writeLockAgain)
+			source.Name, source.Spec.Version, digest, locked.Digest), "%s", advice)
 	}
 	return err
 }

@@ -38,6 +38,11 @@ func (o *Others) Empty() bool {
 	return len(o.Repositories)+len(o.Sources)+len(o.PrunedRepositories)+len(o.PrunedSources) == 0
 }
 
+// Holds reports whether a package is the owner's, or would be once it is installed.
+func (m *Manifests) Holds(record *state.Record) bool {
+	return record.Package == nil || record.Package.Labels[api.LabelOwner] == m.Owner
+}
+
 // prunes reports whether a stored object goes, given that the manifests do not list it.
 func (m *Manifests) prunes(stored metav1.Object) bool {
 	return m.Prune && m.Owner != "" && stored.GetLabels()[api.LabelOwner] == m.Owner

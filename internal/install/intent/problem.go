@@ -73,6 +73,7 @@ func (s subject) describe() (resolve.Installed, error) {
 	spec := s.spec()
 	installed := resolve.Installed{
 		Candidate: runs, Variant: s.variant, Constraint: spec.Version, Repository: spec.Repository, Ignore: spec.IgnoreDependencies,
+		Needs: needsOf(spec),
 	}
 	switch {
 	case s.pruned:
@@ -112,11 +113,21 @@ func (s subject) fixedBy(handWritten bool) resolve.Fixed {
 // wantOf is what a Package asks of the solver. Without binding, its version and variant are left out,
 // as for a dependency, whose requirers decide those.
 func wantOf(pkg *api.Package, binding bool) resolve.Want {
-	want := resolve.Want{Name: pkg.Name, Repository: pkg.Spec.Repository, Ignore: pkg.Spec.IgnoreDependencies}
+	want := resolve.Want{Name: pkg.Name, Repository: pkg.Spec.Repository, Ignore: pkg.Spec.IgnoreDependencies, Needs: needsOf(&pkg.Spec)}
 	if binding {
 		want.Constraint, want.Variant = pkg.Spec.Version, pkg.Spec.Variant
 	}
 	return want
+}
+
+// needsOf leaves out a need that cannot be read, which the plan reports.
+func needsOf(spec *api.PackageSpec) (needs []resolve.Requirement) {
+	for _, text := range spec.Needs {
+		if need, err := api.ParseNeed(text); err == nil {
+			needs = append(needs, resolve.Requirement{Package: need.Package, Capability: need.Capability, Version: need.Version})
+		}
+	}
+	return needs
 }
 
 // CandidateOf describes a PackageSource to the solver.

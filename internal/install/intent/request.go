@@ -56,6 +56,8 @@ type Want struct {
 	NewContent bool
 	// Values changes the values in the Package.
 	Values ValuesEdit
+	// Complete finishes the target of a want that has a manifest, once its source is known.
+	Complete func(ctx context.Context, target *Target) (warnings []string, err error)
 	// TakeOver makes the want an adoption. It points the Package at the releases that it takes over,
 	// before Values is applied.
 	TakeOver func(ctx context.Context, target *Target) (warnings []string, err error)
@@ -195,7 +197,10 @@ func (d *demand) wantAll(ctx context.Context) error {
 
 func (d *demand) wantManifests(manifests *Manifests) (err error) {
 	for _, pkg := range manifests.Packages {
-		d.wants[pkg.Name] = &Want{Name: pkg.Name, manifest: pkg}
+		if d.wants[pkg.Name] == nil {
+			d.wants[pkg.Name] = &Want{Name: pkg.Name}
+		}
+		d.wants[pkg.Name].manifest = pkg
 	}
 	for _, manifest := range manifests.Sources {
 		source, err := manifests.source(manifest, d.State.Record(manifest.Name))

@@ -67,7 +67,7 @@ func (d *demand) withLeftOut(solution *resolve.Solution, leftOut map[string]bool
 	for _, choice := range solution.Choices {
 		installed := resolve.Installed{Candidate: choice.Candidate, Variant: choice.Variant}
 		if pkg := cmp.Or(d.manifestOf(choice.Name), d.State.Record(choice.Name).Package); pkg != nil {
-			installed.Ignore = pkg.Spec.IgnoreDependencies
+			installed.Ignore, installed.Needs = pkg.Spec.IgnoreDependencies, needsOf(&pkg.Spec)
 		}
 		all = append(all, installed)
 	}

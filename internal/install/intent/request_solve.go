@@ -61,7 +61,7 @@ func (d *demand) problem(leftOut map[string]bool) (resolve.Problem, error) {
 		if asked != nil && !record.Recorded(record.Latest()) && record.Source != nil && !d.keepsRollback(record) {
 			source = record.Source
 		}
-		if source != nil && asked != nil && asked.Redefined != nil {
+		if source != nil && asked != nil && asked.Redefined != nil && (asked.manifest == nil || !d.keepsRollback(record)) {
 			source = asked.Redefined
 		}
 		if source != nil {
@@ -98,7 +98,9 @@ func (d *demand) solverWant(record *state.Record, runs bool) (resolve.Want, bool
 	}
 	want.Dependency = asked == nil || asked.Mode != resolve.Keep && record.Package.IsDependency()
 	if asked != nil {
-		want.Mode, want.Exact = asked.Mode, asked.Exact
+		if want.Mode = asked.Mode; asked.manifest == nil || !d.keepsRollback(record) {
+			want.Exact = asked.Exact
+		}
 		if asked.Constraint != "" {
 			// Only a bare name keeps the installed version.
 			want.Constraint, want.Mode = asked.Constraint, resolve.Newest
@@ -107,7 +109,7 @@ func (d *demand) solverWant(record *state.Record, runs bool) (resolve.Want, bool
 		want.Repository = cmp.Or(asked.Repository, want.Repository)
 	}
 	if locked != nil {
-		want.Exact = &resolve.Exact{Version: locked.Version, Build: locked.Build}
+		want.Exact = cmp.Or(want.Exact, &resolve.Exact{Version: locked.Version, Build: locked.Build, Platform: d.request.Lock.Partial})
 		want.Variant = cmp.Or(want.Variant, locked.Variant)
 	}
 	return want, asked != nil || locked != nil || declared != nil

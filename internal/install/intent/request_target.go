@@ -44,7 +44,14 @@ func (d *demand) target(ctx context.Context, choice resolve.Choice) (target *Tar
 	case manifest != nil:
 		pkg.Spec = *manifest.Spec.DeepCopy()
 		delete(pkg.Annotations, api.AnnotationDependency)
-		return target, nil, d.request.Manifests.overlay("Package", &pkg.ObjectMeta, manifest.ObjectMeta)
+		if err := d.request.Manifests.overlay("Package", &pkg.ObjectMeta, manifest.ObjectMeta); err != nil || want.Complete == nil {
+			return target, nil, err
+		}
+		if warnings, err = want.Complete(ctx, target); err != nil {
+			return nil, nil, err
+		}
+		more, err := want.edit(ctx, target)
+		return target, append(warnings, more...), err
 	case !d.solves():
 		return target, nil, nil
 	}

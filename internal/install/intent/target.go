@@ -25,12 +25,15 @@ type Target struct {
 	OwnsSource bool `json:"ownsSource,omitempty"`
 	// Secrets are created before the Package, which takes values from them. No file ever holds them.
 	Secrets []ValuesSecret `json:"-"`
+	// FromPlatform says that a platform file has the package, so that a next step is an edit of that file.
+	FromPlatform bool `json:"-"`
 }
 
 // ValuesSecret is a Secret with a document of values under the default key.
 type ValuesSecret struct {
 	Namespace, Name string
-	Document        []byte
+	// Document is nil if it could not be decrypted, for a plan that is only shown.
+	Document []byte
 }
 
 // Desired is the digest that a revision carries when it answers the target.

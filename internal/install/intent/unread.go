@@ -20,7 +20,7 @@ func (d *demand) setUnreadApart(intents []Intent) (rest, unread []Intent) {
 			rest = append(rest, next)
 		}
 	}
-	if len(rest) == 0 && len(d.request.Wants) > 0 {
+	if len(rest) == 0 && len(d.request.Wants) > 0 && !d.Review {
 		return intents, nil
 	}
 	return rest, unread

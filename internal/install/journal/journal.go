@@ -134,7 +134,7 @@ func (j *Journal) Supersede(ctx context.Context) error {
 // Prune deletes the oldest revisions beyond the Package's limit, except those that the record still needs.
 func (j *Journal) Prune(ctx context.Context) error {
 	beyond := max(0, len(j.record.Revisions)-j.record.Package.Spec.HistoryLimit())
-	stored := j.record.StoredCharts()
+	stored := j.record.StoredContent()
 	for _, revision := range slices.Clone(j.record.Revisions[:beyond]) {
 		if j.record.Needs(revision) {
 			continue
@@ -144,23 +144,25 @@ func (j *Journal) Prune(ctx context.Context) error {
 		}
 		j.record.Revisions = slices.DeleteFunc(j.record.Revisions, func(r *api.PackageRevision) bool { return r == revision })
 	}
-	return j.pruneCharts(ctx, stored)
+	return j.pruneContent(ctx, stored)
 }
 
-// pruneCharts deletes those of some stored charts that nothing names any more.
-func (j *Journal) pruneCharts(ctx context.Context, stored []string) error {
+// pruneContent deletes those of some stored charts and values that nothing names any more.
+func (j *Journal) pruneContent(ctx context.Context, stored []string) error {
 	left := j.record
 	left.Source = nil
-	if len(stored) == len(left.StoredCharts()) {
+	if len(stored) == len(left.StoredContent()) {
 		return nil
 	}
 	// A CLI may have asked for earlier content again while the operator was at work.
-	left.Source = &api.PackageSource{}
-	if err := j.store.Client.Get(ctx, client.ObjectKey{Name: left.Name}, left.Source); client.IgnoreNotFound(err) != nil {
-		return err
+	left.Source, left.Package = &api.PackageSource{}, &api.Package{}
+	for _, asked := range []client.Object{left.Source, left.Package} {
+		if err := j.store.Client.Get(ctx, client.ObjectKey{Name: left.Name}, asked); client.IgnoreNotFound(err) != nil {
+			return err
+		}
 	}
-	if unused := slices.DeleteFunc(stored, func(digest string) bool { return slices.Contains(left.StoredCharts(), digest) }); len(unused) > 0 {
-		return j.store.DeleteCharts(ctx, left.Name, unused...)
+	if unused := slices.DeleteFunc(stored, func(digest string) bool { return slices.Contains(left.StoredContent(), digest) }); len(unused) > 0 {
+		return j.store.DeleteContent(ctx, left.Name, unused...)
 	}
 	return nil
 }
@@ -181,8 +183,8 @@ func (j *Journal) ClearAnnotations(ctx context.Context, asked *api.Package, keys
 // Forget deletes kubepkg's own objects for a package whose releases are gone. The finalizer goes last,
 // so that an interrupted removal can still be found.
 func (j *Journal) Forget(ctx context.Context) error {
-	if len(j.record.StoredCharts()) > 0 {
-		if err := j.store.DeleteCharts(ctx, j.record.Name); err != nil {
+	if len(j.record.StoredContent()) > 0 {
+		if err := j.store.DeleteContent(ctx, j.record.Name); err != nil {
 			return err
 		}
 	}

@@ -110,10 +110,12 @@ func (c *Cluster) Mapping(ctx context.Context, gvk schema.GroupVersionKind) (*me
 	if mapping := apis.Mapping(gvk); mapping != nil {
 		return mapping, nil
 	}
-	if gvk.Version == "" {
+	switch {
+	case c.IsImagined():
+	case gvk.Version == "":
 		c.Invalidate()
 		apis, err = c.APIs(ctx)
-	} else {
+	default:
 		apis, err = c.probe(ctx, apis, gvk)
 	}
 	if err != nil {

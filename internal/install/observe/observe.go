@@ -14,6 +14,7 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/install/backend"
 	"github.com/kubepkg/kubepkg/internal/install/backend/builtin"
+	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/kube/crd"
 	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/state"
@@ -148,13 +149,31 @@ func servedAPIs(ctx context.Context, from *store.Store) (map[string]bool, error)
 	if err := cmp.Or(err, listing.Wait()); err != nil {
 		return nil, err
 	}
+	served := namesOf(apis)
+	for _, name := range leftover {
+		delete(served, name)
+	}
+	return served, nil
+}
+
+// ImaginedAPIs lists the APIs of a cluster that no server stands behind.
+func ImaginedAPIs(ctx context.Context, cluster *kube.Cluster) (map[string]bool, error) {
+	apis, err := cluster.APIs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	served := namesOf(apis)
+	for _, name := range apis.GroupVersions() {
+		served[name] = true
+	}
+	return served, nil
+}
+
+func namesOf(apis *kube.APIs) map[string]bool {
 	served := map[string]bool{}
 	for _, kind := range apis.Kinds() {
 		served[kind.GroupVersion().String()] = true
 		served[kind.GroupVersion().String()+"/"+kind.Kind] = true
 	}
-	for _, name := range leftover {
-		delete(served, name)
-	}
-	return served, nil
+	return served
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/artifact"
+	"github.com/kubepkg/kubepkg/internal/install/content"
 	"github.com/kubepkg/kubepkg/internal/install/content/values/refs"
 	"github.com/kubepkg/kubepkg/internal/install/intent"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
@@ -36,6 +37,8 @@ type Input struct {
 	Problems map[string]error
 	// Learn, if set, is told the APIs of each own chart that is rendered. If it reports news, Build ends with ErrLearned.
 	Learn func(*intent.Target, APIs) bool
+	// Review makes a plan that is only shown. What the user's rights keep it from checking goes into Unchecked, and is no problem.
+	Review bool
 }
 
 // builder fills in one Plan. Each change is worked on by one goroutine at a time.
@@ -46,6 +49,10 @@ type builder struct {
 	plan     *Plan
 	values   *refs.Resolver
 	slots    chan struct{}
+	// rendering has the options that hold for every chart.
+	rendering content.Options
+	// review is nil unless the plan is only shown.
+	review *review
 }
 
 // Build returns an error only if it cannot tell what the intents take. The Plan's Err says whether it can be applied.
@@ -58,7 +65,6 @@ func Build(ctx context.Context, in Input) (*Plan, error) {
 	if err := p.State.CheckBackend(p.Settings); err != nil {
 		return nil, err
 	}
-	p.cluster = &clusterCache{backend: p.Backend, cluster: in.Store.Cluster}
 	for _, change := range p.Changes {
 		if problem := in.Problems[change.Package]; problem != nil {
 			change.fail(problem)
@@ -68,6 +74,10 @@ func Build(ctx context.Context, in Input) (*Plan, error) {
 		store: in.Store, fetchers: in.Fetchers, inFlight: in.InFlight, plan: p, slots: make(chan struct{}, packagesAtOnce),
 		values: refs.NewResolver(in.Store.Cluster.Typed.CoreV1(), p.Settings.ValuesSecret, p.Redactor),
 	}
+	if in.Review {
+		b.beginReview()
+	}
+	p.cluster = &clusterCache{backend: p.Backend, cluster: in.Store.Cluster}
 
 	b.eachChange(func(change *Change) { b.inSlot(func() { b.findSteps(ctx, change) }) })
 	facts := b.readAhead(ctx)
@@ -86,6 +96,7 @@ func Build(ctx context.Context, in Input) (*Plan, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
+	b.review.conclude()
 	return p.conclude(in.Set)
 }
 

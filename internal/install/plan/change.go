@@ -58,6 +58,8 @@ type Change struct {
 	Access Access
 	// Problems keep the change from being applied.
 	Problems []error
+	// Hidden says that a review cannot tell what happens to its objects.
+	Hidden bool
 
 	// inventory is what the change does to its releases, or nil if it leaves them all as they are.
 	inventory *inventory.Change
@@ -168,7 +170,7 @@ func (c *Change) conclude() {
 	if unsafe := c.UnsafeDowngrade(); unsafe != nil {
 		c.Warnf("%s is not rollback-safe, so going back from it may lose data", unsafe.Spec.Version)
 	}
-	if c.Adoption && c.Action == Install && len(c.Problems) == 0 && len(c.Steps) > 0 && !slices.ContainsFunc(c.Steps, c.takesOver) {
+	if c.Adoption && !c.Target.FromPlatform && c.Action == Install && len(c.Problems) == 0 && len(c.Steps) > 0 && !slices.ContainsFunc(c.Steps, c.takesOver) {
 		c.Warnf("there is no release or object to take over, so it is installed afresh; name a release with --component NAME=NAMESPACE/RELEASE")
 	}
 }
@@ -181,7 +183,7 @@ func (c *Change) action() Action {
 	switch {
 	case c.Op == intent.Remove:
 		return Remove
-	case c.KeepsReleases() && (c.Target.DiffersFrom(c.Record) || len(c.Fates.With(prune.Delete)) > 0):
+	case c.KeepsReleases() && (c.Target.DiffersFrom(c.Record) || len(c.Fates.With(prune.Delete))+len(c.Target.Secrets) > 0):
 		return Reconfigure
 	case c.KeepsReleases():
 		return Keep

@@ -39,7 +39,7 @@ func (b *builder) preflight(ctx context.Context, facts *preflight.ClusterFacts) 
 	})
 	results, err := preflight.Run(ctx, b.store.Cluster, preflight.Input{
 		Components: components, MayTake: b.plan.Claims.MayTake, Delegated: b.delegated, Group: b.store.Group, Facts: facts,
-		Verbatim: b.plan.Backend.Traits().Delegates,
+		Verbatim: b.plan.Backend.Traits().Delegates, Review: b.review != nil,
 	})
 	if err != nil {
 		return err
@@ -64,6 +64,9 @@ func (b *builder) preflight(ctx context.Context, facts *preflight.ClusterFacts) 
 			}
 		}
 		change.warn(result.Warnings)
+		for _, what := range result.Unchecked {
+			b.review.note(what, change.Package)
+		}
 	}
 	for _, change := range b.plan.Changes {
 		change.Problems = b.plan.Claims.Advise(change.Problems)

@@ -1,9 +1,16 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/install/intent"
 	"github.com/kubepkg/kubepkg/internal/install/plan/diff"
 	"github.com/kubepkg/kubepkg/internal/install/plan/preflight"
 	"github.com/kubepkg/kubepkg/internal/install/prune"
@@ -13,6 +20,9 @@ import (
 
 // Diff lists the objects that a change creates, alters or deletes, against the live cluster.
 func (p *Plan) Diff(ctx context.Context, change *Change) ([]diff.Object, error) {
+	if change.Hidden {
+		return change.diffOfPackage()
+	}
 	wasSensitive := p.State.Settings.ValuesSecret != "" || change.Record.UsesSecrets()
 	var all []diff.Object
 	// A CRD has no release. An object that the caller may not read has no content to show.
@@ -55,4 +65,19 @@ func (p *Plan) Diff(ctx context.Context, change *Change) ([]diff.Object, error) 
 		}
 	}
 	return all, nil
+}
+
+// diffOfPackage compares the Package's spec, which holds no secret.
+func (c *Change) diffOfPackage() (_ []diff.Object, err error) {
+	var pair [2]*unstructured.Unstructured
+	for i, pkg := range []*api.Package{c.Record.Package, cmp.Or(c.Target, &intent.Target{}).Package} {
+		if pkg != nil && err == nil {
+			pair[i] = object.Named(schema.GroupVersionKind{Kind: "Package"}, "", pkg.Name)
+			pair[i].Object["spec"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(&pkg.Spec)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return diff.Of(diff.Input{Objects: []preflight.Object{{Live: pair[0], After: pair[1]}}})
 }

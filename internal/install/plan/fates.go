@@ -4,8 +4,10 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubepkg/kubepkg/internal/api"
@@ -91,9 +93,29 @@ func (b *builder) decideFatesOf(ctx context.Context, taken *inventory.Inventory,
 			if left.Objects, err = crd.CountObjects(ctx, b.store.Cluster, left.Name); err != nil {
 				return err
 			}
+			if users := b.plan.usersOf(entry.Live); left.Objects > 0 && len(users) > 0 {
+				change.Warnf("deleting the CRD %s deletes objects of %s, which stays installed", left.Name, strings.Join(users, ", "))
+			}
 		}
 	}
 	return nil
+}
+
+// usersOf names the packages that stay, and that require an API of a CRD or are known to have objects of it.
+func (p *Plan) usersOf(definition *unstructured.Unstructured) (users []string) {
+	usesIt := func(r api.Requirement) bool {
+		return slices.ContainsFunc(crd.Kinds(definition), func(kind schema.GroupVersionKind) bool {
+			return strings.TrimSuffix(r.Capability, "/"+kind.Kind) == "api:"+kind.GroupVersion().String()
+		})
+	}
+	for _, record := range p.State.Installed() {
+		if running := record.Running(); running != nil && !p.Removes(record.Name) {
+			if variant := running.Spec.Variant(record.RunningVariant()); variant != nil && slices.ContainsFunc(variant.Requires, usesIt) {
+				users = append(users, record.Name)
+			}
+		}
+	}
+	return users
 }
 
 // Deleted lists the UIDs of all that the change deletes, or has Kubernetes delete.

@@ -47,7 +47,7 @@ func (c *Change) NeedsSchema() int {
 }
 
 func needsSchema4(target *intent.Target) bool {
-	if target.Source.OwnChart().IsStored() {
+	if target.Source.OwnChart().IsStored() || len(target.Package.Spec.Needs) > 0 {
 		return true
 	}
 	for _, override := range target.Package.Spec.Components {

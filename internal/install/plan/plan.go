@@ -27,6 +27,8 @@ type Plan struct {
 	// Changes are in an order that can be applied.
 	Changes  []*Change
 	Warnings []string
+	// Unchecked says what a review could not check.
+	Unchecked []string
 	// State is what the plan was made from.
 	State *state.State
 	// Settings are the cluster's once the plan is applied.
@@ -126,4 +128,15 @@ func (p *Plan) Err() error {
 		}
 	}
 	return status.List(fmt.Sprintf("the plan has %d problems", len(problems)), problems)
+}
+
+// Solved lists the intents of all packages that the solution has and the request touches, whether or not they have a change.
+func (p *Plan) Solved() []intent.Intent {
+	solved := slices.Clone(p.unread)
+	for _, change := range p.Changes {
+		if change.Op != intent.Remove {
+			solved = append(solved, change.Intent)
+		}
+	}
+	return solved
 }

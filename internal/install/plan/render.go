@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kubepkg/kubepkg/internal/install/content"
 	"github.com/kubepkg/kubepkg/internal/install/kube/crd"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
@@ -90,7 +89,9 @@ func (b *builder) render(ctx context.Context, change *Change) {
 		through[step.Name()] = union(earlier, []*Step{step})
 		change.servedCRDs = slices.Concat(object.CRDs(rendered.AppliedCRDs, rendered.Objects), change.servedCRDs)
 		change.warn(rendered.Warnings)
-		warnIfProvisional(change, step)
+		if b.store != nil {
+			warnIfProvisional(change, step)
+		}
 	}
 }
 
@@ -117,7 +118,8 @@ func (b *builder) renderStep(ctx context.Context, change *Change, step *Step, ea
 	if step.Current == nil && current != nil {
 		step.Current = &current.Summary
 	}
-	step.renderedWith = content.Options{Current: step.Current, PlannedCRDs: change.servedCRDs}
+	step.renderedWith = b.rendering
+	step.renderedWith.Current, step.renderedWith.PlannedCRDs = step.Current, change.servedCRDs
 	if len(earlier) > 0 {
 		step.renderedWith.Earlier = sync.OnceValue(func() (objects []*unstructured.Unstructured) {
 			for _, other := range earlier {

@@ -28,7 +28,7 @@ func (b *builder) findSteps(ctx context.Context, change *Change) {
 			"use --backend %s", latest.Spec.Backend))
 		return
 	}
-	if err := cmp.Or(record.CheckRead(), change.checkOptions(b.plan.Backend.Traits())); err != nil {
+	if err := cmp.Or(record.CheckRead(), b.review.checkSecrets(change), change.checkOptions(b.plan.Backend.Traits())); err != nil {
 		change.fail(err)
 		return
 	}

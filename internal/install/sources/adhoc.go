@@ -95,3 +95,6 @@ func (s *Set) Location(name string) (location string, priority int32) {
 	}
 	return "", 0
 }
+
+// IsBundle reports whether the catalog is a bundle's.
+func (s *Set) IsBundle() bool { return s.AdHoc() && s.adHoc[0].request.Site != nil }

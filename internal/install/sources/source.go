@@ -78,6 +78,9 @@ func (s *Set) Fetcher(ctx context.Context, source *api.PackageSource) (*artifact
 	if i := slices.IndexFunc(s.adHoc, func(m member) bool { return m.origin == origin }); i >= 0 {
 		client = s.adHoc[i].request.Client
 	}
+	if source.OwnChart() != nil && s.IsBundle() {
+		client = s.adHoc[0].request.Client
+	}
 	// If any Repository lists a registry as plain HTTP, that holds for every package.
 	hosts := strings.FieldsFunc(source.Annotations[api.AnnotationPlainHTTP], func(r rune) bool { return r == ',' })
 	for i, r := range repositories {

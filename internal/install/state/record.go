@@ -248,11 +248,24 @@ func (r *Record) OpenRequest() *api.Request {
 	return r.Package.OpenRequest()
 }
 
-// StoredCharts are the digests of the local content that the package's source and its revisions name.
-func (r *Record) StoredCharts() (digests []string) {
+// StoredContent are the digests of the local content and the decrypted values that the package's objects and its revisions name.
+func (r *Record) StoredContent() (digests []string) {
 	sources := []*api.PackageSource{r.Source}
+	var overrides []api.ComponentOverride
+	if r.Package != nil {
+		overrides = slices.Collect(maps.Values(r.Package.Spec.Components))
+	}
 	for _, revision := range r.Revisions {
-		sources = append(sources, r.SourceOf(revision))
+		if sources = append(sources, r.SourceOf(revision)); revision.Spec.Snapshot != nil {
+			overrides = slices.AppendSeq(overrides, maps.Values(revision.Spec.Snapshot.Package.Components))
+		}
+	}
+	for _, override := range overrides {
+		for _, ref := range override.ValuesFrom {
+			if digest := ref.StoredDigest(r.Name); digest != "" && !slices.Contains(digests, digest) {
+				digests = append(digests, digest)
+			}
+		}
 	}
 	for _, source := range sources {
 		if chart := source.OwnChart(); chart.IsStored() && !slices.Contains(digests, chart.Digest) {

@@ -68,3 +68,24 @@ func UnreadWarnings(records ...*Record) []string {
 	}
 	return []string{"you may not read the releases of " + strings.Join(names, ", ") + "; those are left alone, and taken to be as last recorded"}
 }
+
+// AssumeRecorded takes the releases that could not be read to be as their packages' last good revisions have left them. It is for
+// a plan that is only shown, and returns the package of each.
+func (s *State) AssumeRecorded() map[release.Ref]*Record {
+	assumed := map[release.Ref]*Record{}
+	for _, record := range s.Installed() {
+		if good := record.LastGood(); good != nil {
+			for _, component := range good.Spec.Components {
+				ref, revision := RefOf(component), max(1, good.BackendRevision(component.Name))
+				if !slices.Contains(record.Unread, ref.Namespace) {
+					continue
+				}
+				// No Spec has this digest.
+				rel := release.Summary{Ref: ref, Package: record.Name, Status: release.Deployed, Digest: "unread", Revision: revision, LastGood: revision, History: []int{revision}}
+				s.Releases[ref], record.Releases, assumed[ref] = rel, append(record.Releases, rel), record
+			}
+		}
+		record.Unread = nil
+	}
+	return assumed
+}

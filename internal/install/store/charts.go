@@ -46,29 +46,50 @@ func (s *Store) chartSelector(more labels.Set) metav1.ListOptions {
 	return metav1.ListOptions{LabelSelector: labels.Merge(more, labels.Set{release.LabelGroup: s.Group}).String()}
 }
 
-// SaveChart stores an archive for a package. Parts that are there already stay as they are.
-func (s *Store) SaveChart(ctx context.Context, pkg string, tgz []byte) error {
+// ChartSecrets are those in which an archive is stored for a package.
+func ChartSecrets(group, pkg string, tgz []byte) (secrets []*corev1.Secret) {
 	digest := shortDigest(api.Digest(tgz))
-	err := kube.Each(slices.Collect(slices.Chunk(tgz, partSize)), func(i int, part []byte) error {
-		secret := &corev1.Secret{
+	for i, part := range slices.Collect(slices.Chunk(tgz, partSize)) {
+		secrets = append(secrets, &corev1.Secret{
 			ObjectMeta: metav1.ObjectMeta{
-				Name:   fmt.Sprintf("chart.%s.%.16s.%d.%s", pkg, digest, i, s.Group),
-				Labels: map[string]string{release.LabelGroup: s.Group, labelChart: digest, labelChartOf: pkg, labelPart: strconv.Itoa(i)},
+				Name: fmt.Sprintf("chart.%s.%.16s.%d.%s", pkg, digest, i, group), Namespace: Namespace,
+				Labels: map[string]string{release.LabelGroup: group, labelChart: digest, labelChartOf: pkg, labelPart: strconv.Itoa(i)},
 			},
 			Type: chartSecretType, Immutable: new(true), Data: map[string][]byte{chartKey: part},
-		}
-		return InNamespace(ctx, s.Cluster, func() error {
-			_, err := s.Cluster.Typed.CoreV1().Secrets(Namespace).Create(ctx, secret, metav1.CreateOptions{FieldManager: kube.FieldManager})
-			return client.IgnoreAlreadyExists(err)
 		})
-	})
-	if apierrors.IsForbidden(err) {
-		err = hint.With(err, "local content takes the rights to create, list and delete Secrets in %s", Namespace)
 	}
-	if err != nil {
+	return secrets
+}
+
+// SaveChart stores an archive for a package. Parts that are there already stay as they are.
+func (s *Store) SaveChart(ctx context.Context, pkg string, tgz []byte) error {
+	if err := kube.Each(ChartSecrets(s.Group, pkg, tgz), func(_ int, secret *corev1.Secret) error { return s.saveContent(ctx, secret) }); err != nil {
 		return fmt.Errorf("store the chart of %s: %w", pkg, err)
 	}
 	return nil
+}
+
+// SaveValues stores a package's decrypted values under the name that api.StoredValues gives. They go as its local content does.
+func (s *Store) SaveValues(ctx context.Context, pkg string, ref api.ValuesReference, document []byte) error {
+	err := s.saveContent(ctx, &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Name: ref.Name, Labels: map[string]string{release.LabelGroup: s.Group, labelChart: ref.StoredDigest(pkg), labelChartOf: pkg}},
+		Immutable:  new(true), Data: map[string][]byte{api.DefaultValuesKey: document},
+	})
+	if err != nil {
+		return fmt.Errorf("store the secrets of %s: %w", pkg, err)
+	}
+	return nil
+}
+
+func (s *Store) saveContent(ctx context.Context, secret *corev1.Secret) error {
+	err := InNamespace(ctx, s.Cluster, func() error {
+		_, err := s.Cluster.Typed.CoreV1().Secrets(Namespace).Create(ctx, secret, metav1.CreateOptions{FieldManager: kube.FieldManager})
+		return client.IgnoreAlreadyExists(err)
+	})
+	if apierrors.IsForbidden(err) {
+		return hint.With(err, "local content and encrypted files take the rights to create, list and delete Secrets in %s", Namespace)
+	}
+	return err
 }
 
 // StoredChart returns the archive with a digest, from any package that has all of it.
@@ -89,8 +110,8 @@ func (s *Store) StoredChart(ctx context.Context, digest string) ([]byte, error) 
 	return nil, ErrChartNotStored
 }
 
-// DeleteCharts deletes the archives of a package: those with one of some digests, or all if none is given.
-func (s *Store) DeleteCharts(ctx context.Context, pkg string, digests ...string) error {
+// DeleteContent deletes the archives and the values of a package: those with one of some digests, or all if none is given.
+func (s *Store) DeleteContent(ctx context.Context, pkg string, digests ...string) error {
 	secrets := s.Cluster.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(Namespace)
 	list, err := secrets.List(ctx, s.chartSelector(labels.Set{labelChartOf: pkg}))
 	if err == nil {

@@ -49,6 +49,8 @@ var programs = map[string]program{
 	"crane":                   {conda: "crane"},
 	"flux":                    {conda: "flux"},
 	"cosign":                  {conda: "cosign"},
+	"sops":                    {conda: "go-sops"},
+	"age-keygen":              {conda: "age"},
 	"golangci-lint":           {conda: "golangci-lint=2.12"},
 }
 

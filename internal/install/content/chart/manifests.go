@@ -30,16 +30,31 @@ func WrapManifests(name string, manifests map[string][]byte) map[string][]byte {
 	return files
 }
 
-// Manifests returns what WrapManifests was given, named as Helm names rendered files. It is nil for any other chart.
-func (c *Chart) Manifests() map[string]string {
-	if c.loaded.Metadata.Annotations[annotationManifests] != "1" {
-		return nil
+// IsManifests reports whether WrapManifests has made the chart.
+func (c *Chart) IsManifests() bool { return c.loaded.Metadata.Annotations[annotationManifests] == "1" }
+
+// Manifests returns what WrapManifests was given, named as Helm names rendered files, and nothing for any other chart.
+// The values have the clear texts of those that were encrypted.
+func (c *Chart) Manifests(values map[string]any) (map[string]string, error) {
+	manifests, encrypted := map[string]string{}, len(c.Encrypted()) > 0
+	for name, data := range c.wrapped(manifestsDir) {
+		if encrypted {
+			var err error
+			if data, err = withClearTexts(data, values); err != nil {
+				return nil, fmt.Errorf("%s: %w", name, err)
+			}
+		}
+		manifests[path.Join(c.Name(), manifestsDir, name)] = string(data)
 	}
-	manifests := map[string]string{}
+	return manifests, nil
+}
+
+func (c *Chart) wrapped(dir string) map[string][]byte {
+	files := map[string][]byte{}
 	for _, file := range c.loaded.Files {
-		if strings.HasPrefix(file.Name, manifestsDir) {
-			manifests[path.Join(c.Name(), file.Name)] = string(file.Data)
+		if name, inDir := strings.CutPrefix(file.Name, dir); inDir && c.IsManifests() {
+			files[name] = file.Data
 		}
 	}
-	return manifests
+	return files
 }

@@ -29,6 +29,9 @@ type lookups struct {
 	namespace        string
 	namespaceMissing bool
 
+	// review is as in content.Options, and forbidden says that it has made a difference.
+	review, forbidden bool
+
 	used bool
 	// open has the lookups that found nothing, or found what an earlier step writes. A list has no name.
 	open []object.Key
@@ -39,7 +42,7 @@ func (l *lookups) GetClientFor(apiVersion, kind string) (dynamic.NamespaceableRe
 	l.used = true
 	gvk := schema.FromAPIVersionAndKind(apiVersion, kind)
 	mapping, err := l.cluster.Mapping(l.ctx, gvk)
-	if kube.IsNotServed(err) {
+	if kube.IsNotServed(err) || l.cluster.IsImagined() {
 		return &reader{lookups: l, kind: gvk}, true, nil
 	}
 	if err != nil {
@@ -47,6 +50,12 @@ func (l *lookups) GetClientFor(apiVersion, kind string) (dynamic.NamespaceableRe
 	}
 	all := l.cluster.Dynamic.Resource(mapping.Resource)
 	return &reader{ResourceInterface: all, all: all, lookups: l, kind: gvk}, kube.Namespaced(mapping), nil
+}
+
+func (l *lookups) excuses(err error) bool {
+	excused := l.review && apierrors.IsForbidden(err)
+	l.forbidden = l.forbidden || excused
+	return excused
 }
 
 // awaited names the open lookups, without those of the release's own objects, which no earlier step makes.
@@ -88,7 +97,7 @@ func (r *reader) Get(_ context.Context, name string, options metav1.GetOptions, 
 		live, err := r.ResourceInterface.Get(r.lookups.ctx, name, options, subresources...)
 		if err == nil {
 			found = append(found, *live)
-		} else if !apierrors.IsNotFound(err) {
+		} else if !apierrors.IsNotFound(err) && !r.lookups.excuses(err) {
 			return nil, err
 		}
 	}
@@ -101,7 +110,9 @@ func (r *reader) Get(_ context.Context, name string, options metav1.GetOptions, 
 func (r *reader) List(_ context.Context, options metav1.ListOptions) (list *unstructured.UnstructuredList, err error) {
 	if r.all == nil {
 		list = &unstructured.UnstructuredList{}
-	} else if list, err = r.ResourceInterface.List(r.lookups.ctx, options); err != nil {
+	} else if list, err = r.ResourceInterface.List(r.lookups.ctx, options); r.lookups.excuses(err) {
+		list = &unstructured.UnstructuredList{}
+	} else if err != nil {
 		return nil, err
 	}
 	list.Items = r.withEarlier(r.withoutNewNamespace(list.Items, ""), "")

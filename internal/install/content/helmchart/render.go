@@ -70,6 +70,8 @@ type Rendering struct {
 	readsAPIs bool
 	// asUpgrade is as in content.Options.
 	asUpgrade bool
+	// review is as in content.Options.
+	review bool
 	// future is the Kubernetes version that stands in for the cluster's, or nil.
 	future *version.Version
 
@@ -95,20 +97,31 @@ func (renderer *Renderer) Render(ctx context.Context, input *content.Input, opti
 	if err != nil {
 		return nil, err
 	}
-	r.future, r.asUpgrade, r.earlier = options.KubeVersion, options.AsUpgrade, options.Earlier
+	r.future, r.asUpgrade, r.earlier, r.review = options.KubeVersion, options.AsUpgrade, options.Earlier, options.Review
 	rendered := &release.Rendered{CRDs: r.CRDs}
 	if rendered.AppliedCRDs, err = renderer.appliedCRDs(ctx, r, !upgrade); err != nil {
 		return nil, err
 	}
 	crds := slices.Concat(options.PlannedCRDs, rendered.AppliedCRDs)
-	if err := renderer.render(ctx, r, crds); err != nil {
+	switch err := renderer.render(ctx, r, crds); {
+	case err != nil && r.lookups != nil && r.lookups.forbidden:
+		return nil, content.ErrLookupForbidden
+	case err != nil:
 		return r.postponed(ctx, rendered, err)
+	case r.lookups.forbidden:
+		r.warnings = append(r.warnings, content.ErrLookupForbidden.Error()+", and is shown as if there were none")
 	}
 	rendered.Objects, rendered.Notes, rendered.Warnings, rendered.Unnamed, rendered.Work = r.Objects, r.Release.Info.Notes, r.warnings, r.unnamed, r
 	rendered.PatchesHooks = r.patchesHooks
 	events := []helmrelease.HookEvent{helmrelease.HookPreInstall, helmrelease.HookPostInstall}
 	if upgrade {
 		events = []helmrelease.HookEvent{helmrelease.HookPreUpgrade, helmrelease.HookPostUpgrade}
+	}
+	if options.AllHooks {
+		events = []helmrelease.HookEvent{
+			helmrelease.HookPreInstall, helmrelease.HookPostInstall, helmrelease.HookPreUpgrade, helmrelease.HookPostUpgrade,
+			helmrelease.HookPreRollback, helmrelease.HookPostRollback, helmrelease.HookPreDelete, helmrelease.HookPostDelete,
+		}
 	}
 	if rendered.HookEvents, err = renderer.HookObjects(ctx, r.Release, slices.Concat(crds, r.Objects), events...); err != nil {
 		return nil, err
@@ -210,7 +223,8 @@ func (renderer *Renderer) render(ctx context.Context, r *Rendering, crds []*unst
 		return hint.With(err, "see the chart's values with `kubepkg show %s --values`", cmp.Or(r.input.Argument, r.input.Package))
 	}
 	r.lookups = &lookups{
-		ctx: ctx, cluster: renderer.cluster, earlier: r.earlier, namespace: r.input.Namespace, namespaceMissing: r.lookups != nil && r.lookups.namespaceMissing,
+		ctx: ctx, cluster: renderer.cluster, earlier: r.earlier, review: r.review,
+		namespace: r.input.Namespace, namespaceMissing: r.lookups != nil && r.lookups.namespaceMissing,
 	}
 	files, err := r.runTemplates(top)
 	if r.templatesFailed = err != nil; err != nil {
@@ -219,7 +233,11 @@ func (renderer *Renderer) render(ctx context.Context, r *Rendering, crds []*unst
 		}
 		return errors.Join(fmt.Errorf("render chart %s: %w", r.chart.Name(), err), ctx.Err())
 	}
-	maps.Copy(files, r.input.Chart.Manifests())
+	manifests, err := r.input.Chart.Manifests(r.input.Values)
+	if err != nil {
+		return err
+	}
+	maps.Copy(files, manifests)
 	if r.Release, err = r.assemble(files); err != nil {
 		return fmt.Errorf("render chart %s: %w", r.chart.Name(), err)
 	}

@@ -136,3 +136,18 @@ func Digest(passed []byte, override api.ComponentOverride) (string, error) {
 	}
 	return api.DigestJSON(rounded)
 }
+
+// Without returns a table without what another one would replace in it, and without the maps that this leaves empty.
+func Without(table, replacing map[string]any) map[string]any {
+	rest := Merge(table)
+	for key, upper := range replacing {
+		lower, lowerIsMap := rest[key].(map[string]any)
+		if inner, upperIsMap := upper.(map[string]any); lowerIsMap && upperIsMap {
+			if rest[key] = Without(lower, inner); len(lower) == 0 || len(rest[key].(map[string]any)) > 0 {
+				continue
+			}
+		}
+		delete(rest, key)
+	}
+	return rest
+}

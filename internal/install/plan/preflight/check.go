@@ -128,7 +128,9 @@ func (c *checker) run(ctx context.Context, k *check) error {
 	if served && inPlace && k.object.GetName() != "" {
 		change.Live, err = c.cluster.Get(ctx, k.object)
 		if apierrors.IsForbidden(err) {
-			k.denied = append(k.denied, rightsTo(resource, k.object, "get")...)
+			if k.denied = append(k.denied, rightsTo(resource, k.object, "get")...); c.input.Review {
+				return nil
+			}
 		} else if err != nil {
 			k.unlessMended(err)
 			return context.Cause(ctx)

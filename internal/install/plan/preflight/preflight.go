@@ -34,6 +34,8 @@ type Input struct {
 	Delegated func(ctx context.Context) bool
 	// Verbatim says that the backend's controller writes the charts' objects, without our rules for merging and replacing them.
 	Verbatim bool
+	// Review says that nothing will be written, so that a lack of rights only limits the checks.
+	Review bool
 	// Group, if set, is the API group of the Packages that the caller must be able to write.
 	Group string
 	// Facts are read by Run if they are nil.
@@ -73,6 +75,8 @@ type Result struct {
 	Replaces, Doubts []*replace.Obstacle
 	// NewNamespace says that the release's namespace is known not to exist.
 	NewNamespace bool
+	// Unchecked says what the rights of a review did not allow.
+	Unchecked []string
 }
 
 // Object is one object before and after.
@@ -128,6 +132,12 @@ func Run(ctx context.Context, cluster *kube.Cluster, input Input) ([]Result, err
 	delegated := !c.rights.all && input.Delegated != nil && input.Delegated(ctx)
 	results := make([]Result, len(checks))
 	return results, kube.Each(checks, func(i int, own []*check) error {
+		results[i] = gather(own)
+		results[i].NewNamespace = c.lacksNamespace(input.Components[i].Namespace)
+		if input.Review {
+			results[i].Unchecked = uncheckedFor(deniedIn(own))
+			return nil
+		}
 		var needed []right
 		if i == 0 {
 			needed = intentRights(input.Group)
@@ -136,8 +146,6 @@ func Run(ctx context.Context, cluster *kube.Cluster, input Input) ([]Result, err
 			needed = append(needed, c.releaseRights(&input.Components[i])...)
 		}
 		denied, err := c.rights.denied(ctx, needed)
-		results[i] = gather(own)
-		results[i].NewNamespace = c.lacksNamespace(input.Components[i].Namespace)
 		if !delegated {
 			denied = slices.Concat(deniedIn(own), denied)
 		}

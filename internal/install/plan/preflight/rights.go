@@ -149,3 +149,15 @@ func lackOfRights(denied []right) error {
 	}
 	return hint.With(fmt.Errorf("you lack the rights to %s", strings.Join(parts, "; ")), "ask the cluster's administrator for them, or use another --context")
 }
+
+func uncheckedFor(denied []right) (unchecked []string) {
+	for _, one := range denied {
+		switch one.verb {
+		case "get":
+			unchecked = append(unchecked, fmt.Sprintf("you may not read %s, so changes to those are not shown", one.resource))
+		case "create", "patch":
+			unchecked = append(unchecked, "you may not write, so the server has made no dry run, and its validation, defaults and admission rules are not applied")
+		}
+	}
+	return unchecked
+}

@@ -43,8 +43,11 @@ type Resolver struct {
 	planned map[api.ValuesReference][]byte
 }
 
+// ErrWithheld says that values are kept where this run cannot read them.
+var ErrWithheld = errors.New("its content is not at hand")
+
 // NewResolver returns a Resolver that tells redactor whatever it reads from a Secret.
-// platformSecret is NAMESPACE/NAME, or "" for none.
+// platformSecret is NAMESPACE/NAME, or "" for none. Without a client, it leaves out what only a cluster has.
 func NewResolver(core corev1client.CoreV1Interface, platformSecret string, redactor *values.Redactor) *Resolver {
 	return &Resolver{
 		core: core, platform: platformSecret, redactor: redactor,
@@ -52,7 +55,7 @@ func NewResolver(core corev1client.CoreV1Interface, platformSecret string, redac
 	}
 }
 
-// Assume answers for a Secret that does not exist yet.
+// Assume answers for a Secret that does not exist yet. A nil document is withheld.
 func (r *Resolver) Assume(namespace, name string, document []byte) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -139,6 +142,12 @@ func (r *Resolver) Resolve(ctx context.Context, layers Layers) (*Effective, erro
 	for _, ref := range layers.Override.ValuesFrom {
 		ref.Namespace, ref.Key = cmp.Or(ref.Namespace, layers.Namespace), cmp.Or(ref.Key, api.DefaultValuesKey)
 		stored, err := r.layer(ctx, ref)
+		if r.core == nil && errors.Is(err, ErrWithheld) {
+			if ref.Namespace != api.SystemNamespace {
+				result.Warnings = append(result.Warnings, fmt.Sprintf("its values from the %s %s/%s are left out, since no cluster is asked", ref.Kind, ref.Namespace, ref.Name))
+			}
+			continue
+		}
 		if err == nil && ref.TargetPath != "" {
 			stored.values, err = withText(result.Values, ref.TargetPath, stored.text)
 		}
@@ -269,8 +278,10 @@ func (r *Resolver) layer(ctx context.Context, ref api.ValuesReference) (layer, e
 }
 
 func (r *Resolver) fetch(ctx context.Context, ref api.ValuesReference) ([]byte, types.UID, error) {
-	if document, planned := r.planned[ref]; planned {
+	if document, planned := r.planned[ref]; document != nil {
 		return document, "", nil
+	} else if planned || r.core == nil {
+		return nil, "", fmt.Errorf("read values from %s %s/%s: %w", ref.Kind, ref.Namespace, ref.Name, ErrWithheld)
 	}
 	data, uid, err := r.data(ctx, ref)
 	if apierrors.IsNotFound(err) {
