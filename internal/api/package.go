@@ -177,6 +177,9 @@ const (
 // DefaultValuesKey is the key that holds values in a Secret or ConfigMap, unless another is named.
 const DefaultValuesKey = "values.yaml"
 
+// AdoptedValuesSuffix follows a release's name in that of the Secret which an adoption makes of its secret values. A number may follow.
+const AdoptedValuesSuffix = "-adopted-values"
+
 // ValuesReference points at a YAML document of values, or at one value.
 type ValuesReference struct {
 	// The kind of object that holds it.

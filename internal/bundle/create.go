@@ -148,6 +148,10 @@ func (c *creation) addPackages(ctx context.Context) error {
 		if result.hasTree {
 			c.want(wanted{name: p.Source.Spec.SourceRef.URL, tree: true, client: result.client}, name)
 		}
+		if p.Source.OwnChart().IsStored() {
+			// The client of local content reaches no registry.
+			result.client = c.Sources.Artifacts()
+		}
 		for _, image := range p.Source.Spec.Images {
 			if !strings.Contains(image, "@") {
 				c.Warn(fmt.Sprintf("%s lists the image %s without a digest, so it travels as unpinned", name, image))

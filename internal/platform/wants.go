@@ -142,7 +142,7 @@ func (p *Platform) takeSecrets(ctx context.Context, target *intent.Target) ([]st
 	for _, spec := range release.SpecsOf(target.Package.Name, &target.Source.Spec, &target.Package.Spec, variant) {
 		component := variant.Component(spec.Component.Name)
 		for _, ref := range target.Package.Spec.Override(variant, component).ValuesFrom {
-			if ref != (api.ValuesReference{Kind: "Secret", Name: ref.Name}) || !strings.HasPrefix(ref.Name, spec.Name+adopt.SecretSuffix) {
+			if ref != (api.ValuesReference{Kind: "Secret", Name: ref.Name}) || !strings.HasPrefix(ref.Name, spec.Name+api.AdoptedValuesSuffix) {
 				continue
 			}
 			if _, err := p.Cluster.Core.Secrets(spec.Namespace).Get(ctx, ref.Name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {

@@ -67,9 +67,6 @@ type Values struct {
 	NumberTypes map[string]api.NumberType
 }
 
-// SecretSuffix follows a release's name in that of the Secret for its secret values. A number may follow.
-const SecretSuffix = "-adopted-values"
-
 // Values takes a release's values apart. It adds their Secret to the target, unless that exists.
 func (a Reader) Values(ctx context.Context, target *intent.Target, component *api.Component, rel *release.Release) (taken Values, err error) {
 	all, err := a.valuesOf(ctx, target, component, rel)
@@ -149,7 +146,7 @@ func (a Reader) secretFor(ctx context.Context, target *intent.Target, of release
 	if err != nil {
 		return "", err
 	}
-	for name, n := of.Name+SecretSuffix, 2; ; name, n = fmt.Sprintf("%s%s-%d", of.Name, SecretSuffix, n), n+1 {
+	for name, n := of.Name+api.AdoptedValuesSuffix, 2; ; name, n = fmt.Sprintf("%s%s-%d", of.Name, api.AdoptedValuesSuffix, n), n+1 {
 		live, err := a.Core.Secrets(of.Namespace).Get(ctx, name, metav1.GetOptions{})
 		switch {
 		case apierrors.IsNotFound(err):

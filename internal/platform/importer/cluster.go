@@ -125,7 +125,7 @@ func (c *clusterImport) entryOf(ctx context.Context, ref release.Ref) (*entry, e
 	if loaded == nil {
 		c.leaveOpen(name, e, rel.ChartName, fmt.Sprintf("no repository has its chart %s %s, and its record lacks the subcharts", rel.ChartName, rel.ChartVersion))
 		plain, secret := adopt.SplitSecrets(rel.Values, rel)
-		e.Version, e.layers, e.secret, e.secretName = rel.ChartVersion, []layer{{table: plain}}, secret, ref.Name+adopt.SecretSuffix
+		e.Version, e.layers, e.secret, e.secretName = rel.ChartVersion, []layer{{table: plain}}, secret, ref.Name+api.AdoptedValuesSuffix
 		return e, nil
 	}
 	pin := file.Pin{Version: found.Version, Digest: found.Digest, Chart: found.Repository + "/" + found.Name}

@@ -174,7 +174,7 @@ var carriedOver = strings.Fields(`name namespace chart chartPath version kubeCon
 
 func (h *helmfileImport) entryOf(ctx context.Context, name string, d *declared) (*entry, error) {
 	e := newEntry(name, d.ref)
-	e.secretName = d.Name + adopt.SecretSuffix
+	e.secretName = d.Name + api.AdoptedValuesSuffix
 	isOn, _, _ := unstructured.NestedFieldNoCopy(d.state.Values, strings.Split(d.Condition, ".")...)
 	if d.Installed != nil && !*d.Installed || d.Condition != "" && isOn != true {
 		e.Enabled = new(false)

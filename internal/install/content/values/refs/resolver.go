@@ -109,6 +109,9 @@ func (e *MissingError) Hint() string {
 	if e.Keys != nil {
 		return "add that key, or use one that it has: " + cmp.Or(strings.Join(e.Keys, ", "), "it has none")
 	}
+	if strings.Contains(r.Name, api.AdoptedValuesSuffix) {
+		return "where its Helm release runs, a platform's `apply` makes it with --adopt; elsewhere, copy it from the cluster that has it"
+	}
 	kind := "configmap"
 	if r.Kind == kindSecret {
 		kind = "secret generic"
