@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kubepkg/kubepkg/internal/install/content/values"
 	"github.com/kubepkg/kubepkg/internal/install/kube/merge"
 	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
@@ -23,7 +24,10 @@ var (
 	secretKey = regexp.MustCompile(`(password|passwd|passphrase|pass|pwd|secret|token|credentials?|(api|access|secret|private|encryption|license|signing|master|auth|cookie|session)key|dsn)s?$`)
 	// referenceKey matches a key that only names a Secret.
 	referenceKey = regexp.MustCompile(`^existing|pullsecrets?$`)
-	separators   = regexp.MustCompile(`[^a-z0-9]`)
+	// secretTable matches a key whose map most often becomes a Secret's data, and aboutSecret a key in there that only describes it.
+	secretTable = regexp.MustCompile(`^((extra|env)?secrets|credentials|secret(env|envs|envvars|vars|data|values|files)|envsecret)$`)
+	aboutSecret = regexp.MustCompile(`^(name|namespace|key|kind|type|provider|backend|mode|labels|annotations)$|^existing|(name|path|ref)$`)
+	separators  = regexp.MustCompile(`[^a-z0-9]`)
 	// secretText matches a URL with a password, a private key, and a password in a query, a configuration file or a command line.
 	secretText = regexp.MustCompile(`://[^/\s:@]*:[^/\s@]+@|-----BEGIN [A-Z ]*PRIVATE KEY|(?i)(password|passwd|pwd|token|api_?key)"?[ \t]*[=:][ \t]*"?[^\s"${]|--(requirepass|password)([= ]|$)`)
 )
@@ -31,7 +35,13 @@ var (
 // SplitSecrets takes out of a release's values those that look secret, or that its chart has put into a Secret.
 // A list is never split, since a later layer of values would replace the rest of it. Without a release, only their looks count.
 func SplitSecrets(table map[string]any, rel *release.Release) (plain, secret map[string]any) {
-	return newSecrecy(rel).split(table)
+	// What looks secret always counts, so that the Secret which is made of a release has all that an importer without it has left out.
+	plain, byLooks := secrecy{}.split("", table)
+	if rel == nil {
+		return plain, byLooks
+	}
+	plain, secret = newSecrecy(rel).split("", plain)
+	return plain, values.Merge(byLooks, secret)
 }
 
 // secrecy is what a release's objects tell about its values.
@@ -40,12 +50,21 @@ type secrecy struct {
 	entries []string
 	// names are those of its objects and namespaces, which anyone can see.
 	names []string
+
+	// nearSecret says that a key above the value at hand has that word in it, and inData that the value is in a Secret's data by its looks.
+	nearSecret, inData bool
+}
+
+// below is for the entry with the key inner, of the map under key.
+func (s secrecy) below(key, inner string) secrecy {
+	key, inner = plainKey(key), plainKey(inner)
+	s.nearSecret = s.nearSecret || strings.Contains(key, "secret") && !referenceKey.MatchString(key) && !strings.Contains(key, "external")
+	isData := s.nearSecret && (key == "data" || key == "stringdata")
+	s.inData = isData || secretTable.MatchString(key) && !aboutSecret.MatchString(inner)
+	return s
 }
 
 func newSecrecy(rel *release.Release) secrecy {
-	if rel == nil {
-		return secrecy{}
-	}
 	objects, s := slices.Clone(rel.Objects), secrecy{names: []string{rel.Name, rel.Namespace}}
 	for _, hook := range rel.Hooks {
 		objects = append(objects, hook.Object)
@@ -64,16 +83,17 @@ func newSecrecy(rel *release.Release) secrecy {
 	return s
 }
 
-func (s secrecy) split(table map[string]any) (plain, secret map[string]any) {
+func (s secrecy) split(above string, table map[string]any) (plain, secret map[string]any) {
 	plain, secret = map[string]any{}, map[string]any{}
 	for key, value := range table {
+		s := s.below(above, key)
 		switch inner, isMap := value.(map[string]any); {
 		case !s.holds(key, value):
 			plain[key] = value
 		case !isMap:
 			secret[key] = value
 		default:
-			rest, hidden := s.split(inner)
+			rest, hidden := s.split(key, inner)
 			if len(hidden) == 0 {
 				// Only its keys together show the secret.
 				rest, hidden = nil, inner
@@ -94,20 +114,22 @@ func (s secrecy) holds(key string, value any) bool {
 		if name, named := value["name"].(string); named && s.holds(name, value["value"]) {
 			return true
 		}
-		return slices.ContainsFunc(slices.Collect(maps.Keys(value)), func(inner string) bool { return s.holds(inner, value[inner]) })
+		return slices.ContainsFunc(slices.Collect(maps.Keys(value)), func(inner string) bool { return s.below(key, inner).holds(inner, value[inner]) })
 	case []any:
 		return slices.ContainsFunc(value, func(item any) bool { return s.holds(key, item) })
 	case json.Number:
 		return looksSecret(key) || len(value) >= shortestPart && s.inSecret(string(value))
 	case string:
 		isPublic := slices.ContainsFunc(s.names, func(name string) bool { return strings.Contains(name, value) })
-		return value != "" && (looksSecret(key) || secretText.MatchString(value) || !isPublic && s.inSecret(value))
+		return value != "" && (s.inData || looksSecret(key) || secretText.MatchString(value) || !isPublic && s.inSecret(value))
 	}
 	return false
 }
 
+func plainKey(key string) string { return separators.ReplaceAllString(strings.ToLower(key), "") }
+
 func looksSecret(key string) bool {
-	key = separators.ReplaceAllString(strings.ToLower(key), "")
+	key = plainKey(key)
 	return secretKey.MatchString(key) && !referenceKey.MatchString(key)
 }
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
-	"github.com/kubepkg/kubepkg/internal/rig/kubetest"
 	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/rig/kubetest"
 )
 
 const head = "apiVersion: kubepkg.dev/v1\nkind: Platform\nname: acme\nrepositories:\n  charts: {url: 'https://charts.test/', type: helm, allowUnsigned: true}\n"

@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/install/adopt"
+	"github.com/kubepkg/kubepkg/internal/install/content/values"
 	"github.com/kubepkg/kubepkg/internal/install/release"
 	. "github.com/kubepkg/kubepkg/internal/rig/kubetest"
 )
@@ -67,4 +69,17 @@ func TestSharedValuesGiveEachEnvironmentItsOwn(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestWhatLooksLikeASecretsDataIsOne(t *testing.T) {
+	table, _, err := values.Parse("values", []byte(`
+secretConfiguration: {enabled: true, mountPath: /s, data: {config: a}}
+secrets: {name: mine, SMTP: b}
+extraSecrets: [{name: more, stringData: {x: c}}]
+externalSecret: {data: {remote: path}}
+config: {data: {colour: red}}`))
+	Must(t, err)
+	plain, secret := adopt.SplitSecrets(table, nil)
+	Is(t, plain, "map[config:map[data:map[colour:red]] externalSecret:map[data:map[remote:path]] secretConfiguration:map[enabled:true mountPath:/s] secrets:map[name:mine]]")
+	Is(t, secret, "map[extraSecrets:[map[name:more stringData:map[x:c]]] secretConfiguration:map[data:map[config:a]] secrets:map[SMTP:b]]")
 }
