@@ -25,6 +25,9 @@ type correction struct {
 var corrections = []correction{
 	{subject: "sbom", where: ".dependencies", why: "charts and images have no entry, since what they depend on is unknown"},
 	{subject: "crds", where: "*.annotations.kubepkg.dev_schema", why: "the number rises whenever the CRDs gain a field"},
+	{subject: "crds", where: "*.chart.properties.repository.pattern", why: "it also admits cluster://, where local content is stored"},
+	{subject: "*", where: ".PackageRevision:shop-3.*.kubepkg.dev_desired-digest", why: "it covers the Package's spec, which now notes that a number came from --set"},
+	{subject: "*", where: ".Package*:cart*.status*.message", why: "the message of a failure goes on to name the next step"},
 }
 
 // A difference is a place where today's program does not do what the released one did.
