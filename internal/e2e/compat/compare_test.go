@@ -26,7 +26,8 @@ var corrections = []correction{
 	{subject: "sbom", where: ".dependencies", why: "charts and images have no entry, since what they depend on is unknown"},
 	{subject: "crds", where: "*.annotations.kubepkg.dev_schema", why: "the number rises whenever the CRDs gain a field"},
 	{subject: "crds", where: "*.chart.properties.repository.pattern", why: "it also admits cluster://, where local content is stored"},
-	{subject: "*", where: ".PackageRevision:shop-3.*.kubepkg.dev_desired-digest", why: "it covers the Package's spec, which now notes that a number came from --set"},
+	{subject: "*", where: ".PackageRevision:shop-[34].*.kubepkg.dev_desired-digest", why: "it covers the Package's spec, which now notes that a number came from --set"},
+	{subject: "*", where: ".Package:shop.*.kubepkg.dev_hold.spec", why: "it is the digest of that same spec"},
 	{subject: "*", where: ".Package*:cart*.status*.message", why: "the message of a failure goes on to name the next step"},
 }
 
