@@ -96,8 +96,6 @@ type PackageSpec struct {
 	Repository string `json:"repository,omitempty"`
 	// Packages and capabilities among its requirements to go without.
 	IgnoreDependencies []string `json:"ignoreDependencies,omitempty"`
-	// Further requirements, each NAME[@CONSTRAINT] or a capability, that must be ready first.
-	Needs []string `json:"needs,omitempty"`
 	// Overrides, by component name or else by release name.
 	Components map[string]ComponentOverride `json:"components,omitempty"`
 	// How a change is applied.
@@ -115,6 +113,8 @@ type PackageSpec struct {
 	InstallRequirements bool `json:"installRequirements,omitempty"`
 	// Retain keeps the package's data even on removal. Delete also lets an upgrade or a rollback delete the data that it no longer renders. By default only a removal deletes data.
 	DataPolicy DataPolicy `json:"dataPolicy,omitempty"`
+	// Further requirements, each NAME[@CONSTRAINT] or a capability, that must be ready first.
+	Needs []string `json:"needs,omitempty"`
 }
 
 // ComponentOverride changes one component for this cluster.

@@ -878,11 +878,6 @@ func (in *PackageSpec) DeepCopyInto(out *PackageSpec) {
 		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}
-	if in.Needs != nil {
-		in, out := &in.Needs, &out.Needs
-		*out = make([]string, len(*in))
-		copy(*out, *in)
-	}
 	if in.Components != nil {
 		in, out := &in.Components, &out.Components
 		*out = make(map[string]ComponentOverride, len(*in))
@@ -899,6 +894,11 @@ func (in *PackageSpec) DeepCopyInto(out *PackageSpec) {
 		in, out := &in.RevisionHistoryLimit, &out.RevisionHistoryLimit
 		*out = new(int32)
 		**out = **in
+	}
+	if in.Needs != nil {
+		in, out := &in.Needs, &out.Needs
+		*out = make([]string, len(*in))
+		copy(*out, *in)
 	}
 }
 
