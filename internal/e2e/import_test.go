@@ -102,7 +102,7 @@ func TestAHelmfileMovesIn(t *testing.T) {
 	publishCharts(w, "db", withLogin, "1.0.0")
 	w.Write("old/helmfile.yaml.gotmpl", helmfileTemplate)
 	w.Write("old/values/db.yaml", "# The base.\nsize: 1\n")
-	w.Write("old/values/db.yaml.gotmpl", "size: {{ .Values.size }}\nregion: north\n")
+	w.Write("old/values/db.yaml.gotmpl", "size: {{ .Values.size }}\nregion: north\nspare: no\n")
 	w.Write("old/more/helmfile.yaml", "environments: {staging: {}, production: {}}\n---\nreleases: [{name: web, namespace: %ID%, chart: ./web, values: [{greeting: secret-hunter2}]}]")
 	chartFolder(w, "old/more/web", "1.0.0", "")
 	w.Write("old/more/web/templates/configmap.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: web}, stringData: {greeting: {{ .Values.greeting }}}}")
@@ -131,7 +131,7 @@ packages:
     chart: mine/db
     version: "^1"
     namespace: %ID%
-    values: [values/db.yaml, {region: north}]
+    values: [values/db.yaml, {region: north, spare: false}]
     valuesFrom: [{kind: Secret, name: db-adopted-values}]
     needs: [second]
   mail:

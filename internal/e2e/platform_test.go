@@ -118,6 +118,27 @@ func TestLockingAndRenderingNeedNoCluster(t *testing.T) {
 	w.Fails("lock").StderrHas("is unsigned", "allowUnsigned: true")
 }
 
+func TestAPlatformsHintsAreForItsFile(t *testing.T) {
+	w := world.New(t)
+	publishCharts(w, "db", made("db", failingJob), "1.0.0", "2.0.0")
+	chartFolder(w, "web", "1.0.0", "")
+	w.Write("kubepkg.yaml", platformHead+`packages:
+  db: {chart: charts/db, version: "1", namespace: %ID%, values: [{fail: true}]}
+  web: {path: web, namespace: %ID%, needs: [db@1]}
+`)
+	w.Fails("apply", "--yes").StderrHas("give db `wait: Never` in the platform file")
+	editFile(w, "kubepkg.yaml", "values:", "wait: Never, values:")
+	w.OK("apply", "--yes")
+	w.OK("lock", "--latest").StderrHas("db 2.0.0 is not taken")
+
+	kept := uidsKept(w.ConfigMap("web"))
+	editFile(w, "kubepkg.yaml", "web: {", "site: {releaseName: web, ")
+	w.Fails("apply", "--yes").StderrHas("if site is the new name of web, pass --prune")
+	w.OK("apply", "--prune", "--yes")
+	w.OK("diff", "--prune", "--exit-code")
+	kept()
+}
+
 func TestANewConstraintFreesTheLockedDependencies(t *testing.T) {
 	w := withoutCluster(t)
 	w.Publish(fixture.Package{Name: "shop", Requires: []string{"db ^1"}}, fixture.Package{Name: "db"},

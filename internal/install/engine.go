@@ -18,7 +18,6 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/adopt"
 	"github.com/kubepkg/kubepkg/internal/install/backend/helm"
 	"github.com/kubepkg/kubepkg/internal/install/intent"
-	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/observe"
 	"github.com/kubepkg/kubepkg/internal/install/plan"
 	"github.com/kubepkg/kubepkg/internal/install/release"
@@ -58,7 +57,7 @@ type Engine struct {
 	Sources Sources
 	Charts  Charts
 	// Imagined, if set, is what charts are rendered for where there is no Store.
-	Imagined *kube.Cluster
+	Imagined *plan.Imagined
 	// Review makes plans that are only shown, for a user who may have no other right than to read.
 	Review bool
 }
@@ -127,7 +126,7 @@ func (e *Engine) observe(ctx context.Context, request intent.Request) (in intent
 	in = intent.Input{State: &state.State{}, Catalog: e.Sources, Offline: e.Store == nil, Review: e.Review}
 	if in.Offline {
 		if e.Imagined != nil {
-			in.State.ServedAPIs, err = observe.ImaginedAPIs(ctx, e.Imagined)
+			in.State.ServedAPIs, err = observe.ImaginedAPIs(ctx, e.Imagined.Cluster)
 		}
 		return in, err
 	}

@@ -151,8 +151,13 @@ func (p *Platform) choose(ctx context.Context, o *own, e *file.Entry) (pinned, e
 		}
 	}
 	// If only what needs it is in the way, the solver says so best.
-	if newest := cmp.Or(newestOf(fitting, e.Object.Spec.Version), newestOf(all, e.Object.Spec.Version)); newest != nil {
-		return *newest, nil
+	newest := newestOf(all, e.Object.Spec.Version)
+	if newest == nil {
+		return pinned{}, noSuchVersion(o, e.Object.Spec.Version, all)
 	}
-	return pinned{}, noSuchVersion(o, e.Object.Spec.Version, all)
+	chosen := cmp.Or(newestOf(fitting, e.Object.Spec.Version), newest)
+	if chosen.version != newest.version {
+		p.heldBack.Store(o.name, fmt.Sprintf("%s %s is not taken, since the needs of another package exclude it", o.name, newest.version))
+	}
+	return *chosen, nil
 }

@@ -58,6 +58,8 @@ type Platform struct {
 	own map[string]*own
 	// secrets has the intent.ValuesSecret for each api.ValuesReference, or nil if the cluster has it.
 	secrets sync.Map
+	// heldBack has a warning for each chart that stays below what its own entry admits.
+	heldBack sync.Map
 }
 
 // Declare makes no request.
@@ -108,7 +110,7 @@ func (p *Platform) Plan(ctx context.Context, engine *install.Engine, request int
 			return nil, err
 		}
 		if !p.selectNeeded(planned) {
-			planned.Warnings = slices.Concat(p.Warnings, planned.Warnings, p.dropped(planned))
+			planned.Warnings = slices.Concat(p.Warnings, planned.Warnings, p.dropped(planned), p.held(planned))
 			return planned, p.checkLocked(p.Missing(planned))
 		}
 	}
@@ -133,6 +135,18 @@ func (p *Platform) selectNeeded(planned *plan.Plan) (added bool) {
 		}
 	}
 	return added
+}
+
+// held says what keeps a package that was to be upgraded below its newest version.
+func (p *Platform) held(planned *plan.Plan) (warnings []string) {
+	for _, change := range planned.Changes {
+		if warning, isHeld := p.heldBack.Load(change.Package); isHeld {
+			warnings = append(warnings, fmt.Sprint(warning))
+		} else if change.HeldBack != "" && slices.Contains(p.Upgrade, change.Package) {
+			warnings = append(warnings, change.Package+": "+change.HeldBack)
+		}
+	}
+	return warnings
 }
 
 // dropped warns of the platform's packages that the file no longer has.

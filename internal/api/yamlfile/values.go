@@ -157,6 +157,12 @@ var booleans = map[string]bool{
 	"no": false, "No": false, "NO": false, "n": false, "N": false, "off": false, "Off": false, "OFF": false,
 }
 
+// Boolean reports what Helm and kubectl make of a word without quotes, and whether that is a boolean.
+func Boolean(word string) (meaning, isBoolean bool) {
+	meaning, isBoolean = booleans[word]
+	return meaning, isBoolean
+}
+
 var (
 	decimal      = regexp.MustCompile(`^[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?$`)
 	notFinite    = regexp.MustCompile(`^([-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))$`)

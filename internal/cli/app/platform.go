@@ -64,7 +64,7 @@ func (f *PlatformFlags) AddImagined(cmd *cobra.Command) {
 }
 
 // Imagined is the cluster that those flags describe.
-func (f *PlatformFlags) Imagined() (*kube.Cluster, error) {
+func (f *PlatformFlags) Imagined() (*plan.Imagined, error) {
 	kubernetes, err := version.ParseGeneric(cmp.Or(f.kubeVersion, inspect.KubeVersion))
 	if err != nil {
 		return nil, Usagef("--kube-version %q is not a version such as 1.34", f.kubeVersion)
@@ -73,7 +73,7 @@ func (f *PlatformFlags) Imagined() (*kube.Cluster, error) {
 	for _, name := range f.APIs {
 		served = append(served, strings.TrimPrefix(name, "api:"))
 	}
-	return kube.Imagined(kubernetes, served), nil
+	return plan.NewImagined(kube.Imagined(kubernetes, served)), nil
 }
 
 // FindPlatform returns the platform file that a path names, itself or as its folder, or "". The path "" is the current directory.
@@ -197,7 +197,7 @@ func (f *PlatformFile) Compile(flags *PlatformFlags) (run platform.Run, err erro
 }
 
 // OpenPlatform asks no cluster if it is given an imagined one.
-func (e *Env) OpenPlatform(ctx context.Context, f *PlatformFile, run platform.Run, from *SourceFlags, imagined *kube.Cluster) (_ *Session, err error) {
+func (e *Env) OpenPlatform(ctx context.Context, f *PlatformFile, run platform.Run, from *SourceFlags, imagined *plan.Imagined) (_ *Session, err error) {
 	run.Group, run.Shown, from.TakesCharts, from.OnlyCharts = e.Group, run.Shown || imagined != nil, true, imagined != nil
 	manifests := &intent.Manifests{Owner: run.Name, Prune: run.Prune && imagined == nil, Repositories: run.Repositories}
 	s := &Session{Engine: &install.Engine{Imagined: imagined, Review: run.Shown}}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"go.yaml.in/yaml/v2"
 
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
@@ -133,7 +134,8 @@ func (t *templateCommand) print(planned *plan.Plan) error {
 			objects, secrets := slices.Concat(step.Rendered.CRDs, step.Rendered.Objects, step.Rendered.Hooks), conceal.New(planned.Redactor)
 			secrets.AddData(objects...)
 			for _, obj := range objects {
-				text, err := yamlText(secrets.Object(obj).Object)
+				// An object has only plain values, so it needs no way through JSON, which would take most of the time.
+				text, err := yaml.Marshal(secrets.Object(obj).Object)
 				if err != nil {
 					return err
 				}

@@ -37,7 +37,7 @@ func importing(env *app.Env, cmd *cobra.Command, draft func(ctx context.Context,
 		if err := cmp.Or(err, folder.Check()); err != nil {
 			return err
 		}
-		drafted, err := draft(cmd.Context(), empty)
+		drafted, err := draft(cmd.Context(), empty.Cluster)
 		if err != nil {
 			return err
 		}

@@ -43,7 +43,11 @@ func (s *supervisor) waitWithAdvice(ctx context.Context, do func(onWait func(str
 	err := s.wait(ctx, func(onWait func(string)) error {
 		line := &advisedLine{show: onWait}
 		timer := time.AfterFunc(patience, func() {
-			line.advise(fmt.Sprintf("; if it needs the %s hook first, use --wait after-hooks", s.laterHook))
+			way := "use --wait after-hooks"
+			if s.isDeclared() {
+				way = s.wayToWait("after-hooks", api.WaitAfterHooks)
+			}
+			line.advise(fmt.Sprintf("; if it needs the %s hook first, %s", s.laterHook, way))
 		})
 		defer line.end()
 		defer timer.Stop()
@@ -52,7 +56,19 @@ func (s *supervisor) waitWithAdvice(ctx context.Context, do func(onWait func(str
 	if !errors.Is(err, context.DeadlineExceeded) {
 		return err
 	}
-	return hint.With(err, "the %s hook runs only once the objects are ready; if they need it first, pass --wait after-hooks for %s", s.laterHook, s.x.change.Package)
+	return hint.With(err, "the %s hook runs only once the objects are ready; if they need it first, %s", s.laterHook, s.wayToWait("after-hooks", api.WaitAfterHooks))
+}
+
+func (s *supervisor) isDeclared() bool {
+	return s.x.change.Target != nil && s.x.change.Target.FromPlatform
+}
+
+// wayToWait names the flag for a mode or, since apply has none, the field of a platform file.
+func (s *supervisor) wayToWait(flag string, mode api.WaitMode) string {
+	if s.isDeclared() {
+		return fmt.Sprintf("give %s `wait: %s` in the platform file", s.x.change.Package, mode)
+	}
+	return fmt.Sprintf("pass --wait %s for %s", flag, s.x.change.Package)
 }
 
 // advisedLine is a line of progress that gains a piece of advice.
@@ -79,9 +95,9 @@ func (s *supervisor) withWayPastWaiting(err error) error {
 	switch failed, hasFailed := errors.AsType[*health.FailedError](err); {
 	case !s.takesFlags() || s.Policy().Wait == api.WaitNever:
 	case errors.Is(err, context.DeadlineExceeded):
-		return hint.With(err, "to wait longer, pass --timeout; to go on without waiting, pass --wait never for %s", s.x.change.Package)
+		return hint.With(err, "to wait longer, pass --timeout; to go on without waiting, %s", s.wayToWait("never", api.WaitNever))
 	case hasFailed && object.IsJob(failed.Object):
-		return hint.With(err, "to go on without waiting for Jobs, as Helm does, pass --wait never for %s", s.x.change.Package)
+		return hint.With(err, "to go on without waiting for Jobs, as Helm does, %s", s.wayToWait("never", api.WaitNever))
 	}
 	return err
 }

@@ -118,8 +118,11 @@ func conflict(err error, nextStep string, args ...any) error {
 }
 
 func releaseConflict(other string, own claim) error {
-	return conflict(fmt.Errorf("both %s and %s claim the release %s", other, own.label, own.Ref),
-		"set spec.components.%s.releaseName or namespace in the Package %s", own.Component, own.by.Package)
+	err := fmt.Errorf("both %s and %s claim the release %s", other, own.label, own.Ref)
+	if target := own.by.Target; target != nil && target.FromPlatform {
+		return conflict(err, "if %s is the new name of %s, pass --prune, which hands the release over; else give it another releaseName or namespace", own.by.Package, other)
+	}
+	return conflict(err, "set spec.components.%s.releaseName or namespace in the Package %s", own.Component, own.by.Package)
 }
 
 func objectConflict(obj *unstructured.Unstructured, other, own string) error {

@@ -95,7 +95,7 @@ func (h *helmfileImport) renderTemplates(ctx context.Context, environment string
 				}
 				for i, item := range existing {
 					if isTemplate(item) {
-						existing[i] = embedded.Values[i]
+						existing[i] = h.respell(d, fmt.Sprint(item), embedded.Values[i])
 					}
 				}
 				d.Values = existing
@@ -103,6 +103,17 @@ func (h *helmfileImport) renderTemplates(ctx context.Context, environment string
 		}
 	}
 	return err
+}
+
+func (h *helmfileImport) respell(d *declared, written string, rendered any) any {
+	found, _ := d.find(written)      // There is just one, or it would not have been rendered.
+	text, _ := os.ReadFile(found[0]) // helmfile has just read it.
+	reader := &spelling{template: string(yamlfile.Text(text))}
+	respelt := reader.asHelmReads("", rendered)
+	for _, key := range reader.unsure {
+		h.notef(d.ref.String(), "in %s, %s is taken for text, and Helm may read it as a boolean; check it", written, key)
+	}
+	return respelt
 }
 
 // readLayers reads a list of paths and inline maps. It switches the package off if one is out of reach.

@@ -83,3 +83,22 @@ config: {data: {colour: red}}`))
 	Is(t, plain, "map[config:map[data:map[colour:red]] externalSecret:map[data:map[remote:path]] secretConfiguration:map[enabled:true mountPath:/s] secrets:map[name:mine]]")
 	Is(t, secret, "map[extraSecrets:[map[name:more stringData:map[x:c]]] secretConfiguration:map[data:map[config:a]] secrets:map[SMTP:b]]")
 }
+
+func TestATemplatesWordsMeanWhatTheyDoToHelm(t *testing.T) {
+	reader := &spelling{template: `pvc: no # Not yet.
+country: "no"
+on: on
+flow: {debug: off, modes: [yes, "y"]}
+given: {{ .Values.given }}
+quoted: {{ .Values.given | quote }}
+since: 2024-01-31
+a: {both: no}
+b: {both: 'no'}`}
+	embedded, _, err := values.Parse("embedded", []byte(`{pvc: "no", country: "no", "on": "on", flow: {debug: "off", modes: ["yes", "y"]},
+  given: "yes", quoted: "yes", since: "2024-01-31T00:00:00Z", b: {both: "no"}}`))
+	Must(t, err)
+	got, err := json.Marshal(reader.asHelmReads("", embedded))
+	Must(t, err)
+	Is(t, string(got), `{"b":{"both":"no"},"country":"no","flow":{"debug":false,"modes":[true,"y"]},"given":true,"pvc":false,"quoted":"yes","since":"2024-01-31","true":true}`)
+	Is(t, reader.unsure, "[both: no]")
+}

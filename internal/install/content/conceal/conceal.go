@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -68,8 +69,8 @@ func (s *Secrets) Within(value any) bool {
 func (s *Secrets) Object(obj *unstructured.Unstructured) *unstructured.Unstructured {
 	return &unstructured.Unstructured{Object: values.MapLeaves(obj.Object, func(pointer string, value any) any {
 		text, isText := value.(string)
-		switch field := values.Steps(pointer)[0]; {
-		case object.IsSecret(obj) && (field == "data" || field == "stringData") && value != nil:
+		switch field, _, _ := strings.Cut(pointer[1:], "/"); {
+		case (field == "data" || field == "stringData") && value != nil && object.IsSecret(obj):
 			return values.Redacted
 		case isText:
 			return s.Text(text)
