@@ -66,7 +66,7 @@ func (s *spelling) isBare(key, word string) bool {
 		before = `(?:^|[\s{,])["']?` + regexp.QuoteMeta(key) + `["']?\s*:`
 	}
 	var bare, quoted bool
-	for _, match := range regexp.MustCompile(`(?m)`+before+`[ \t]*([^,\]\n]*)`).FindAllStringSubmatch(s.template, -1) {
+	for _, match := range regexp.MustCompile(`(?m)`+before+`[ \t]*([^,\[\]\n]*)`).FindAllStringSubmatch(s.template, -1) {
 		rest := match[1]
 		if literal := strings.Trim(strings.SplitN(rest, " #", 2)[0], "\"'} \r"); literal == word || strings.Contains(rest, "{{") {
 			quoted, bare = quoted || quotes.MatchString(rest), bare || !quotes.MatchString(rest)
