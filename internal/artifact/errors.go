@@ -68,8 +68,8 @@ func registryError(host string, err error) error {
 // ErrNoTLS means that a registry answered a TLS request in plain HTTP.
 var ErrNoTLS = errors.New("the registry does not speak TLS")
 
-// absent is fs.ErrNotExist in other words.
-type absent string
-
-func (e absent) Error() string        { return string(e) }
-func (e absent) Is(target error) bool { return target == fs.ErrNotExist }
+// The errors of a Helm repository whose index was read.
+var (
+	ErrNoSuchChart   = errors.New("the repository has no such chart")
+	ErrNoSuchVersion = errors.New("the repository has no such version")
+)

@@ -172,7 +172,7 @@ func entriesOf(text []byte, chart string, enough func(helmEntry) bool) (found []
 		return err
 	})
 	if err == nil && len(found) == 0 {
-		return nil, hint.With(absent("the repository has no such chart"), "%s", hint.DidYouMean(chart, slices.Sorted(maps.Keys(names))))
+		return nil, hint.With(ErrNoSuchChart, "%s", hint.DidYouMean(chart, slices.Sorted(maps.Keys(names))))
 	}
 	return found, err
 }
@@ -191,7 +191,7 @@ func findChart(text []byte, chart ChartRef) (link string, err error) {
 	if err != nil || link != "" {
 		return link, err
 	}
-	return "", hint.With(absent("the repository has no such version"), "it has %s", strings.Join(others[:min(len(others), 8)], ", "))
+	return "", hint.With(ErrNoSuchVersion, "it has %s", strings.Join(others[:min(len(others), 8)], ", "))
 }
 
 // likeness is how well the version of an index's entry stands for the one that is asked for.

@@ -37,12 +37,13 @@ func TestAHelmClusterMovesInAndOut(t *testing.T) {
 	w.Tool("helm", "repo", "add", "mine", helmSite)
 	helm := func(line string) { w.Tool("helm", append(strings.Fields(line), "-n", "%ID%", "--create-namespace")...) }
 	helm("install db mine/db --version 1.0.0 --set size=2,login=login-hunter2,auth.password=password-hunter2")
-	helm("install edited ./edited")
+	helm("install edited ./edited --set large=10000000")
+	w.Launch(w.ToolCommand("helm", "upgrade", "db", "mine/db", "--version", "1.0.0", "--set", "size=2,login=login-hunter2,auth.password=password-hunter2", "--wait", "--timeout", "1ns", "-n", "%ID%")).Wait().Exits(1)
 	helm("install umbrella ./umbrella")
 	samePods := notRestarted(w, "-n", "%ID%")
 
 	p := w.Proxy()
-	w.OK("import", "cluster", "-o", "platform", "-n", "%ID%").StdoutHas("3 packages", "edited 1.0.0 from "+helmSite+" has other content", "written out of its record", "fill in its chart at platform/kubepkg.yaml:")
+	w.OK("import", "cluster", "-o", "platform", "-n", "%ID%").StdoutHas("3 packages", "edited 1.0.0 from "+helmSite+" has other content", "written out of its record", "its revision 2 is failed", "fill in its chart at platform/kubepkg.yaml:")
 	for _, request := range p.Requests() {
 		if request.Writes() {
 			t.Errorf("the import has sent %s %s", request.Method, request.Path)
@@ -55,11 +56,14 @@ func TestAHelmClusterMovesInAndOut(t *testing.T) {
 	w.Fails("apply", "-f", "platform", "--only", "edited", "--yes").StderrHas("--adopt")
 	w.OK("apply", "-f", "platform", "--adopt", "--locked", "--yes").StdoutHas("takes over the release %ID%/db").Omits("restarts", "alters", "hunter2")
 	w.OK("diff", "-f", "platform", "--exit-code")
-	w.ConfigMap("edited").Has(`{"adminPassword":"default-hunter2","size":1}`, "data", "values")
+	w.ConfigMap("edited").Has(`{"adminPassword":"default-hunter2","large":10000000,"size":1}`, "data", "values")
 	samePods()
 
 	w.OK("export", "-f", "platform", "--format", "helmfile", "-o", "helmfile.yaml").StderrHas("reuseValues")
 	kubetest.Omits(t, w.Read("helmfile.yaml"), "hunter2")
+	kubetest.Says(t, w.Read("helmfile.yaml"), "- name: large")
+	w.Write("other/kubepkg.yaml", "{apiVersion: kubepkg.dev/v1, kind: Platform, name: platform-%ID%, packages: {umbrella: {path: ../umbrella, namespace: %ID%}}}")
+	w.Fails("apply", "-f", "other", "--adopt", "--yes").StderrHas("has a platform called platform-%ID% already")
 	w.OK("remove", "db", "edited", "--keep-releases", "--yes")
 	w.Tool("helmfile", "sync")
 	samePods()

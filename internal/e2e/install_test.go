@@ -13,6 +13,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/rig/cluster"
 	"github.com/kubepkg/kubepkg/internal/rig/fixture"
 	"github.com/kubepkg/kubepkg/internal/rig/proxy"
+	"github.com/kubepkg/kubepkg/internal/rig/tools"
 	"github.com/kubepkg/kubepkg/internal/rig/world"
 )
 
@@ -210,6 +211,7 @@ func TestASourceFromAnotherOriginStaysUntilItIsRebound(t *testing.T) {
 }
 
 func TestRealChartsInstallInTheOrderOfTheirAPIs(t *testing.T) {
+	tools.NeedKubernetes(t, 30, "one chart has a ValidatingAdmissionPolicy")
 	crds, operator := realArchive(t, "cert-manager-crds"), realArchive(t, "kagenti-operator-chart")
 	t.Parallel()
 	w := world.On(t, cluster.New(t, cluster.Options{}))

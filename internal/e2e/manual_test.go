@@ -82,7 +82,7 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 			if match[1] != "" {
 				target = filepath.Join(filepath.Dir(path), match[1])
 			}
-			if !slices.Contains(anchors[target], match[2]) {
+			if _, err := os.Stat(target); err != nil || filepath.Ext(target) == ".md" && !slices.Contains(anchors[target], match[2]) {
 				t.Errorf("%s: %s leads nowhere", path, match[0][1:])
 			}
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/rig/cluster"
 	"github.com/kubepkg/kubepkg/internal/rig/fixture"
+	"github.com/kubepkg/kubepkg/internal/rig/tools"
 	"github.com/kubepkg/kubepkg/internal/rig/world"
 )
 
@@ -357,6 +358,7 @@ func TestTheOperatorTakesOverFromKubepkg13(t *testing.T) {
 }
 
 func TestDeletingAPackageWithoutAnOperatorWarns(t *testing.T) {
+	tools.NeedKubernetes(t, 30, "a ValidatingAdmissionPolicy gives the warning")
 	// An API server stops following Leases for policies once it has had none, as the shared one may.
 	t.Parallel()
 	w := world.On(t, cluster.New(t, cluster.Options{APIServerOnly: true}))

@@ -76,6 +76,8 @@ func TestAPlatformIsOneFile(t *testing.T) {
 	w.OK("apply", "--yes").StdoutHas("a rollback holds it")
 	runsVersion(w, "shop", "2.1.0")
 	runsVersion(w, "cache", "1.0.2")
+	w.OK("diff", "-o", "markdown").StdoutHas("Not as the file has it", "a rollback holds it")
+	w.OK("plan", "cache", "--set", "size=9").StderrHas("part of the platform acme")
 
 	// The lock of another commit takes the cluster back.
 	w.Write("kubepkg.lock", lock)
@@ -246,7 +248,8 @@ func TestDiffNeedsOnlyTheRightToRead(t *testing.T) {
 	if strings.Index(comment, "Destructive") > strings.Index(comment, "| Action") {
 		t.Errorf("what is destructive does not come first:\n%s", comment)
 	}
-	w.OK("diff", "-o", "markdown").StdoutHas("`Deployment %ID%/db`").Omits("Not checked", "hunter2")
+	editFile(w, "kubepkg.yaml", "dataPolicy: Delete, ", "")
+	w.OK("diff", "-o", "markdown").StdoutHas("`Deployment %ID%/db`", "`web` leaves `PersistentVolumeClaim %ID%/data`").Omits("Not checked", "hunter2")
 	w.Write("kubepkg.yaml", platformHead+"packages:\n  web: {enabled: false}\n")
 	w.OK("diff", "--prune", "-o", "json", "--as", "%ID%").StdoutHas(`"action": "remove"`, `"unchecked"`)
 	w.Run("diff", "--exit-code", "--as", "%ID%", "-f", w.Write("web.yaml", "{apiVersion: %GROUP%/v1, kind: Package, metadata: {name: web}}")).Exits(3)

@@ -21,6 +21,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/rig/fixture"
 	"github.com/kubepkg/kubepkg/internal/rig/kubetest"
 	"github.com/kubepkg/kubepkg/internal/rig/proxy"
+	"github.com/kubepkg/kubepkg/internal/rig/tools"
 	"github.com/kubepkg/kubepkg/internal/rig/world"
 )
 
@@ -106,6 +107,7 @@ func helmInstalls(w *world.World, edition int) {
 
 // TestRealCharts gives one cluster to the helm command and one to kubepkg.
 func TestRealCharts(t *testing.T) {
+	tools.NeedKubernetes(t, 30, "one chart has a ValidatingAdmissionPolicy")
 	t.Parallel()
 	world.Data(t, "charts")
 	theirs, ours := world.On(t, cluster.New(t, cluster.Options{})), world.On(t, cluster.New(t, cluster.Options{}))

@@ -1,6 +1,7 @@
 package platform
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -169,7 +170,7 @@ func (p *Platform) owns(record *state.Record) bool {
 
 // Offer adds the selected charts and folders to a request, and completes its wants, which are the index's packages.
 func (p *Platform) Offer(ctx context.Context, in intent.Input, request intent.Request) (intent.Input, intent.Request, error) {
-	if err := p.checkEnvironment(in.State); err != nil {
+	if err := cmp.Or(p.checkName(in.State), p.checkEnvironment(in.State)); err != nil {
 		return in, request, err
 	}
 	if !p.freed {
@@ -207,6 +208,16 @@ func (p *Platform) Offer(ctx context.Context, in intent.Input, request intent.Re
 		}
 	}
 	return in, request, nil
+}
+
+// checkName keeps two imports that have got one name from sharing a cluster, where each would prune the other.
+func (p *Platform) checkName(observed *state.State) error {
+	owned := slices.DeleteFunc(observed.Installed(), func(record *state.Record) bool { return !p.owns(record) })
+	if !p.Adopt || len(owned) == 0 || slices.ContainsFunc(owned, func(record *state.Record) bool { return p.Entries[record.Name] != nil }) {
+		return nil
+	}
+	return hint.With(fmt.Errorf("this cluster has a platform called %s already, with other packages, such as %s", p.Name, owned[0].Name),
+		"give this one another name in its file; if they are one platform, list both sets of packages in one file")
 }
 
 // checkEnvironment keeps a forgotten --env from undoing what an environment has changed.

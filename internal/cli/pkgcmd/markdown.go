@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
+	"github.com/kubepkg/kubepkg/internal/install/intent"
 	"github.com/kubepkg/kubepkg/internal/install/plan"
 	"github.com/kubepkg/kubepkg/internal/install/plan/diff"
 )
@@ -49,6 +50,18 @@ func markdownOf(title, headline string, besides []string, view planView) string 
 	}
 	destructive := destructiveIn(changes)
 	list("Destructive", len(destructive), destructive)
+	var left, held []string
+	for _, c := range view.Changes {
+		data, _ := splitData(c.Leaves)
+		for _, obj := range data {
+			left = append(left, code(c.Package)+" leaves "+code(obj))
+		}
+		if c.HeldBack != "" && c.change.Op == intent.Leave {
+			held = append(held, code(c.Package)+": "+code(c.HeldBack))
+		}
+	}
+	list("Data left behind", maxListed, left)
+	list("Not as the file has it", maxListed, held)
 	list("Not checked", maxListed, inCode(view.Unchecked))
 	if len(changes) > 0 {
 		out.WriteString("\n| Action | Package | Version | Restarts |\n|---|---|---|---|\n")

@@ -22,12 +22,13 @@ import (
 func importing(env *app.Env, cmd *cobra.Command, draft func(ctx context.Context, empty *kube.Cluster) (*importer.Draft, error)) *cobra.Command {
 	var folder importer.Folder
 	cmd.Flags().StringVarP(&folder.Dir, "output", "o", "", "the `directory` to write")
-	cmd.Flags().StringVar(&folder.Name, "name", "", "the platform's `name` (default the directory's)")
+	cmd.Flags().StringVar(&folder.Name, "name", "", "the platform's `name`, which no other on the cluster may have (default the directory's, with the namespace of -n)")
 	cmd.Flags().BoolVar(&folder.Sops, "sops", false, "write secret values encrypted, by your sops rules, in place of references to Secrets")
 	cmd.Args = cobra.NoArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		absolute, _ := filepath.Abs(folder.Dir) // Writing reports a current directory that has gone.
-		switch folder.Name = cmp.Or(folder.Name, importer.NameOf(filepath.Base(absolute)), "platform"); {
+		absolute, _ := filepath.Abs(folder.Dir)            // Writing reports a current directory that has gone.
+		namespace, _ := cmd.Flags().GetString("namespace") // Only one importer has that flag.
+		switch folder.Name = cmp.Or(folder.Name, importer.NameOf(filepath.Base(absolute)+"-"+namespace), "platform"); {
 		case folder.Dir == "" || folder.Dir == "-":
 			return app.Usagef("-o must name the directory to write")
 		case len(validation.IsValidLabelValue(folder.Name)) > 0:

@@ -162,6 +162,10 @@ func (c *Change) conclude() {
 		c.Target = &target
 	}
 	c.Action = c.action()
+	if stored := c.Record.Package; c.Op == intent.Apply && c.Action != Keep && !c.Target.FromPlatform && !c.Unattended && !c.Incidental &&
+		stored != nil && stored.Annotations[api.AnnotationEnvironment] != "" {
+		c.Warnf("it is part of the platform %s, whose next apply makes it as the file and the lock say", stored.Labels[api.LabelOwner])
+	}
 	for _, stray := range c.Record.Strays {
 		if !slices.ContainsFunc(c.AllSteps(), func(step *Step) bool { return step.Spec.Ref == stray.Ref }) {
 			c.Warnf("the release %s has its label, but none of its revisions names that release, so it is left alone", stray.Ref)

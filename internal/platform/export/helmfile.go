@@ -200,10 +200,11 @@ func (in Input) addValues(ctx context.Context, rel *helmfileRelease, change *pla
 	}
 	rel.Values = []map[string]any{effective.Values}
 	leaves := values.Leaves(effective.Values)
-	for _, pointer := range slices.Sorted(maps.Keys(values.TypesInEffect(effective.Values, override.NumberTypes))) {
-		// Only --set gives Helm an integer.
-		if override.NumberTypes[pointer] == api.NumberInt64 {
-			rel.Set = append(rel.Set, setting{Name: setPath(effective.Values, values.Steps(pointer)), Value: fmt.Sprint(leaves[pointer])})
+	for _, pointer := range slices.Sorted(maps.Keys(leaves)) {
+		// Only --set gives Helm an integer, and keeps it from printing a large number with an exponent.
+		number, _ := leaves[pointer].(json.Number)
+		if _, err := number.Int64(); err == nil && (override.NumberTypes[pointer] == api.NumberInt64 || override.NumberTypes[pointer] == "" && values.IsLarge(number)) {
+			rel.Set = append(rel.Set, setting{Name: setPath(effective.Values, values.Steps(pointer)), Value: number.String()})
 		}
 	}
 	return nil

@@ -74,6 +74,10 @@ func FromCluster(ctx context.Context, in ClusterInput) (*Draft, error) {
 		} else {
 			refs = append(refs, summary.Ref)
 		}
+		if summary.Package == "" && summary.LastGood > 0 && summary.LastGood != summary.Revision {
+			c.notef(summary.Ref.String(), "its revision %d is %s, so the chart and the values are those of revision %d, and adopting undoes what has changed since",
+				summary.Revision, summary.Status, summary.LastGood)
+		}
 	}
 	if len(refs) == 0 {
 		return nil, hint.With(errors.New("there is no Helm release to import"), "`helm list --all-namespaces` shows those that there are; check --context and -n")
@@ -166,7 +170,7 @@ func (c *clusterImport) findChart(ctx context.Context, e *entry, rel *release.Re
 			tgz, digest, err := client.Chart(ctx, artifact.ChartRef(found))
 			if err != nil {
 				// A registry may refuse to say that it lacks a chart.
-				if !errors.Is(err, fs.ErrNotExist) && !strings.HasPrefix(found.Repository, "oci://") {
+				if !errors.Is(err, artifact.ErrNoSuchChart) && !errors.Is(err, artifact.ErrNoSuchVersion) && !strings.HasPrefix(found.Repository, "oci://") {
 					c.unreachable[found.Repository] = true
 					c.notef(artifact.Redact(found.Repository), "it could not be searched: %v", err)
 				}
@@ -267,7 +271,7 @@ func (c *clusterImport) compare(ctx context.Context, name string, rel *release.R
 		differing = append(differing, key.String())
 	}
 	if len(differing) > 0 {
-		c.notef(rel.Ref.String(), "its chart and values do not give %s as it runs, which a post-renderer would explain; see `kubepkg diff --adopt`, and add patches", slices.Min(differing))
+		c.notef(rel.Ref.String(), "its chart and values do not give %s as it runs, as after a post-renderer or --reuse-values; `kubepkg diff --adopt` shows what differs", slices.Min(differing))
 	}
 	alone, _ := helmchart.New(c.Empty).Render(ctx, input, content.Options{}) // A chart that fails there lacks all of its APIs.
 	for _, obj := range rel.Objects {

@@ -6,6 +6,7 @@
 package stories
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -17,6 +18,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/rig/fixture"
 	"github.com/kubepkg/kubepkg/internal/rig/proxy"
+	"github.com/kubepkg/kubepkg/internal/rig/tools"
 	"github.com/kubepkg/kubepkg/internal/rig/world"
 )
 
@@ -29,7 +31,7 @@ const (
 
 // Run runs each story in dir as a parallel subtest. With update, it writes the expected output again.
 func Run(t *testing.T, dir string, update bool) {
-	testscript.Run(t, testscript.Params{Dir: dir, Setup: setUp, Cmds: commands, UpdateScripts: update, RequireUniqueNames: true})
+	testscript.Run(t, testscript.Params{Dir: dir, Setup: setUp, Cmds: commands, Condition: holds, UpdateScripts: update, RequireUniqueNames: true})
 }
 
 type story struct {
@@ -74,4 +76,12 @@ func (s *story) translateInputs() error {
 		}
 		return os.WriteFile(path, []byte(s.toWorld.Replace(string(text))), 0o600)
 	})
+}
+
+// holds knows one condition, for a story that quotes what the usual version of the API server says.
+func holds(condition string) (bool, error) {
+	if condition != "other-kubernetes" {
+		return false, fmt.Errorf("there is no condition %s", condition)
+	}
+	return os.Getenv(tools.KubernetesEnv) != "", nil
 }

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/gofrs/flock"
+	"k8s.io/apimachinery/pkg/util/version"
 )
 
 const (
@@ -134,4 +135,12 @@ func Need(t testing.TB, name string) string {
 		t.Fatal(err)
 	}
 	return path
+}
+
+// NeedKubernetes skips a test if an older control plane than 1.minor was asked for.
+func NeedKubernetes(t testing.TB, minor int, why string) {
+	t.Helper()
+	if asked, err := version.ParseGeneric(os.Getenv(KubernetesEnv)); err == nil && int(asked.Minor()) < minor {
+		t.Skipf("skipped before Kubernetes 1.%d: %s", minor, why)
+	}
 }

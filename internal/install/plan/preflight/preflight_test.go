@@ -36,7 +36,7 @@ func TestAllProblemsAreReportedAndNothingIsWritten(t *testing.T) {
 	component.Rendered.Hooks = c.Objects(strings.Replace(Job("hook", "", ""), "Never", "Always", 1))
 	problems := run(t, c.Cluster, component)[0].Problems
 	Is(t, len(problems), "5")
-	Says(t, problems, "spec.selector: field is immutable", "Bad_Name", "does not serve Widget", "-absent, which does not exist", "restartPolicy")
+	Says(t, problems, "spec.selector: ", "field is immutable", "Bad_Name", "does not serve Widget", "-absent, which does not exist", "restartPolicy")
 	Says(t, hint.Of(problems[0]), "--replace")
 	Is(t, c.Live("v1 ConfigMap fine") == nil, "true")
 }
