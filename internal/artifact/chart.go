@@ -186,3 +186,8 @@ func (c *Client) ProvenanceAt(ctx context.Context, archive string) ([]byte, erro
 	}
 	return c.Download(ctx, location, "", MaxManifestSize)
 }
+
+// IsArchive reports whether a path or an address has the name of a packed chart.
+func IsArchive(name string) bool {
+	return strings.HasSuffix(name, ".tgz") || strings.HasSuffix(name, ".tar.gz")
+}

@@ -166,3 +166,19 @@ func (c *Client) push(ctx context.Context, ref Reference, artifact packed) (stri
 	}
 	return descriptor.Digest.String(), nil
 }
+
+// ReachesInPlain reports whether a location is in a registry that the Client reaches without TLS.
+func (c *Client) ReachesInPlain(location string) bool {
+	host := RegistryOf(location)
+	return host != "" && c.isPlainHTTP(host)
+}
+
+// RegistryOf is the host of an oci:// location, and "" for any other.
+func RegistryOf(location string) string {
+	rest, inRegistry := strings.CutPrefix(location, "oci://")
+	if !inRegistry {
+		return ""
+	}
+	host, _, _ := strings.Cut(rest, "/")
+	return host
+}

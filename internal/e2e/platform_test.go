@@ -116,6 +116,10 @@ func TestLockingAndRenderingNeedNoCluster(t *testing.T) {
 	w.Fails("lock", "--upgrade").StderrHas("kubepkg lock --upgrade cache")
 	w.OK("lock", "--upgrade", "cache").StdoutHas("with other content")
 
+	w.Run("template", "./stores", "--rollback-safe").Exits(2)
+	editFile(w, "kubepkg.yaml", "production:", "live:")
+	w.OK("lock").StderrHas("Took the environment production out of the lock")
+
 	editFile(w, "kubepkg.yaml", "type: helm, allowUnsigned: true", "type: helm")
 	w.Fails("lock").StderrHas("is unsigned", "allowUnsigned: true")
 }

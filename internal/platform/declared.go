@@ -26,12 +26,12 @@ func (p *Platform) declare(ctx context.Context, e *file.Entry) (*own, error) {
 	o.namespace, o.needs, o.rollbackSafe, o.named, o.declared = e.Namespace, e.Needs, e.RollbackSafe, true, true
 	o.trust.AllowUnsigned, o.trust.Keys = o.trust.AllowUnsigned || e.AllowUnsigned, Keys{Keyring: e.Keyring, Cosign: e.CosignKey}
 	ref, err := p.referenceOf(e)
-	if err := cmp.Or(err, o.trust.Keys.Check()); err != nil {
+	if err := cmp.Or(err, o.trust.Keys.Check("its keyring", "its cosignKey")); err != nil {
 		return nil, err
 	}
 	o.repository, o.chart, o.plainHTTP = ref.Repository, ref.Name, cmp.Or(strings.Join(p.sources.Artifacts().PlainHTTP(), ","), o.plainHTTP)
-	if host, _, _ := strings.Cut(strings.TrimPrefix(ref.Repository, "oci://"), "/"); e.PlainHTTP && strings.HasPrefix(ref.Repository, "oci://") {
-		o.plainHTTP = host
+	if e.PlainHTTP {
+		o.plainHTTP = artifact.RegistryOf(ref.Repository)
 	}
 	version, err := p.versionOf(ctx, o, e, ref)
 	if err != nil {

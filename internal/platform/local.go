@@ -1,6 +1,7 @@
 package platform
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -91,8 +92,10 @@ func nameOf(path string, isFolder bool) (string, error) {
 	if !isFolder {
 		name = strings.TrimSuffix(name, filepath.Ext(name))
 	}
-	if name = strings.Trim(unfitInName.ReplaceAllString(strings.ToLower(name), "-"), "-"); name == "" {
-		name = "manifests"
-	}
-	return name, err
+	return cmp.Or(AsName(name), "manifests"), err
+}
+
+// AsName keeps of a text what a name may have.
+func AsName(text string) string {
+	return strings.Trim(unfitInName.ReplaceAllString(strings.ToLower(text), "-"), "-")
 }

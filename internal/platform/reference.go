@@ -32,11 +32,7 @@ type Reference struct {
 // IsReference tells a request for a chart from one for a package, whose name has no slash.
 func IsReference(request string) bool {
 	name, _, _ := strings.Cut(request, "@")
-	return strings.ContainsAny(name, `/\`) || name == "." || name == ".." || isArchive(name) && exists(name)
-}
-
-func isArchive(name string) bool {
-	return strings.HasSuffix(name, ".tgz") || strings.HasSuffix(name, ".tar.gz")
+	return strings.ContainsAny(name, `/\`) || name == "." || name == ".." || artifact.IsArchive(name) && exists(name)
 }
 
 func exists(file string) bool {
@@ -98,7 +94,7 @@ func parseLocation(location string, known []artifact.HelmRepository) (Reference,
 		aliases = append(aliases, repository.Name)
 	}
 	switch {
-	case slices.Contains([]string{"", ".", "..", "~"}, alias), exists(alias), isArchive(location):
+	case slices.Contains([]string{"", ".", "..", "~"}, alias), exists(alias), artifact.IsArchive(location):
 		return Reference{}, hint.With(fmt.Errorf("there is no file or folder %s", location), "check the path; a relative one starts at the current directory")
 	case strings.ContainsAny(alias, ".:"):
 		return Reference{}, hint.With(fmt.Errorf("%s has no scheme", location), "write oci://%s for a registry, or https://%[1]s for a Helm repository", location)
@@ -125,7 +121,7 @@ func parseURL(location string) (Reference, error) {
 	switch {
 	case err != nil || u.Host == "":
 		return Reference{}, fmt.Errorf("%s is not a valid URL", artifact.Redact(location))
-	case isArchive(u.Path):
+	case artifact.IsArchive(u.Path):
 		return Reference{Archive: location}, nil
 	case u.User != nil || u.RawQuery != "":
 		// The address is stored in the cluster, where more people can read it than may know the login.

@@ -31,13 +31,13 @@ type Keys struct {
 
 func (k Keys) any() bool { return len(k.Keyring)+len(k.Cosign) > 0 }
 
-// Check refuses a file that holds no key.
-func (k Keys) Check() error {
+// Check refuses a file that holds no key. Its errors call the two files as they are given.
+func (k Keys) Check(keyring, cosignKey string) error {
 	if found, err := chart.ParseKeyring(k.Keyring); k.Keyring != nil && len(found) == 0 {
-		return hint.With(errors.Join(errors.New("its keyring holds no OpenPGP key"), err), "write one with `gpg --export KEY > FILE`")
+		return hint.With(errors.Join(fmt.Errorf("%s holds no OpenPGP key", keyring), err), "write one with `gpg --export KEY > FILE`")
 	}
 	if err := CheckCosignKey(k.Cosign); k.Cosign != "" && err != nil {
-		return hint.With(fmt.Errorf("its cosignKey holds no public key: %w", err), "give the publisher's cosign.pub")
+		return hint.With(fmt.Errorf("%s holds no public key: %w", cosignKey, err), "give the publisher's cosign.pub")
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package app
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -13,8 +12,6 @@ import (
 	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
 	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
-	"github.com/kubepkg/kubepkg/internal/hint"
-	"github.com/kubepkg/kubepkg/internal/install/content/chart"
 	"github.com/kubepkg/kubepkg/internal/install/intent"
 	"github.com/kubepkg/kubepkg/internal/install/sources"
 	"github.com/kubepkg/kubepkg/internal/platform"
@@ -116,9 +113,6 @@ func (f *ChartFlags) keys() (keys platform.Keys, err error) {
 		if keys.Keyring, err = os.ReadFile(f.keyring); err != nil {
 			return keys, fmt.Errorf("--keyring: %w", err)
 		}
-		if found, err := chart.ParseKeyring(keys.Keyring); len(found) == 0 {
-			return keys, hint.With(errors.Join(fmt.Errorf("--keyring: %s holds no OpenPGP key", f.keyring), err), "write one with `gpg --export KEY > FILE`")
-		}
 	}
 	if f.cosignKey != "" {
 		text, err := yamlfile.Read(f.cosignKey)
@@ -126,9 +120,9 @@ func (f *ChartFlags) keys() (keys platform.Keys, err error) {
 			return keys, fmt.Errorf("--cosign-key: %w", err)
 		}
 		keys.Cosign = string(yamlfile.Text(text))
-		if err := platform.CheckCosignKey(keys.Cosign); err != nil {
-			return keys, hint.With(fmt.Errorf("--cosign-key: %s holds no public key: %w", f.cosignKey, err), "give the publisher's cosign.pub")
+		if keys.Cosign == "" {
+			return keys, fmt.Errorf("--cosign-key: %s is empty", f.cosignKey)
 		}
 	}
-	return keys, nil
+	return keys, keys.Check("--keyring: "+f.keyring, "--cosign-key: "+f.cosignKey)
 }

@@ -45,6 +45,7 @@ With a chart, -f and the flags of install give its values.`,
 	t.named.add(cmd)
 	forCharts := map[string]bool{}
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { forCharts[flag.Name] = true })
+	cmd.Flags().Lookup("rollback-safe").Hidden = true
 	cmd.Flags().Lookup("values").Usage = "the platform file or, for a chart, values in `[COMPONENT:]FILE` (repeatable)"
 	cmd.Flags().StringVar(&t.platform.Path, "filename", "", "the platform `file` (default "+file.Name+")")
 	t.platform.AddEnvironment(cmd)
@@ -59,7 +60,9 @@ With a chart, -f and the flags of install give its values.`,
 		}
 		isRequest := slices.ContainsFunc(args, platform.IsReference) || len(args) > 0 && t.platform.Path == "" && t.sources.AdHoc() && app.FindPlatform("") == ""
 		cmd.Flags().Visit(func(flag *pflag.Flag) {
-			if !isRequest && forCharts[flag.Name] {
+			if flag.Name == "rollback-safe" {
+				err = app.Usagef("--rollback-safe makes no difference to what a chart renders")
+			} else if !isRequest && forCharts[flag.Name] {
 				err = app.Usagef("--%s is for a chart that is named; a platform has that in its file", flag.Name)
 			}
 		})

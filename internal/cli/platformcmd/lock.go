@@ -210,6 +210,11 @@ func (l *lockCommand) report(before map[string]file.Pins, edits map[string]edit,
 	if changed {
 		table.Print(l.env.Out)
 	}
+	for _, environment := range slices.Sorted(maps.Keys(before)) {
+		if l.read.Lock.Environments[environment] == nil {
+			l.env.Infof("Took the environment %s out of the lock, since the file no longer has it.", environment)
+		}
+	}
 	for _, key := range slices.Sorted(maps.Keys(edits)) {
 		l.env.Infof("Changed %s in %s from %s to %s.", key, l.read.Path, edits[key].from, edits[key].to)
 	}

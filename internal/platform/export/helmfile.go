@@ -143,9 +143,7 @@ func (in Input) addChart(ctx context.Context, h *helmfile, rel *helmfileRelease,
 		if err != nil {
 			return err
 		}
-		host, _, _ := strings.Cut(strings.TrimPrefix(chart.Repository, "oci://"), "/")
-		rel.Chart, rel.Version = chart.Repository+"/"+chart.Name, chart.Version
-		rel.PlainHTTP = slices.Contains(client.PlainHTTP(), host) || slices.Contains(client.PlainHTTP(), "*")
+		rel.Chart, rel.Version, rel.PlainHTTP = chart.Repository+"/"+chart.Name, chart.Version, client.ReachesInPlain(chart.Repository)
 	default:
 		// Helmfile adds it to the user's own list, where the name must not mean anything else.
 		alias := repository{Name: strings.NewReplacer("/", "-", ".", "-", "_", "-").Replace(artifact.MirrorPath(chart.Repository)), URL: chart.Repository}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
+	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/repo/trust"
 )
@@ -204,7 +205,6 @@ func (c compiler) addPackage(name string, all map[string]Package) error {
 
 // addSource says where a package comes from, and refuses the fields that are for another kind of origin.
 func (c compiler) addSource(e *Entry, name string, p Package) error {
-	isArchive := strings.HasSuffix(p.Chart, ".tgz") || strings.HasSuffix(p.Chart, ".tar.gz")
 	switch isOwn := p.Chart+p.Path != ""; {
 	case !isOwn && (p.Trust != Trust{} || p.RollbackSafe != nil):
 		return e.at.fail("give it a chart or a path, or take the field away", "allowUnsigned, keyring, cosignKey, plainHTTP and rollbackSafe are for charts")
@@ -214,7 +214,7 @@ func (c compiler) addSource(e *Entry, name string, p Package) error {
 		return nil
 	case p.Variant+p.Repository != "":
 		return e.at.fail("take the field away", "variant and repository are for an index's packages")
-	case p.Version != "" && (p.Path != "" || isArchive || strings.Contains(p.Chart, "@sha256:")):
+	case p.Version != "" && (p.Path != "" || artifact.IsArchive(p.Chart) || strings.Contains(p.Chart, "@sha256:")):
 		return e.versionAt.fail("take the field away", "a path, an archive or a digest has only one version")
 	}
 	inherited, err := c.locate(e, c.keyOf(name, "chart"), p.Chart)
@@ -223,13 +223,18 @@ func (c compiler) addSource(e *Entry, name string, p Package) error {
 	}
 	grounds := inherited.with(p.Trust)
 	e.AllowUnsigned, e.PlainHTTP = isTrue(grounds.AllowUnsigned), isTrue(grounds.PlainHTTP)
+	if e.PlainHTTP && artifact.RegistryOf(e.Chart) == "" {
+		return c.keyOf(name, "plainHTTP").fail("take the field away", "it is only for a chart in a registry")
+	}
 	if grounds.Keyring != "" {
 		_, e.Keyring, err = c.read(grounds.Keyring)
 	}
 	if grounds.CosignKey != "" && err == nil {
 		var key []byte
 		_, key, err = c.read(grounds.CosignKey)
-		e.CosignKey = string(yamlfile.Text(key))
+		if e.CosignKey = string(yamlfile.Text(key)); e.CosignKey == "" && err == nil {
+			err = fmt.Errorf("its cosignKey %s is empty", grounds.CosignKey)
+		}
 	}
 	return e.Wrap(err)
 }

@@ -98,6 +98,9 @@ func TestAMistakeNamesItsLineAndKey(t *testing.T) {
 		"packages: {web: {}}\nenvironments:\n  a: {packages: {wbe: {}}}":      {"kubepkg.yaml:8: environments.a.packages.wbe", "did you mean web"},
 		"  other: {url: 'https://other.test'}":                                {"kubepkg.yaml:6: repositories.other", "type: helm"},
 		"  other: {url: 'https://u:p@other.test', type: helm}":                {"repositories.other.url: must hold no login"},
+		"packages:\n  web:\n    path: web\n    plainHTTP: true":               {"kubepkg.yaml:9: packages.web.plainHTTP", "only for a chart in a registry"},
+		"  other: {url: 'http://other.test', type: helm, plainHTTP: true}":    {"repositories.other.plainHTTP: it is only for a registry"},
+		"packages:\n  web: {chart: charts/web, cosignKey: empty.yaml}":        {"its cosignKey empty.yaml is empty"},
 		"releases: []": {"this is a helmfile", "kubepkg import helmfile"},
 	} {
 		_, err := specOf(head+body, DefaultEnvironment, "front", "back")

@@ -110,6 +110,8 @@ func (r Repository) check(at place, name string) error {
 		return at.at("url").fail("store the login with `helm repo add` or `helm registry login`, or give an index a secretRef", "must hold no login")
 	case r.Type == TypeHelm && !api.EqualJSON(r, forIndex):
 		return at.fail("take the other fields away, or `type: helm`", "a repository of charts has only a url, allowUnsigned, keyring, cosignKey and plainHTTP")
+	case r.Type == TypeHelm && isTrue(r.PlainHTTP) && scheme != "oci":
+		return at.at("plainHTTP").fail("take the field away; a Helm repository's url says whether it has TLS", "it is only for a registry")
 	case r.Type == TypeHelm:
 		return nil
 	case r.Keyring+r.CosignKey != "" || r.PlainHTTP != nil:

@@ -186,8 +186,7 @@ func (c *clusterImport) findChart(ctx context.Context, e *entry, rel *release.Re
 					place.Name = known.Name
 				}
 			}
-			host, _, _ := strings.Cut(strings.TrimPrefix(found.Repository, "oci://"), "/")
-			plainHTTP := strings.HasPrefix(found.Repository, "oci://") && (slices.Contains(client.PlainHTTP(), host) || slices.Contains(client.PlainHTTP(), "*"))
+			plainHTTP := client.ReachesInPlain(found.Repository)
 			e.Chart, e.Version, found.Digest = c.addRepository(place.Name, found.Repository, plainHTTP)+"/"+found.Name, version, digest
 			return found, loaded
 		}

@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/install/release"
+	"github.com/kubepkg/kubepkg/internal/platform"
 	"github.com/kubepkg/kubepkg/internal/platform/file"
 )
 
@@ -85,11 +85,9 @@ func (d *Draft) leaveOpen(name string, e *entry, chart, why string) {
 	}
 }
 
-var unfitInName = regexp.MustCompile(`[^a-z0-9]+`)
-
 // NameOf makes a name of any text.
 func NameOf(text string) string {
-	return strings.Trim(fmt.Sprintf("%.50s", unfitInName.ReplaceAllString(strings.ToLower(text), "-")), "-")
+	return strings.TrimSuffix(fmt.Sprintf("%.50s", platform.AsName(text)), "-")
 }
 
 // addRepository returns the name under which the file has a repository of charts.

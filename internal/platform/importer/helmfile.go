@@ -223,7 +223,7 @@ func (h *helmfileImport) addChart(name string, e *entry, d *declared) (*chart.Ch
 			e.Version = ""
 		}
 		e.Chart = h.addRepository("", above, d.PlainHTTP) + "/" + last
-	case (scheme == "http" || scheme == "https") && artifact.Redact(d.Chart) == d.Chart && (strings.HasSuffix(d.Chart, ".tgz") || strings.HasSuffix(d.Chart, ".tar.gz")):
+	case (scheme == "http" || scheme == "https") && artifact.Redact(d.Chart) == d.Chart && artifact.IsArchive(d.Chart):
 		e.Chart, e.Version, e.AllowUnsigned = d.Chart, "", new(true)
 	case isURL:
 		h.leaveOpen(name, e, d.Name, "kubepkg fetches no chart from Git, nor from an address with a login in it")

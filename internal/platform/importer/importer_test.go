@@ -3,11 +3,14 @@ package importer
 import (
 	"encoding/json"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/install/adopt"
 	"github.com/kubepkg/kubepkg/internal/install/content/values"
 	"github.com/kubepkg/kubepkg/internal/install/release"
@@ -101,4 +104,16 @@ b: {both: 'no'}`}
 	Must(t, err)
 	Is(t, string(got), `{"b":{"both":"no"},"country":"no","flow":{"debug":false,"modes":[true,"y"]},"given":true,"pvc":false,"quoted":"yes","since":"2024-01-31","true":true}`)
 	Is(t, reader.unsure, "[both: no]")
+}
+
+func TestAnImportOverwritesNothing(t *testing.T) {
+	dir := t.TempDir()
+	Must(t, os.MkdirAll(filepath.Join(dir, "charts/web"), 0o700))
+	Must(t, os.WriteFile(filepath.Join(dir, "charts/web/Chart.yaml"), []byte("mine"), 0o600))
+	Must(t, os.Symlink("Chart.yaml", filepath.Join(dir, "charts/web/link")))
+	w := &writer{Folder: Folder{Dir: dir}, files: artifact.Files{}}
+	Is(t, w.place("charts/web", artifact.Files{"Chart.yaml": []byte("theirs")}), "charts/web-2")
+	Is(t, w.place("charts/web/Chart.yaml", artifact.Files{"": []byte("mine")}), "charts/web/Chart.yaml")
+	Must(t, os.WriteFile(filepath.Join(dir, "kubepkg.lock"), nil, 0o600))
+	Says(t, w.Check(), "kubepkg.lock exists")
 }

@@ -34,10 +34,12 @@ type Folder struct {
 	Sops bool
 }
 
-// Check refuses a folder that has a platform file already.
+// Check refuses a folder that has a platform file or a lock already.
 func (f Folder) Check() error {
-	if _, err := os.Stat(filepath.Join(f.Dir, file.Name)); !errors.Is(err, fs.ErrNotExist) {
-		return hint.With(cmp.Or(err, fmt.Errorf("%s exists", filepath.Join(f.Dir, file.Name))), "give another folder with -o, or delete that file")
+	for _, name := range []string{file.Name, file.LockPath(file.Name)} {
+		if _, err := os.Lstat(filepath.Join(f.Dir, name)); !errors.Is(err, fs.ErrNotExist) {
+			return hint.With(cmp.Or(err, fmt.Errorf("%s exists", filepath.Join(f.Dir, name))), "give another folder with -o, or delete that file")
+		}
 	}
 	return nil
 }
@@ -247,9 +249,11 @@ func (w *writer) fits(at string, content artifact.Files) bool {
 		}
 	}
 	if info, err := os.Stat(filepath.Join(w.Dir, at)); err == nil && len(there) == 0 {
-		// What cannot be read is something else.
-		if there[""], _ = os.ReadFile(filepath.Join(w.Dir, at)); info.IsDir() {
-			there, _ = artifact.ReadFiles(os.DirFS(filepath.Join(w.Dir, at)))
+		if there[""], err = os.ReadFile(filepath.Join(w.Dir, at)); info.IsDir() {
+			there, err = artifact.ReadFiles(os.DirFS(filepath.Join(w.Dir, at)))
+		}
+		if err != nil {
+			return false // What cannot be read is something else.
 		}
 	}
 	return at != file.Name && (len(there) == 0 || maps.EqualFunc(there, content, bytes.Equal))

@@ -28,11 +28,6 @@ var (
 	rollback  = operation{"Rollback", helmrelease.StatusPendingRollback, helmrelease.HookPreRollback, helmrelease.HookPostRollback}
 )
 
-// operationEvents are all of Helm's events but that of its tests.
-var operationEvents = []helmrelease.HookEvent{
-	install.before, install.after, upgrading.before, upgrading.after, rollback.before, rollback.after, helmrelease.HookPreDelete, helmrelease.HookPostDelete,
-}
-
 func (h *helm) Apply(ctx context.Context, request *backend.Request, supervisor backend.Supervisor) (backend.Result, error) {
 	past, err := h.historyFor(ctx, request)
 	if err != nil {

@@ -105,7 +105,7 @@ func (h *helm) Get(ctx context.Context, ref release.Ref, revision int) (*release
 		return nil, err
 	}
 	crds := slices.Concat(result.CRDs, result.Objects)
-	if result.Hooks, err = h.charts.HookObjects(ctx, rec.Release, crds, operationEvents...); err != nil {
+	if result.Hooks, err = h.charts.HookObjects(ctx, rec.Release, crds, helmchart.OperationEvents...); err != nil {
 		return nil, err
 	}
 	if result.Tests, err = h.charts.HookObjects(ctx, rec.Release, crds, helmrelease.HookTest); err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/backend"
+	"github.com/kubepkg/kubepkg/internal/install/content/helmchart"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
@@ -73,7 +74,7 @@ func (a *action) loadEarlier(ctx context.Context, entries release.History) error
 			a.settled = objects
 		}
 		// A hook that cannot be read has never run, and must not block what comes after it.
-		hooks, _ := a.charts.HookObjects(ctx, rec.Release, objects, operationEvents...)
+		hooks, _ := a.charts.HookObjects(ctx, rec.Release, objects, helmchart.OperationEvents...)
 		for _, hook := range hooks {
 			a.previousHooks = append(a.previousHooks, hook.Object)
 		}

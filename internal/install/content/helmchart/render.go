@@ -40,6 +40,12 @@ const (
 	schemasKept = 64
 )
 
+// OperationEvents are all of Helm's events but that of its tests.
+var OperationEvents = []helmrelease.HookEvent{
+	helmrelease.HookPreInstall, helmrelease.HookPostInstall, helmrelease.HookPreUpgrade, helmrelease.HookPostUpgrade,
+	helmrelease.HookPreRollback, helmrelease.HookPostRollback, helmrelease.HookPreDelete, helmrelease.HookPostDelete,
+}
+
 // Renderer renders charts for one cluster. It is safe for concurrent use.
 type Renderer struct {
 	cluster *kube.Cluster
@@ -118,10 +124,7 @@ func (renderer *Renderer) Render(ctx context.Context, input *content.Input, opti
 		events = []helmrelease.HookEvent{helmrelease.HookPreUpgrade, helmrelease.HookPostUpgrade}
 	}
 	if options.AllHooks {
-		events = []helmrelease.HookEvent{
-			helmrelease.HookPreInstall, helmrelease.HookPostInstall, helmrelease.HookPreUpgrade, helmrelease.HookPostUpgrade,
-			helmrelease.HookPreRollback, helmrelease.HookPostRollback, helmrelease.HookPreDelete, helmrelease.HookPostDelete,
-		}
+		events = OperationEvents
 	}
 	if rendered.HookEvents, err = renderer.HookObjects(ctx, r.Release, slices.Concat(crds, r.Objects), events...); err != nil {
 		return nil, err
