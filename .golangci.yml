@@ -197,6 +197,7 @@ linters:
             - "!**/internal/install/content/chart/*.go" # loads charts
             - "!**/internal/install/content/helmchart/*.go" # renders them for a cluster
             - "!**/internal/build/inspect/*.go" # renders them without one
+            - "!**/internal/install/content/sandbox/*.go" # runs their templates
             - "!**/internal/install/backend/helm/*.go" # stores releases
           deny:
             - {pkg: helm.sh, desc: "only the packages that load or render a chart or store a release may import Helm, so that a move to Helm 4 stays small"}

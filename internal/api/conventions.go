@@ -22,6 +22,8 @@ const (
 	AnnotationHold = "kubepkg.dev/hold"
 	// AnnotationHeld, if true, keeps a Package at its version whatever its spec says, until a person takes it away.
 	AnnotationHeld = "kubepkg.dev/held"
+	// AnnotationAutoUpgrade notes the upgrade that the operator has begun by itself; its value is an AutoUpgrade.
+	AnnotationAutoUpgrade = "kubepkg.dev/auto-upgrade"
 	// AnnotationRequest asks the operator to try at once and to answer in status.handledRequest; its value is a Request.
 	AnnotationRequest = "kubepkg.dev/request"
 	// AnnotationRemoval says how a Package is removed once it is deleted; its value is a Disposal.
@@ -89,11 +91,17 @@ const (
 	LabelPackageSet = "kubepkg.dev/package-set"
 	// AnnotationPackageSetChange is the set's change that wrote an object to a member.
 	AnnotationPackageSetChange = "kubepkg.dev/package-set-change"
+	// AnnotationPackageSetPins has the versions that a set gives a Package and its dependencies; its value is a Pins.
+	AnnotationPackageSetPins = "kubepkg.dev/package-set-pins"
+	// AnnotationSetRollback asks the hub to return a set to its last finished change; its value is a SetRollback.
+	AnnotationSetRollback = "kubepkg.dev/set-rollback"
 )
 
 // Condition types.
 const (
 	ConditionReady         = "Ready"
+	ConditionHealthy       = "Healthy"
+	ConditionDelayed       = "Delayed"
 	ConditionDrifted       = "Drifted"
 	ConditionDiagnosed     = "Diagnosed"
 	ConditionHeldBack      = "HeldBack"
@@ -121,6 +129,19 @@ const (
 	ReasonReleaseMissing          = "ReleaseMissing"
 	ReasonReleaseChanged          = "ReleaseChanged"
 	ReasonTerminating             = "Terminating"
+)
+
+// Reasons of a Package's other conditions. HeldBack also has ReasonConflictingRequirements and ReasonAwaitingApproval.
+const (
+	ReasonObjectsHealthy   = "ObjectsHealthy"
+	ReasonObjectsUnhealthy = "ObjectsUnhealthy"
+
+	ReasonOutsideWindow     = "OutsideWindow"
+	ReasonAttemptsExhausted = "AttemptsExhausted"
+	ReasonAwaitingRollout   = "AwaitingRollout"
+
+	ReasonPreparing  = "Preparing"
+	ReasonPassFailed = "PassFailed"
 )
 
 // Reasons of the other kinds' conditions.

@@ -11,7 +11,7 @@ import (
 )
 
 // SchemaNumber goes up with every release that changes the CRDs, so that an older kubepkg never downgrades them.
-const SchemaNumber = 4
+const SchemaNumber = 5
 
 //go:embed crds/*.yaml
 var generated embed.FS

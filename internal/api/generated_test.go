@@ -109,13 +109,19 @@ func (c schemaCheck) value(path string, schema *apiextensionsv1.JSONSchemaProps,
 
 func (c schemaCheck) fields(path string, schema *apiextensionsv1.JSONSchemaProps, typ reflect.Type) {
 	var names, required []string
-	for field := range typ.Fields() {
-		if field.Anonymous {
+	for _, field := range reflect.VisibleFields(typ) {
+		owner := typ
+		if len(field.Index) > 1 {
+			owner = typ.Field(field.Index[0]).Type
+		}
+		if field.Anonymous && !isOurs(field.Type) {
 			names = []string{"apiVersion", "kind", "metadata"}
+		}
+		if field.Anonymous || !isOurs(owner) {
 			continue
 		}
 		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
-		comment := c.comments[typ.Name()+"."+field.Name]
+		comment := c.comments[owner.Name()+"."+field.Name]
 		if names = append(names, name); options == "" && !strings.Contains(comment, "+optional") {
 			required = append(required, name)
 		}

@@ -1,8 +1,10 @@
 package api
 
 import (
+	"strings"
 	"time"
 
+	"github.com/Masterminds/semver/v3"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -11,6 +13,7 @@ import (
 const (
 	DefaultTimeout      = 10 * time.Minute
 	DefaultHistoryLimit = 10
+	DefaultMaxAttempts  = 3
 )
 
 // Package asks for the package that it is named after to be installed.
@@ -22,6 +25,8 @@ const (
 // +kubebuilder:printcolumn:name=Version,type=string,JSONPath=`.status.version`
 // +kubebuilder:printcolumn:name=Revision,type=integer,JSONPath=`.status.currentRevision`
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Healthy,type=string,JSONPath=`.status.conditions[?(@.type=="Healthy")].status`
+// +kubebuilder:printcolumn:name=Available,type=string,priority=1,JSONPath=`.status.availableVersion`
 // +kubebuilder:printcolumn:name=Status,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 type Package struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -115,6 +120,9 @@ type PackageSpec struct {
 	DataPolicy DataPolicy `json:"dataPolicy,omitempty"`
 	// Further requirements, each NAME[@CONSTRAINT] or a capability, that must be ready first.
 	Needs []string `json:"needs,omitempty"`
+	// With an exact version, this build of it and no other.
+	// +kubebuilder:validation:Minimum=0
+	Build *int32 `json:"build,omitempty"`
 }
 
 // ComponentOverride changes one component for this cluster.
@@ -205,11 +213,29 @@ type UpgradePolicy struct {
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 	// Make an object anew if it cannot be changed in place, and delete one that goes first if it blocks its successor. Data is never replaced.
 	Replace bool `json:"replace,omitempty"`
+	// Auto (the default) lets the operator take a newer version inside the constraint. Manual has it wait for `kubepkg approve`.
+	Mode UpgradeMode `json:"mode,omitempty" jsonschema:"enum=Auto,enum=Manual"`
+	// When the operator may begin such an upgrade. At any time by default.
+	Window *WindowGate `json:"window,omitempty"`
+	// How often the operator tries an upgrade that it began by itself; 3 by default.
+	// +kubebuilder:validation:Minimum=1
+	MaxAttempts *int32 `json:"maxAttempts,omitempty"`
 }
+
+// UpgradeMode says whether the operator upgrades a package unasked.
+//
+// +kubebuilder:validation:Enum=Auto;Manual
+type UpgradeMode string
+
+// The values of upgrade.mode.
+const (
+	UpgradeAuto   UpgradeMode = "Auto"
+	UpgradeManual UpgradeMode = "Manual"
+)
 
 // PackageStatus is what runs.
 type PackageStatus struct {
-	// Ready says whether the package runs as asked, and if not, why.
+	// Ready says whether the package runs as asked, and if not, why. Healthy follows its live objects while the operator runs.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
@@ -217,8 +243,12 @@ type PackageStatus struct {
 	Dependencies map[string]DependencyStatus `json:"dependencies,omitempty"`
 	// The version that runs.
 	Version string `json:"version,omitempty"`
-	// A newer version of the package's chart, which the operator has found and does not take by itself.
+	// The build of that version.
+	Build *int32 `json:"build,omitempty"`
+	// A newer version or build, which the operator has found and does not take by itself, or not now.
 	AvailableVersion string `json:"availableVersion,omitempty"`
+	// The build of that version.
+	AvailableBuild int32 `json:"availableBuild,omitempty"`
 	// The number of the revision that runs.
 	CurrentRevision int64 `json:"currentRevision,omitempty"`
 	// The last ten revisions, newest first.
@@ -263,6 +293,8 @@ type HistoryEntry struct {
 	Version string `json:"version,omitempty"`
 	// Its phase.
 	Phase Phase `json:"phase,omitempty"`
+	// Its version is rollback-safe.
+	RollbackSafe bool `json:"rollbackSafe,omitempty"`
 }
 
 // RetryStatus is the backoff of a failed change.
@@ -287,6 +319,36 @@ func (s *PackageSpec) Timeout() time.Duration {
 		return DefaultTimeout
 	}
 	return s.Upgrade.Timeout.Duration
+}
+
+// IsManual reports whether the operator needs a person's approval for an upgrade.
+func (s *PackageSpec) IsManual() bool { return s.Upgrade != nil && s.Upgrade.Mode == UpgradeManual }
+
+// Window is when the operator may begin an upgrade, or nil for any time.
+func (s *PackageSpec) Window() *WindowGate {
+	if s.Upgrade == nil {
+		return nil
+	}
+	return s.Upgrade.Window
+}
+
+// MaxAttempts is how often the operator tries an upgrade that it began by itself.
+func (s *PackageSpec) MaxAttempts() int {
+	if s.Upgrade == nil || s.Upgrade.MaxAttempts == nil {
+		return DefaultMaxAttempts
+	}
+	return int(*s.Upgrade.MaxAttempts)
+}
+
+// IsExact reports whether the constraint admits one version only.
+func (s *PackageSpec) IsExact() bool {
+	_, err := semver.StrictNewVersion(s.ExactVersion())
+	return err == nil
+}
+
+// ExactVersion is the version of a constraint that IsExact.
+func (s *PackageSpec) ExactVersion() string {
+	return strings.TrimSpace(strings.TrimLeft(s.Version, "=v "))
 }
 
 // HistoryLimit is how many revisions to keep.

@@ -5,11 +5,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// AnnotationApproved gives a PackageSet the approval that its status.pendingApproval asks for.
+// AnnotationApproved gives a PackageSet the approval that its status.pendingApproval asks for. On a Package it names
+// the version that the operator may upgrade to.
 const AnnotationApproved = "kubepkg.dev/approved"
 
 // Reasons of a PackageSet's RolloutPaused condition, besides ReasonClusterFailed and ReasonRolling.
 const (
+	ReasonPaused            = "Paused"
 	ReasonNoCanary          = "NoCanary"
 	ReasonCanaryUnreachable = "CanaryUnreachable"
 	ReasonGateClosed        = "GateClosed"
@@ -52,6 +54,37 @@ type PackageSetSpec struct {
 	Packages []SetPackage `json:"packages,omitempty"`
 	// The pace of a change. Without it all clusters get the change together.
 	Rollout *Rollout `json:"rollout,omitempty"`
+	// What differs on some clusters, merged over the packages in order.
+	Overrides []SetOverride `json:"overrides,omitempty"`
+	// Start no further cluster until this is unset. A rollback goes on.
+	Paused bool `json:"paused,omitempty"`
+}
+
+// SetOverride changes packages of a set on some of its clusters.
+type SetOverride struct {
+	// The Clusters that it is for. Empty means all.
+	ClusterSelector *metav1.LabelSelector `json:"clusterSelector,omitempty"`
+	// Packages of the set. Maps are merged into theirs, and any other field that is given replaces theirs.
+	Packages []SetPackage `json:"packages"`
+}
+
+// SetContent is the part of a set's spec whose edit is a change. Its JSON is hashed, so the names of its keys stay.
+//
+// +kubebuilder:object:generate=false
+type SetContent struct {
+	Repositories []SetRepository
+	Packages     []SetPackage
+	Overrides    []SetOverride `json:",omitempty"`
+}
+
+// Content is what the set writes to its clusters.
+func (s *PackageSetSpec) Content() SetContent {
+	return SetContent{s.Repositories, s.Packages, s.Overrides}
+}
+
+// SetContent replaces that.
+func (s *PackageSetSpec) SetContent(content SetContent) {
+	s.Repositories, s.Packages, s.Overrides = content.Repositories, content.Packages, content.Overrides
 }
 
 // SetRepository is a Repository for each member.
@@ -135,7 +168,7 @@ type PackageSetStatus struct {
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
-	// A hash of the set's repositories and packages.
+	// A hash of the set's repositories, packages and overrides, and of the upgrades that have come since their last edit.
 	Change string `json:"change,omitempty"`
 	// How many clusters have all their packages ready.
 	ReadyClusters int32 `json:"readyClusters,omitempty"`
@@ -151,6 +184,37 @@ type PackageSetStatus struct {
 	PendingApproval string `json:"pendingApproval,omitempty"`
 	// A person has agreed that every cluster leaves the set.
 	DropApproved bool `json:"dropApproved,omitempty"`
+
+	SetCourse `json:",inline"`
+
+	// The last two changes that every cluster in reach has taken, newest first.
+	Finished []FinishedChange `json:"finished,omitempty"`
+}
+
+// SetCourse is what the current change consists of, besides the spec.
+type SetCourse struct {
+	// A hash of the set's repositories, packages and overrides alone.
+	Content string `json:"content,omitempty"`
+	// The newer versions and builds that began the change, if no edit did.
+	Upgrades []Pin `json:"upgrades,omitempty"`
+	// What the first canary ran with the change, dependencies included. The other clusters get just that.
+	Pins []Pin `json:"pins,omitempty"`
+	// What a rollback has given up. It begins no change again.
+	Rejected []Pin `json:"rejected,omitempty"`
+	// If the change is a rollback, the one that it gives up.
+	RolledBackFrom string `json:"rolledBackFrom,omitempty"`
+	// That rollback may leave versions that are not rollback-safe.
+	Forced bool `json:"forced,omitempty"`
+}
+
+// FinishedChange is a change that a rollback can return to.
+type FinishedChange struct {
+	// Its hash.
+	Change string `json:"change"`
+	// The set's repositories, packages and overrides at the time.
+	Content apiextensionsv1.JSON `json:"content"`
+	// What it ran.
+	Pins []Pin `json:"pins,omitempty"`
 }
 
 // GateStatus is how a gate stands for the current change.
@@ -203,4 +267,8 @@ type SetClusterStatus struct {
 	HealthySince *metav1.Time `json:"healthySince,omitempty"`
 	// The set's packages that are not ready there.
 	NotReady []string `json:"notReady,omitempty"`
+	// The build of each package there, unless it is 0.
+	Builds map[string]int32 `json:"builds,omitempty"`
+	// What a rollback of the set would undo there although it is not rollback-safe, each as a name and a version.
+	Unsafe []string `json:"unsafe,omitempty"`
 }

@@ -107,6 +107,8 @@ type RepositoryStatus struct {
 	RootDigest string `json:"rootDigest,omitempty"`
 	// The versions of the accepted TUF metadata. No lower ones are taken.
 	TUF *TUFVersions `json:"tuf,omitempty"`
+	// When the accepted metadata expires, by role: index, root, timestamp, snapshot or targets.
+	Expires map[string]metav1.Time `json:"expires,omitempty"`
 }
 
 // TUFVersions are the versions of a TUF repository's roles below the root.

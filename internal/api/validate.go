@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/Masterminds/semver/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -88,6 +89,18 @@ func (s *PackageSpec) Validate() error {
 	for _, need := range s.Needs {
 		if _, err := ParseNeed(need); err != nil {
 			f.add("spec.needs", "%v", err)
+		}
+	}
+	if s.Build != nil && (*s.Build < 0 || !s.IsExact()) {
+		f.add("spec.build", "must be 0 or more, and needs an exact version such as 1.2.3")
+	}
+	if upgrade := s.Upgrade; upgrade != nil {
+		f.oneOf("spec.upgrade.mode", string(upgrade.Mode), string(UpgradeAuto), string(UpgradeManual))
+		if s.MaxAttempts() < 1 {
+			f.add("spec.upgrade.maxAttempts", "must be at least 1")
+		}
+		if _, err := upgrade.Window.UntilOpen(time.Time{}); err != nil {
+			f.add("spec.upgrade.window", "%v", err)
 		}
 	}
 	if s.HistoryLimit() < 1 {

@@ -73,3 +73,12 @@ var (
 	ErrNoSuchChart   = errors.New("the repository has no such chart")
 	ErrNoSuchVersion = errors.New("the repository has no such version")
 )
+
+// IsOutage reports whether an error says only that a server could not be used just then, and nothing of what was asked for.
+func IsOutage(err error) bool {
+	_, network := errors.AsType[*net.OpError](err)
+	_, stalled := errors.AsType[*StallError](err)
+	status, answered := errors.AsType[*StatusError](err)
+	refusal, refused := errors.AsType[*Refusal](err)
+	return network || stalled || brokeOff(err) || answered && isTransient(status.Code) || refused && isTransient(refusal.Status)
+}

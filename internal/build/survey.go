@@ -38,7 +38,7 @@ func (b *Builder) survey(ctx context.Context, where string, spec *api.PackageSou
 			if err != nil {
 				return s, err
 			}
-			objects, err := b.render(where, loaded, component)
+			objects, err := b.render(ctx, where, loaded, component)
 			if err != nil {
 				return s, inComponent(component, err)
 			}
@@ -65,14 +65,14 @@ func inComponent(component *api.Component, err error) error {
 	return fmt.Errorf("component %s: %w", component.Name, err)
 }
 
-func (b *Builder) render(where string, loaded *chart.Chart, component *api.Component) (inspect.Objects, error) {
+func (b *Builder) render(ctx context.Context, where string, loaded *chart.Chart, component *api.Component) (inspect.Objects, error) {
 	if err := checkDependencies(loaded); err != nil || component.Install == nil {
 		return nil, err
 	}
 	if _, err := health.Compile(component.Install); err != nil {
 		return nil, err
 	}
-	objects, err := inspect.Render(loaded, component, nil)
+	objects, err := inspect.Render(ctx, loaded, component, nil)
 	if _, ok := errors.AsType[*inspect.ValuesError](err); ok {
 		b.Warn(fmt.Sprintf("%s: component %s does not render with its default values, so its images and needs are unknown: %v", where, component.Name, err))
 		return objects, nil

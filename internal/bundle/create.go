@@ -205,7 +205,7 @@ func fetchPackage(ctx context.Context, from *sources.Set, p sbom.Package, render
 		if err != nil {
 			return result, err
 		}
-		objects, err := inspect.Render(loaded, component, p.Passed[component.Name])
+		objects, err := inspect.Render(ctx, loaded, component, p.Passed[component.Name])
 		if err != nil {
 			result.warnings = append(result.warnings, fmt.Sprintf("component %s of %s does not render with its default values, so images that it does not pin go unnoticed: %v", component.Name, p.Source.Name, err))
 		}

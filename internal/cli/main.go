@@ -22,6 +22,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
 	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/content/sandbox"
 )
 
 // The exit statuses.
@@ -38,6 +39,7 @@ func Main() int {
 	defer stop()
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, stop)
+	defer sandbox.Close()
 	return Run(ctx, os.Args, app.NewEnv(os.Stdin, os.Stdout, os.Stderr))
 }
 

@@ -122,6 +122,9 @@ func (e *Engine) checkOperatorFollows(ctx context.Context, p *plan.Plan) error {
 	if p.Settings.RequireSigned && !p.State.Settings.RequireSigned {
 		needed = 4
 	}
+	if p.Settings.StrictPermissions && !p.State.Settings.StrictPermissions {
+		needed = 5
+	}
 	for _, change := range p.Changes {
 		needed = max(needed, change.NeedsSchema())
 	}

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/adopt"
@@ -60,6 +61,8 @@ type Engine struct {
 	Imagined *plan.Imagined
 	// Review makes plans that are only shown, for a user who may have no other right than to read.
 	Review bool
+	// Timeout, if set, replaces each Package's as the time that its templates have.
+	Timeout time.Duration
 }
 
 // Plan works out what a request takes. The plan's Err says whether it can be applied.
@@ -189,7 +192,7 @@ func (e *Engine) build(ctx context.Context, set *intent.Set, learn func(*intent.
 		return plan.Build(ctx, plan.Input{Set: set, Store: e.Store, Fetchers: e.Sources, Learn: learn, Review: true})
 	}
 	set.Warnings = slices.Concat(state.UnreadWarnings(set.State.Installed()...), set.Warnings, e.impersonationWarnings(ctx, set.Settings))
-	return plan.Build(ctx, plan.Input{Set: set, Store: e.Store, Fetchers: e.Sources, Learn: learn})
+	return plan.Build(ctx, plan.Input{Set: set, Store: e.Store, Fetchers: e.Sources, Learn: learn, Timeout: e.Timeout})
 }
 
 // impersonationWarnings tell whoever acts as another user that this does not limit what a controller does for them.

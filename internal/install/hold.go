@@ -32,10 +32,8 @@ func SetHeld(ctx context.Context, on *store.Store, names []string, held bool) ([
 			return nil, hint.With(fmt.Errorf("%s has no version yet to be held at", name), "see `kubepkg status %s`", name)
 		}
 	}
-	// A user who may not read the Lease may still annotate a Package.
-	holder, _ := lease.Current(ctx, on.Cluster, lease.ApplyName(on.Group))
-	if held && holder != nil && holder.Kind == lease.Operator && holder.Schema < holdSchema {
-		return nil, hint.With(fmt.Errorf("%s is an older kubepkg, which would ignore a hold", holder), "upgrade the operator to this version, and run the command again")
+	if err := lease.RefuseOlderOperator(ctx, on.Cluster, on.Group, holdSchema, "a hold"); held && err != nil {
+		return nil, err
 	}
 	for _, record := range records {
 		_, err := store.Update(ctx, on, record.Package, func(pkg *api.Package) {

@@ -31,17 +31,16 @@ func (o *operator) setUpAvailable(mgr manager.Manager) error {
 
 func (o *operator) reportAvailable(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	// The cache tells which packages need no request at all.
-	var cached api.Package
 	var source api.PackageSource
-	if err := o.cache.Get(ctx, request.NamespacedName, &cached); err != nil {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
-	}
-	if err := o.cache.Get(ctx, request.NamespacedName, &source); err != nil || source.OwnChart() == nil && cached.Status.AvailableVersion == "" {
+	if err := o.cache.Get(ctx, request.NamespacedName, &source); err != nil || source.OwnChart() == nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	record, err := o.readRecord(ctx, request.Name)
 	if err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	if record.Running().OwnChart() == nil {
+		return reconcile.Result{}, nil
 	}
 	later := reconcile.Result{RequeueAfter: wait.Jitter(o.ChartInterval, driftSpread)}
 	available, err := o.availableFor(ctx, record)
@@ -57,10 +56,6 @@ func (o *operator) reportAvailable(ctx context.Context, request reconcile.Reques
 }
 
 func (o *operator) availableFor(ctx context.Context, record *state.Record) (string, error) {
-	running := record.Running()
-	if running.OwnChart() == nil {
-		return "", nil
-	}
 	settings, err := o.store.Settings(ctx)
 	if err != nil {
 		return "", err
@@ -70,7 +65,7 @@ func (o *operator) availableFor(ctx context.Context, record *state.Record) (stri
 		return "", err
 	}
 	defer sources.Close()
-	newer, err := sources.NewerChart(ctx, running, api.DefaultVariant)
+	newer, err := sources.NewerChart(ctx, record.Running(), api.DefaultVariant)
 	if newer == nil {
 		return "", err
 	}

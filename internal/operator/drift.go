@@ -25,8 +25,6 @@ import (
 const (
 	reasonDrifted   = "ObjectsChanged"
 	reasonCorrected = "DriftCorrected"
-	// driftShown is how many objects a condition names.
-	driftShown = 10
 	// driftSpread keeps the checks of many packages from falling due at once.
 	driftSpread = 0.25
 )
@@ -74,10 +72,7 @@ func (o *operator) checkDrift(ctx context.Context, request reconcile.Request) (r
 			return later, nil
 		}
 	}
-	if len(drifted) > driftShown {
-		drifted = append(drifted[:driftShown], "and more")
-	}
-	message := strings.Join(drifted, "; ")
+	message := someOf(drifted)
 	updated, err := store.UpdateStatus(ctx, o.store, pkg, func(p *api.Package) {
 		if message == "" {
 			meta.RemoveStatusCondition(&p.Status.Conditions, api.ConditionDrifted)

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"sync/atomic"
@@ -20,21 +21,30 @@ import (
 const scrapeTimeout = 5 * time.Second
 
 var (
-	packageReady    = prometheus.NewDesc("kubepkg_package_ready", "Whether a package runs as asked.", []string{"package"}, nil)
-	packageInfo     = prometheus.NewDesc("kubepkg_package_info", "The version and revision that a package runs.", []string{"package", "version", "revision"}, nil)
-	repositoryReady = prometheus.NewDesc("kubepkg_repository_ready", "Whether a repository's last refresh succeeded.", []string{"repository"}, nil)
-	indexGenerated  = prometheus.NewDesc("kubepkg_repository_index_generated_timestamp_seconds", "When a repository's accepted index was made.", []string{"repository"}, nil)
+	packageReady     = prometheus.NewDesc("kubepkg_package_ready", "Whether a package runs as asked.", []string{"package"}, nil)
+	packageInfo      = prometheus.NewDesc("kubepkg_package_info", "The version and revision that a package runs.", []string{"package", "version", "revision"}, nil)
+	packageHealthy   = prometheus.NewDesc("kubepkg_package_healthy", "Whether a package's live objects are healthy. It is absent during a change.", []string{"package"}, nil)
+	packageDrifted   = prometheus.NewDesc("kubepkg_package_drifted", "Whether a package's objects were changed by hand.", []string{"package"}, nil)
+	upgradeAvailable = prometheus.NewDesc("kubepkg_package_upgrade_available", "A newer version that the operator does not take now.", []string{"package", "version", "reason"}, nil)
+	trustExpiry      = prometheus.NewDesc("kubepkg_repository_expiry_timestamp_seconds", "When a part of a repository's accepted metadata expires.", []string{"repository", "role"}, nil)
+	setClusters      = prometheus.NewDesc("kubepkg_set_clusters", "How many of a set's clusters are in each phase.", []string{"set", "phase"}, nil)
+	setPaused        = prometheus.NewDesc("kubepkg_set_paused", "Whether a set's rollout stands still, and why.", []string{"set", "reason"}, nil)
+	repositoryReady  = prometheus.NewDesc("kubepkg_repository_ready", "Whether a repository's last refresh succeeded.", []string{"repository"}, nil)
+	indexGenerated   = prometheus.NewDesc("kubepkg_repository_index_generated_timestamp_seconds", "When a repository's accepted index was made.", []string{"repository"}, nil)
 )
 
 // metrics reads its gauges from the cache at each scrape, so none outlives its object. A standby has none.
 type metrics struct {
-	revisions *prometheus.CounterVec
-	cache     atomic.Pointer[client.Reader]
+	revisions    *prometheus.CounterVec
+	failedPasses prometheus.Counter
+	cache        atomic.Pointer[client.Reader]
 }
 
 func newMetrics() *metrics {
-	return &metrics{revisions: prometheus.NewCounterVec(
-		prometheus.CounterOpts{Name: "kubepkg_revisions_total", Help: "Revisions that ended, by outcome."}, []string{"package", "outcome"})}
+	return &metrics{
+		revisions:    prometheus.NewCounterVec(prometheus.CounterOpts{Name: "kubepkg_revisions_total", Help: "Revisions that ended, by outcome."}, []string{"package", "outcome"}),
+		failedPasses: prometheus.NewCounter(prometheus.CounterOpts{Name: "kubepkg_failed_passes_total", Help: "Passes over the Packages that ended in an error."}),
+	}
 }
 
 func (m *metrics) read(cache client.Reader) { m.cache.Store(&cache) }
@@ -58,13 +68,17 @@ func (m *metrics) count(outcome apply.Outcome) {
 
 func (m *metrics) Describe(descriptions chan<- *prometheus.Desc) {
 	m.revisions.Describe(descriptions)
-	for _, description := range []*prometheus.Desc{packageReady, packageInfo, repositoryReady, indexGenerated} {
+	m.failedPasses.Describe(descriptions)
+	for _, description := range []*prometheus.Desc{
+		packageReady, packageInfo, packageHealthy, packageDrifted, upgradeAvailable, repositoryReady, indexGenerated, trustExpiry, setClusters, setPaused,
+	} {
 		descriptions <- description
 	}
 }
 
 func (m *metrics) Collect(samples chan<- prometheus.Metric) {
 	m.revisions.Collect(samples)
+	m.failedPasses.Collect(samples)
 	cache := m.cache.Load()
 	if cache == nil {
 		return
@@ -73,28 +87,73 @@ func (m *metrics) Collect(samples chan<- prometheus.Metric) {
 	defer cancel()
 	var packages api.PackageList
 	var repositories api.RepositoryList
-	if (*cache).List(ctx, &packages) != nil || (*cache).List(ctx, &repositories) != nil {
-		return // The cache is still filling.
-	}
-	gauge := func(description *prometheus.Desc, value float64, labels ...string) {
-		samples <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, value, labels...)
-	}
-	for _, pkg := range packages.Items {
-		gauge(packageReady, readiness(pkg.Status.Conditions), pkg.Name)
-		if pkg.Status.CurrentRevision > 0 {
-			gauge(packageInfo, 1, pkg.Name, pkg.Status.Version, strconv.FormatInt(pkg.Status.CurrentRevision, 10))
+	var sets api.PackageSetList
+	for _, list := range []client.ObjectList{&packages, &repositories, &sets} {
+		if (*cache).List(ctx, list, client.UnsafeDisableDeepCopy) != nil {
+			return // The cache is still filling.
 		}
 	}
-	for _, repository := range repositories.Items {
-		gauge(repositoryReady, readiness(repository.Status.Conditions), repository.Name)
-		if generated := repository.Status.IndexGenerated; generated != nil {
-			gauge(indexGenerated, float64(generated.Unix()), repository.Name)
-		}
+	for i := range packages.Items {
+		gauges(samples).ofPackage(&packages.Items[i])
+	}
+	for i := range repositories.Items {
+		gauges(samples).ofRepository(&repositories.Items[i])
+	}
+	for i := range sets.Items {
+		gauges(samples).ofSet(&sets.Items[i])
 	}
 }
 
-func readiness(conditions []metav1.Condition) float64 {
-	if meta.IsStatusConditionTrue(conditions, api.ConditionReady) {
+type gauges chan<- prometheus.Metric
+
+func (g gauges) set(description *prometheus.Desc, value float64, labels ...string) {
+	g <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, value, labels...)
+}
+
+func (g gauges) ofPackage(pkg *api.Package) {
+	conditions := pkg.Status.Conditions
+	g.set(packageReady, holds(conditions, api.ConditionReady), pkg.Name)
+	g.set(packageDrifted, holds(conditions, api.ConditionDrifted), pkg.Name)
+	if meta.FindStatusCondition(conditions, api.ConditionHealthy) != nil {
+		g.set(packageHealthy, holds(conditions, api.ConditionHealthy), pkg.Name)
+	}
+	if pkg.Status.CurrentRevision > 0 {
+		g.set(packageInfo, 1, pkg.Name, pkg.Status.Version, strconv.FormatInt(pkg.Status.CurrentRevision, 10))
+	}
+	if version := pkg.Status.AvailableVersion; version != "" {
+		held := cmp.Or(meta.FindStatusCondition(conditions, api.ConditionHeldBack), &metav1.Condition{Reason: reasonNewVersion})
+		g.set(upgradeAvailable, 1, pkg.Name, version, held.Reason)
+	}
+}
+
+func (g gauges) ofRepository(repository *api.Repository) {
+	g.set(repositoryReady, holds(repository.Status.Conditions, api.ConditionReady), repository.Name)
+	if generated := repository.Status.IndexGenerated; generated != nil {
+		g.set(indexGenerated, float64(generated.Unix()), repository.Name)
+	}
+	for role, at := range repository.Status.Expires {
+		g.set(trustExpiry, float64(at.Unix()), repository.Name, role)
+	}
+}
+
+func (g gauges) ofSet(set *api.PackageSet) {
+	counts := map[api.ClusterPhase]float64{}
+	for _, cluster := range set.Status.Clusters {
+		counts[cluster.Phase]++
+	}
+	for _, phase := range []api.ClusterPhase{
+		api.ClusterWaiting, api.ClusterUpdating, api.ClusterSoaking, api.ClusterDone, api.ClusterFailed,
+		api.ClusterBlocked, api.ClusterUnreachable, api.ClusterHeld, api.ClusterLeaving,
+	} {
+		g.set(setClusters, counts[phase], set.Name, string(phase))
+	}
+	if paused := meta.FindStatusCondition(set.Status.Conditions, api.ConditionRolloutPaused); paused != nil {
+		g.set(setPaused, holds(set.Status.Conditions, api.ConditionRolloutPaused), set.Name, paused.Reason)
+	}
+}
+
+func holds(conditions []metav1.Condition, conditionType string) float64 {
+	if meta.IsStatusConditionTrue(conditions, conditionType) {
 		return 1
 	}
 	return 0

@@ -13,14 +13,13 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
@@ -71,11 +70,15 @@ type operator struct {
 	metrics *metrics
 	clients *clients
 	loop    *loop.Loop
+	again   chan event.GenericEvent
 }
 
 // Run waits for the apply Lease, and leads until ctx ends or the Lease is lost.
 func Run(ctx context.Context, on *store.Store, options Options) error {
-	o := &operator{Options: options, store: on, metrics: newMetrics(), clients: &clients{store: on, options: &options}}
+	o := &operator{
+		Options: options, store: on, metrics: newMetrics(), again: make(chan event.GenericEvent, 1),
+		clients: &clients{store: on, options: &options, refreshes: map[string]time.Time{}, awaited: map[string]bool{}},
+	}
 	stop, err := o.serve()
 	if err != nil {
 		return err
@@ -133,8 +136,8 @@ func (o *operator) lead(ctx context.Context) error {
 	ctx, stopJobs := context.WithCancel(ctx)
 	defer stopJobs()
 	if err := errors.Join(
-		packages.setUp(ctx, mgr), o.setUpRepositories(mgr), o.setUpDrift(mgr), o.setUpAvailable(mgr),
-		fleet.Setup(mgr, fleet.Options{Store: o.store, AllowUnsafeKubeconfigs: o.AllowUnsafeKubeconfigs}),
+		packages.setUp(ctx, mgr), o.setUpRepositories(ctx, mgr), o.setUpDrift(mgr), o.setUpHealth(mgr), o.setUpAvailable(mgr),
+		fleet.Setup(mgr, fleet.Options{Store: o.store, AllowUnsafeKubeconfigs: o.AllowUnsafeKubeconfigs, Record: o.record}),
 	); err != nil {
 		return fmt.Errorf("set up the controllers: %w", err)
 	}
@@ -153,22 +156,6 @@ func (o *operator) newManager(ctx context.Context) (manager.Manager, error) {
 		Logger: logr.FromSlogHandler(o.Log.Handler()).V(-int(slog.LevelDebug)),
 		// Every controller's writes stay behind the Lease's fence.
 		BaseContext: func() context.Context { return context.WithoutCancel(ctx) },
-		Cache: cache.Options{
-			DefaultTransform: cache.TransformStripManagedFields(),
-			ByObject: map[client.Object]cache.ByObject{
-				&corev1.Secret{}:    {Field: fields.OneTermNotEqualSelector("type", "helm.sh/release.v1"), Transform: namesOnly},
-				&corev1.ConfigMap{}: {Transform: namesOnly},
-			},
-		},
+		Cache:       cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
 	})
-}
-
-// namesOnly drops annotations too: kubectl copies a Secret's data into one.
-func namesOnly(cached any) (any, error) {
-	if obj, ok := cached.(client.Object); ok {
-		obj.SetManagedFields(nil)
-		obj.SetAnnotations(nil)
-		obj.SetLabels(nil)
-	}
-	return cached, nil
 }

@@ -7,12 +7,9 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -22,8 +19,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/install/journal"
+	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/sources"
 	"github.com/kubepkg/kubepkg/internal/install/state"
+	"github.com/kubepkg/kubepkg/internal/install/status"
 	"github.com/kubepkg/kubepkg/internal/install/store"
 	"github.com/kubepkg/kubepkg/internal/operator/loop"
 	"github.com/kubepkg/kubepkg/internal/operator/schedule"
@@ -32,6 +32,8 @@ import (
 const (
 	// gather lets the events of one `kubectl apply` end in one pass.
 	gather = 50 * time.Millisecond
+	// longestPassPause bounds the backoff after a failed pass, since all packages wait for the next.
+	longestPassPause = 5 * time.Second
 	// resync is how often settled packages are looked at afresh, for what no watch shows.
 	resync = 10 * time.Minute
 )
@@ -41,45 +43,41 @@ var wholeCluster = reconcile.Request{NamespacedName: types.NamespacedName{Name: 
 
 type packages struct {
 	*operator
-	again    chan event.GenericEvent
 	resynced time.Time
 }
 
 func newPackages(o *operator) *packages {
-	p := &packages{operator: o, again: make(chan event.GenericEvent, 1), resynced: time.Now()}
+	p := &packages{operator: o, resynced: time.Now()}
 	o.loop = loop.New(o.store, loop.Options{
 		Concurrency: o.Workers, Backoff: o.backoff, OnOutcome: o.recordOutcome, OnWarning: o.recordWarning,
 		OnRestore: func(what string) { o.Log.Warn("restoring what was deleted", "what", what) },
-		Again: func() {
-			select {
-			case p.again <- event.GenericEvent{Object: &api.Package{}}:
-			default:
-			}
-		},
+		Again:     o.askAgain,
 	})
 	return p
 }
 
-type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
-
-// passIf asks for a pass on each event whose object matters.
-func passIf(matters func(client.Object) bool) handler.EventHandler {
-	ask := func(obj client.Object, q queue) {
-		if matters(obj) {
-			q.AddAfter(wholeCluster, gather)
-		}
-	}
-	return handler.Funcs{
-		CreateFunc:  func(_ context.Context, e event.CreateEvent, q queue) { ask(e.Object, q) },
-		UpdateFunc:  func(_ context.Context, e event.UpdateEvent, q queue) { ask(e.ObjectNew, q) },
-		DeleteFunc:  func(_ context.Context, e event.DeleteEvent, q queue) { ask(e.Object, q) },
-		GenericFunc: func(_ context.Context, e event.GenericEvent, q queue) { ask(e.Object, q) },
+// askAgain asks for a pass, and never blocks.
+func (o *operator) askAgain() {
+	select {
+	case o.again <- event.GenericEvent{Object: &api.Package{}}:
+	default:
 	}
 }
 
+type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+// passAlways asks for a pass on each event.
+var passAlways = handler.Funcs{
+	CreateFunc:  func(_ context.Context, _ event.CreateEvent, q queue) { askForPass(q) },
+	UpdateFunc:  func(_ context.Context, _ event.UpdateEvent, q queue) { askForPass(q) },
+	DeleteFunc:  func(_ context.Context, _ event.DeleteEvent, q queue) { askForPass(q) },
+	GenericFunc: func(_ context.Context, _ event.GenericEvent, q queue) { askForPass(q) },
+}
+
+func askForPass(q queue) { q.AddAfter(wholeCluster, gather) }
+
 // setUp takes the context under which jobs run, since they outlive the reconcile that starts them.
 func (p *packages) setUp(jobs context.Context, mgr manager.Manager) error {
-	always := passIf(func(client.Object) bool { return true })
 	intent := builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		was, now := e.ObjectOld, e.ObjectNew
 		return was.GetGeneration() != now.GetGeneration() || !maps.Equal(was.GetAnnotations(), now.GetAnnotations()) || !maps.Equal(was.GetLabels(), now.GetLabels())
@@ -89,29 +87,32 @@ func (p *packages) setUp(jobs context.Context, mgr manager.Manager) error {
 		now, _ := e.ObjectNew.(*api.Repository)
 		return was.Generation != now.Generation || was.Status.IndexDigest != now.Status.IndexDigest || p.loop.Waiting()
 	}})
-	referenced := func(kind string) handler.EventHandler {
-		return passIf(func(obj client.Object) bool {
-			settings := kind == "ConfigMap" && obj.GetNamespace() == store.Namespace && obj.GetName() == p.store.SettingsName()
-			return p.loop.Changed(schedule.Reference{Kind: kind, Namespace: obj.GetNamespace(), Name: obj.GetName()}) || settings
-		})
+	missed := func(q queue) {
+		p.loop.Resync()
+		askForPass(q)
 	}
-	apis := passIf(func(crd client.Object) bool {
-		waiting := p.loop.Waiting()
-		if waiting {
-			p.store.Cluster.Invalidate()
+	referenced := func(kind string) func(types.NamespacedName, queue) {
+		return func(obj types.NamespacedName, q queue) {
+			settings := kind == "ConfigMap" && obj.Namespace == store.Namespace && obj.Name == p.store.SettingsName()
+			if p.loop.Changed(schedule.Reference{Kind: kind, Namespace: obj.Namespace, Name: obj.Name}) || settings {
+				askForPass(q)
+			}
 		}
-		_, group, _ := strings.Cut(crd.GetName(), ".")
-		return waiting || group == p.store.Group
-	})
+	}
+	apis := func(crd types.NamespacedName, q queue) {
+		if _, group, _ := strings.Cut(crd.Name, "."); p.loop.Waiting() || group == p.store.Group {
+			askForPass(q)
+		}
+	}
 	return builder.ControllerManagedBy(mgr).Named("package").
-		WithOptions(controller.Options{RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](gather, p.RetryBackoff)}).
-		Watches(&api.Package{}, always, intent).
-		WatchesMetadata(&api.PackageSource{}, always, intent).
-		Watches(&api.Repository{}, always, offer).
-		WatchesMetadata(&corev1.Secret{}, referenced("Secret"), builder.WithPredicates(predicate.ResourceVersionChangedPredicate{})).
-		WatchesMetadata(&corev1.ConfigMap{}, referenced("ConfigMap"), builder.WithPredicates(predicate.ResourceVersionChangedPredicate{})).
-		WatchesMetadata(&apiextensionsv1.CustomResourceDefinition{}, apis).
-		WatchesRawSource(source.Channel(p.again, always)).
+		WithOptions(controller.Options{RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](gather, min(p.RetryBackoff, longestPassPause))}).
+		Watches(&api.Package{}, passAlways, intent).
+		WatchesMetadata(&api.PackageSource{}, passAlways, intent).
+		Watches(&api.Repository{}, passAlways, offer).
+		WatchesRawSource(p.notices(secrets, referenced("Secret"), missed)).
+		WatchesRawSource(p.notices(configMaps, referenced("ConfigMap"), missed)).
+		WatchesRawSource(p.notices(definitions, apis, askForPass)).
+		WatchesRawSource(source.Channel(p.again, passAlways)).
 		Complete(reconcile.Func(func(context.Context, reconcile.Request) (reconcile.Result, error) { return p.reconcile(jobs) }))
 }
 
@@ -137,9 +138,24 @@ func (p *packages) reconcile(ctx context.Context) (reconcile.Result, error) {
 	case errors.As(err, &stale):
 		return reconcile.Result{RequeueAfter: gather}, nil
 	case err != nil:
-		return reconcile.Result{}, err
+		p.metrics.failedPasses.Inc()
+		return reconcile.Result{}, errors.Join(err, p.reportFailedPass(ctx, err))
 	case next.IsZero() || time.Until(next) > resync:
 		return reconcile.Result{RequeueAfter: resync}, nil
 	}
 	return reconcile.Result{RequeueAfter: max(time.Until(next), gather)}, nil
+}
+
+// reportFailedPass tells each CLI that waits for the operator why nothing happens.
+func (p *packages) reportFailedPass(ctx context.Context, cause error) error {
+	var list api.PackageList
+	if err := p.cache.List(ctx, &list); err != nil {
+		return err
+	}
+	return kube.Each(list.Items, func(_ int, pkg api.Package) error {
+		if pkg.OpenRequest() == nil || p.loop.HasJob(pkg.Name) {
+			return nil
+		}
+		return journal.ReportDelay(ctx, p.store, &pkg, api.ReasonPassFailed, "the operator's pass has failed: "+status.Message(cause))
+	})
 }

@@ -7,10 +7,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -20,27 +20,26 @@ import (
 
 const refreshesAtOnce = 4
 
-func (o *operator) setUpRepositories(mgr manager.Manager) error {
+func (o *operator) setUpRepositories(ctx context.Context, mgr manager.Manager) error {
 	return builder.ControllerManagedBy(mgr).WithOptions(controller.Options{MaxConcurrentReconciles: refreshesAtOnce}).
 		For(&api.Repository{}, builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
-		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(o.usersOf), builder.WithPredicates(predicate.ResourceVersionChangedPredicate{})).
+		// After a gap, the next refresh of each reads its Secret anyway.
+		WatchesRawSource(o.notices(secrets, func(secret types.NamespacedName, q queue) { o.refreshUsersOf(ctx, secret, q) }, func(queue) {})).
 		Complete(reconcile.Func(o.refresh))
 }
 
-// usersOf names the Repositories that log in with a Secret.
-func (o *operator) usersOf(ctx context.Context, secret client.Object) []reconcile.Request {
-	ref := api.SecretReference{Namespace: secret.GetNamespace(), Name: secret.GetName()}
+// refreshUsersOf queues the Repositories that log in with a Secret.
+func (o *operator) refreshUsersOf(ctx context.Context, secret types.NamespacedName, q queue) {
+	ref := api.SecretReference{Namespace: secret.Namespace, Name: secret.Name}
 	var list api.RepositoryList
-	if o.cache.List(ctx, &list) != nil {
-		return nil // Their next refresh reads the Secret anyway.
+	if o.cache.List(ctx, &list, client.UnsafeDisableDeepCopy) != nil {
+		return // Their next refresh reads the Secret anyway.
 	}
-	var requests []reconcile.Request
 	for i, repository := range list.Items {
 		if own := repository.Spec.SecretRef; own != nil && *own == ref || slices.Contains(o.RegistrySecrets, ref) {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
+			q.Add(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
 		}
 	}
-	return requests
 }
 
 func (o *operator) refresh(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -59,7 +58,12 @@ func (o *operator) refresh(ctx context.Context, request reconcile.Request) (reco
 	}
 	defer set.Close()
 	before := repository.DeepCopy()
+	done := o.clients.refreshing(repository.Name)
 	status, failure := set.Refresh(ctx, repository)
+	// A pass that has not waited for the index needs another, once the status is stored.
+	if wasAwaited := done(); wasAwaited {
+		defer o.askAgain()
+	}
 	repository.Status = status
 	if err := o.store.Client.Status().Update(ctx, repository); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)

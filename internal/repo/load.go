@@ -33,6 +33,9 @@ type Request struct {
 	Cluster *ClusterMemory
 	// Cached spares the network while the cache holds the index that the cluster accepted last.
 	Cached bool
+	// Until, if set, is when to stop waiting for the server, which then counts as a failure with the error Late.
+	Until time.Time
+	Late  error
 	// Fallback says when the last accepted index may stand in.
 	Fallback Fallback
 	// Now is the present time if zero.
@@ -128,7 +131,7 @@ func (l *loader) loadIndex(ctx context.Context) (*Loaded, error) {
 			return &Loaded{Catalog: l.catalog, Trust: result, Index: l.Index, Cached: true}, nil
 		}
 	}
-	result, err := trust.Verify(ctx, request)
+	result, err := l.fetch(ctx, request)
 	l.remember(before, result, err == nil)
 	if err == nil {
 		return &Loaded{Catalog: l.catalog, Trust: result, Index: l.Index}, nil
@@ -150,6 +153,19 @@ func (l *loader) loadIndex(ctx context.Context) (*Loaded, error) {
 		err = hint.With(err, "if going back is what you want, delete this machine's memory of the repository: %s", l.recordPath())
 	}
 	return &Loaded{Trust: result}, err
+}
+
+func (l *loader) fetch(ctx context.Context, request trust.Request) (trust.Result, error) {
+	if l.Until.IsZero() {
+		return trust.Verify(ctx, request)
+	}
+	limited, cancel := context.WithDeadline(ctx, l.Until)
+	defer cancel()
+	result, err := trust.Verify(limited, request)
+	if err != nil && limited.Err() != nil && ctx.Err() == nil {
+		err = l.Late
+	}
+	return result, err
 }
 
 func (f Fallback) covers(err error) bool {

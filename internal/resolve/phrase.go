@@ -265,6 +265,9 @@ var holdTexts = map[Fixed]string{
 	FixedSuspended:   "is suspended",
 	FixedByUser:      "is held",
 	FixedChart:       "is a chart of your own, which moves only when it is named",
+	FixedManual:      "has upgrade.mode Manual",
+	FixedByWindow:    "is outside its upgrade window",
+	FixedBySet:       "moves only with the rollouts of a PackageSet",
 }
 
 func (u *universe) tellRequest(kind factKind, p *pkg) string {
@@ -287,7 +290,13 @@ func (u *universe) tellRequest(kind factKind, p *pkg) string {
 		if p.want.Exact.Adopted {
 			return fmt.Sprintf("the releases to adopt have the charts of %s %s", p.name, p.want.Exact.Version)
 		}
-		return fmt.Sprintf("the lock file has %s %s build %d", p.name, p.want.Exact.Version, p.want.Exact.Build)
+		by := "the lock file has"
+		if p.want.Exact.Declared {
+			by = "its Package asks for"
+		} else if set := p.want.Exact.Set; set != "" {
+			by = "the set " + set + " has"
+		}
+		return fmt.Sprintf("%s %s %s build %d", by, p.name, p.want.Exact.Version, p.want.Exact.Build)
 	case factVariant:
 		if p.want == nil || p.want.Variant == "" {
 			return fmt.Sprintf("%s is set to run variant %s", p.name, p.baseVariant())

@@ -66,6 +66,9 @@ type Exact struct {
 	Adopted, Chart bool
 	// Platform says that this lock is the one beside a platform file.
 	Platform bool
+	// Declared says that the Package names this build, and Set names the PackageSet that pins it.
+	Declared bool
+	Set      string
 }
 
 // Installed is a package as it runs. Its candidate may be in no catalog any more.
@@ -110,6 +113,12 @@ const (
 	FixedByUser
 	// FixedChart is a package that was made of a user's own chart, and that the request does not name.
 	FixedChart
+	// FixedManual is a package whose upgrades a person must approve.
+	FixedManual
+	// FixedByWindow is a package whose upgrade window is closed.
+	FixedByWindow
+	// FixedBySet is a package whose upgrades come from a PackageSet.
+	FixedBySet
 )
 
 // Solution is the state of the whole cluster once the request is met.

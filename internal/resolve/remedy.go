@@ -136,6 +136,9 @@ var holdRemedies = map[Fixed]string{
 	FixedSuspended:   "unset spec.suspend on the Package %s",
 	FixedByUser:      "lift the hold with `kubepkg unhold %s`",
 	FixedChart:       "move it first, with `kubepkg install %s@VERSION`",
+	FixedManual:      "move it first, with `kubepkg upgrade %s`",
+	FixedByWindow:    "wait for the window, or move it now with `kubepkg upgrade %s`",
+	FixedBySet:       "change %s in the set, on its hub",
 }
 
 // loosenings propose to take back something that the user said, now or earlier.
@@ -178,6 +181,12 @@ func (m *impasse) loosenings() []proposal {
 			advice := say("write the lock file again with --write-lock")
 			if p.want.Exact.Platform {
 				advice = say("solve it again with `kubepkg lock --upgrade %s`", p.name)
+			}
+			if p.want.Exact.Declared {
+				advice = say("change or remove spec.build in the Package %s", p.name)
+			}
+			if p.want.Exact.Set != "" {
+				advice = say("give this cluster the repositories that the canaries of the set %s have, or edit the set", p.want.Exact.Set)
 			}
 			if p.want.Exact.Chart {
 				advice = say("name another version of the chart of %s", p.name)

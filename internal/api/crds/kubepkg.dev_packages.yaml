@@ -30,6 +30,13 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Healthy")].status
+      name: Healthy
+      type: string
+    - jsonPath: .status.availableVersion
+      name: Available
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Status
       type: string
@@ -58,6 +65,11 @@ spec:
           spec:
             description: PackageSpec is how a cluster wants one package.
             properties:
+              build:
+                description: With an exact version, this build of it and no other.
+                format: int32
+                minimum: 0
+                type: integer
               components:
                 additionalProperties:
                   description: ComponentOverride changes one component for this cluster.
@@ -295,6 +307,20 @@ spec:
                     description: Undo a failed revision if its version is rollback-safe.
                       True by default.
                     type: boolean
+                  maxAttempts:
+                    description: How often the operator tries an upgrade that it began
+                      by itself; 3 by default.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  mode:
+                    description: Auto (the default) lets the operator take a newer
+                      version inside the constraint. Manual has it wait for `kubepkg
+                      approve`.
+                    enum:
+                    - Auto
+                    - Manual
+                    type: string
                   replace:
                     description: Make an object anew if it cannot be changed in place,
                       and delete one that goes first if it blocks its successor. Data
@@ -305,6 +331,39 @@ spec:
                       default.
                     pattern: ^([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+$
                     type: string
+                  window:
+                    description: When the operator may begin such an upgrade. At any
+                      time by default.
+                    properties:
+                      days:
+                        description: The days on which it opens. Every day by default.
+                        items:
+                          enum:
+                          - Mon
+                          - Tue
+                          - Wed
+                          - Thu
+                          - Fri
+                          - Sat
+                          - Sun
+                          type: string
+                        type: array
+                      end:
+                        description: When it closes, as HH:MM. A time that is not
+                          after start is on the next day.
+                        pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
+                        type: string
+                      start:
+                        description: When it opens, as HH:MM.
+                        pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
+                        type: string
+                      timeZone:
+                        description: An IANA zone such as Europe/Berlin. UTC by default.
+                        type: string
+                    required:
+                    - end
+                    - start
+                    type: object
                 type: object
               variant:
                 description: 'The variant to run. Without it: the one that a requirer
@@ -318,13 +377,21 @@ spec:
           status:
             description: PackageStatus is what runs.
             properties:
+              availableBuild:
+                description: The build of that version.
+                format: int32
+                type: integer
               availableVersion:
-                description: A newer version of the package's chart, which the operator
-                  has found and does not take by itself.
+                description: A newer version or build, which the operator has found
+                  and does not take by itself, or not now.
                 type: string
+              build:
+                description: The build of that version.
+                format: int32
+                type: integer
               conditions:
                 description: Ready says whether the package runs as asked, and if
-                  not, why.
+                  not, why. Healthy follows its live objects while the operator runs.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -415,6 +482,9 @@ spec:
                       description: Its number.
                       format: int64
                       type: integer
+                    rollbackSafe:
+                      description: Its version is rollback-safe.
+                      type: boolean
                     version:
                       description: Its version.
                       type: string

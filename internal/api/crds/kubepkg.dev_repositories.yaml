@@ -195,6 +195,13 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              expires:
+                additionalProperties:
+                  format: date-time
+                  type: string
+                description: 'When the accepted metadata expires, by role: index,
+                  root, timestamp, snapshot or targets.'
+                type: object
               indexDigest:
                 description: The hash of the accepted index.
                 type: string

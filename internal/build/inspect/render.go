@@ -2,7 +2,9 @@
 package inspect
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -11,12 +13,12 @@ import (
 	"sync"
 
 	"helm.sh/helm/v3/pkg/chartutil"
-	"helm.sh/helm/v3/pkg/engine"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/content/chart"
+	"github.com/kubepkg/kubepkg/internal/install/content/sandbox"
 )
 
 // Objects are what charts would install, their hooks and crds/ directories included.
@@ -48,7 +50,7 @@ func (e *ValuesError) Error() string { return e.Cause.Error() }
 
 // Render runs a component's chart with its default values, under values if that JSON is not empty.
 // Beside a *ValuesError it returns the chart's crds/ directories.
-func Render(loaded *chart.Chart, component *api.Component, values json.RawMessage) (Objects, error) {
+func Render(ctx context.Context, loaded *chart.Chart, component *api.Component, values json.RawMessage) (Objects, error) {
 	c, supplied := loaded.Helm(), map[string]any{}
 	if len(values) > 0 {
 		if err := json.Unmarshal(values, &supplied); err != nil {
@@ -75,8 +77,8 @@ func Render(loaded *chart.Chart, component *api.Component, values json.RawMessag
 	if err != nil {
 		return nil, err
 	}
-	files, err := engine.Render(c, top)
-	if err != nil && strings.Contains(err.Error(), "parse error") {
+	files, err := sandbox.Render(ctx, sandbox.Job{Chart: c, Top: top})
+	if err != nil && (strings.Contains(err.Error(), "parse error") || errors.Is(err, sandbox.ErrLimit) || ctx.Err() != nil) {
 		return nil, err
 	} else if err != nil {
 		return objects, &ValuesError{Cause: err}

@@ -52,6 +52,34 @@ func AddSettings(cmd *cobra.Command, change *state.SettingsChange) {
 	})
 }
 
+// AddStrictPermissions declares a flag that is a setting with the values always and never. True and false go to plain.
+func AddStrictPermissions(cmd *cobra.Command, change *state.SettingsChange, plain func(bool), usage string) {
+	flag := &strictFlag{change: change, plain: plain}
+	cmd.Flags().VarPF(flag, "strict-permissions", "", usage).NoOptDefVal = "true"
+}
+
+type strictFlag struct {
+	change *state.SettingsChange
+	plain  func(bool)
+}
+
+func (*strictFlag) String() string   { return "false" }
+func (*strictFlag) Type() string     { return "bool" }
+func (*strictFlag) IsBoolFlag() bool { return true }
+
+func (f *strictFlag) Set(value string) error {
+	if value == "always" || value == "never" {
+		f.change.StrictPermissions = new(value == "always")
+		return nil
+	}
+	strict, err := strconv.ParseBool(value)
+	if err != nil {
+		return errors.New("give it alone, or as =always or =never")
+	}
+	f.plain(strict)
+	return nil
+}
+
 // ParseLabel reads K=V.
 func ParseLabel(label string) (key, value string, err error) {
 	key, value, found := strings.Cut(label, "=")

@@ -11,7 +11,7 @@ import (
 func Commands(env *app.Env) []*cobra.Command {
 	cluster := &cobra.Command{Use: "cluster", Short: "Register the members of a fleet with its hub", GroupID: app.GroupClusters}
 	cluster.AddCommand(newAddCmd(env), newClusterListCmd(env), newRemoveCmd(env))
-	set := &cobra.Command{Use: "set", Short: "Follow and approve the rollouts of PackageSets", GroupID: app.GroupClusters}
-	set.AddCommand(newSetListCmd(env), newStatusCmd(env), newApproveCmd(env))
+	set := &cobra.Command{Use: "set", Short: "Follow and steer the rollouts of PackageSets", GroupID: app.GroupClusters}
+	set.AddCommand(newSetListCmd(env), newStatusCmd(env), newPlanCmd(env), newApproveCmd(env), newPauseCmd(env), newResumeCmd(env), newRollbackCmd(env))
 	return []*cobra.Command{cluster, set}
 }

@@ -1,19 +1,17 @@
 package fleetcmd
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
 	"github.com/kubepkg/kubepkg/internal/install/store"
-	"github.com/kubepkg/kubepkg/internal/resolve"
 )
 
 type setReport struct {
@@ -100,60 +98,16 @@ func newStatusCmd(env *app.Env) *cobra.Command {
 				setReport
 				Gates    []api.GateStatus       `json:"gates,omitempty"`
 				Clusters []api.SetClusterStatus `json:"clusters"`
-			}{reportOf(set), set.Status.Gates, append([]api.SetClusterStatus{}, set.Status.Clusters...)}
-			return app.Report(env, format, report, func() { printStatus(env.Out, set) })
+				Pins     []api.Pin              `json:"pins,omitempty"`
+				Ranges   map[string]string      `json:"ranges,omitempty"`
+			}{reportOf(set), set.Status.Gates, append([]api.SetClusterStatus{}, set.Status.Clusters...), set.Status.Pins, rangesOf(set)}
+			var clusters api.ClusterList
+			if _, err := listInto(cmd.Context(), env, &clusters); err != nil && !apierrors.IsForbidden(err) {
+				return err
+			}
+			return app.Report(env, format, report, func() { printStatus(env.Out, set, clusters.Items) })
 		},
 	}
 	app.AddOutput(cmd, &format)
 	return cmd
-}
-
-var phaseStyles = map[api.ClusterPhase]ui.Style{
-	api.ClusterDone: ui.Green, api.ClusterFailed: ui.Red, api.ClusterBlocked: ui.Red, api.ClusterUnreachable: ui.Red, api.ClusterHeld: ui.Red,
-}
-
-func printStatus(out *ui.Stream, set *api.PackageSet) {
-	summary := reportOf(set).cell()
-	out.Printf("%s, change %s: %s\n", out.Paint(ui.Bold, set.Name), ui.Line(cmp.Or(set.Status.Change, "none")), out.Paint(summary.Style, ui.Line(out.Advice(summary.Text))))
-	for _, gate := range set.Status.Gates {
-		if gate.Open {
-			out.Printf("gate %s is open\n", ui.Line(gate.Name))
-		}
-	}
-	if len(set.Status.Clusters) == 0 {
-		return
-	}
-	titles, newest := []string{"CLUSTER", "PHASE"}, map[string]string{}
-	for _, p := range set.Spec.Packages {
-		titles = append(titles, p.Name)
-		for _, c := range set.Status.Clusters {
-			if isOlder(newest[p.Name], c.Versions[p.Name]) {
-				newest[p.Name] = c.Versions[p.Name]
-			}
-		}
-	}
-	table, marked := ui.NewTable(append(titles, "NOTE")...), false
-	for _, c := range set.Status.Clusters {
-		row := []ui.Cell{{Text: c.Name, Style: ui.Bold}, {Text: string(c.Phase), Style: cmp.Or(phaseStyles[c.Phase], ui.Yellow)}}
-		for _, p := range set.Spec.Packages {
-			cell := ui.Cell{Text: cmp.Or(c.Versions[p.Name], "-")}
-			switch version := c.Versions[p.Name]; {
-			case c.Updated && slices.Contains(c.NotReady, p.Name):
-				cell, marked = ui.Cell{Text: cell.Text + " !", Style: ui.Red}, true
-			case isOlder(version, newest[p.Name]), version != "" && !resolve.Admits(p.Spec.Version, version):
-				cell, marked = ui.Cell{Text: cell.Text + " <", Style: ui.Yellow}, true
-			}
-			row = append(row, cell)
-		}
-		table.Cells(append(row, ui.Cell{Text: c.Message})...)
-	}
-	out.Printf("\n")
-	table.Print(out)
-	if marked {
-		out.Printf("\n< behind the set or another cluster   ! not ready\n")
-	}
-}
-
-func isOlder(a, b string) bool {
-	return resolve.Compare(resolve.Candidate{Version: a}, resolve.Candidate{Version: b}) < 0
 }

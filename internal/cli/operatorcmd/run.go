@@ -57,6 +57,8 @@ number can run and one leads. It logs JSON lines, or text on a terminal.`,
 		},
 	}
 	app.AddSettings(cmd, &options.Settings)
+	app.AddStrictPermissions(cmd, &options.Settings, func(strict bool) { options.Settings.StrictPermissions = &strict },
+		"refuse every package whose charts grant more than it declares; remembered in the cluster, and =false forgets it")
 	registries.Add(cmd)
 	registries.AddMirror(cmd, "fetch all charts from below `oci://HOST/PATH`; remembered in the cluster, and \"\" forgets it")
 	flags := cmd.Flags()

@@ -83,7 +83,7 @@ func (c *changer) meet(ctx context.Context, sources *app.SourceFlags, named *app
 
 // run returns the plan that was applied, or only shown.
 func (c *changer) run(ctx context.Context, engine *install.Engine, makePlan func() (*plan.Plan, error)) (*plan.Plan, error) {
-	if c.dryRun {
+	if engine.Timeout = c.timeout; c.dryRun {
 		return c.preview(ctx, makePlan)
 	}
 	round := install.Round{Plan: makePlan, OnWait: c.onWait, Apply: func(planned *plan.Plan) error {

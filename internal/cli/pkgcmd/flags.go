@@ -29,7 +29,8 @@ type planFlags struct {
 func (f *planFlags) add(cmd *cobra.Command) {
 	f.sources.Add(cmd)
 	app.AddSettings(cmd, &f.settings)
-	cmd.Flags().BoolVar(&f.strict, "strict-permissions", false, "refuse a package whose charts grant more than it declares")
+	app.AddStrictPermissions(cmd, &f.settings, func(strict bool) { f.strict = strict },
+		"refuse a package whose charts grant more than it declares; =always is remembered in the cluster, and =never forgets it")
 	addDeleteData(cmd, &f.disposal)
 	addPlanOptions(cmd, &f.options)
 }

@@ -259,6 +259,7 @@ func besides(planned *plan.Plan) []string {
 		{"backend", was.Backend, now.Backend}, {"mirror", was.Mirror, now.Mirror},
 		{"values Secret", was.ValuesSecret, now.ValuesSecret}, {"namespace labels", labels(was), labels(now)},
 		{"require-signed", strconv.FormatBool(was.RequireSigned), strconv.FormatBool(now.RequireSigned)},
+		{"strict-permissions", strconv.FormatBool(was.StrictPermissions), strconv.FormatBool(now.StrictPermissions)},
 	} {
 		if setting[1] != setting[2] {
 			lines = append(lines, fmt.Sprintf("set the cluster's %s to %s", setting[0], cmp.Or(setting[2], "none")))

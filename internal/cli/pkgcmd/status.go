@@ -63,7 +63,7 @@ func newStatusCmd(env *app.Env) *cobra.Command {
 }
 
 func statusOf(ctx context.Context, p installedPackage) (statusView, error) {
-	components, err := inspect.Health(ctx, p.store, p.state, p.record)
+	components, err := inspect.Health(ctx, p.store, p.state.Settings, p.record)
 	if err != nil {
 		return statusView{}, err
 	}

@@ -14,17 +14,17 @@ import (
 // cancelled and not as expired, so that the backend and the journal both leave their revisions pending.
 func (x *execution) withTimeout(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
 	inner, end := context.WithCancelCause(ctx)
-	limited := &deadline{Context: inner, at: time.Now().Add(limit), done: make(chan struct{})}
-	context.AfterFunc(inner, func() { close(limited.done) })
-	timer := time.AfterFunc(limit, func() {
+	x.clock = startClock(limit, func() {
 		if lease.InReach(inner, x.store.Cluster, lease.ApplyName(x.store.Group)) {
 			end(&timeoutError{after: limit})
 		} else {
 			end(fmt.Errorf("timed out after %s, and %w", limit, kube.ErrOutOfReach))
 		}
 	})
+	limited := &deadline{Context: inner, clock: x.clock, done: make(chan struct{})}
+	context.AfterFunc(inner, func() { close(limited.done) })
 	return limited, func() {
-		timer.Stop()
+		limited.clock.stop()
 		end(nil)
 	}
 }
@@ -32,12 +32,12 @@ func (x *execution) withTimeout(ctx context.Context, limit time.Duration) (conte
 // deadline is a context whose cause decides whether it has expired or was cancelled.
 type deadline struct {
 	context.Context
-	at time.Time
+	clock *clock
 	// done is a channel of its own, so that derived contexts ask Err and not the embedded context.
 	done chan struct{}
 }
 
-func (d *deadline) Deadline() (time.Time, bool) { return d.at, true }
+func (d *deadline) Deadline() (time.Time, bool) { return time.Now().Add(d.clock.remaining()), true }
 func (d *deadline) Done() <-chan struct{}       { return d.done }
 
 func (d *deadline) Err() error {

@@ -45,6 +45,8 @@ type execution struct {
 	readySteps atomic.Int32
 	// skippedFor is the package that the change waited for in vain, or nil.
 	skippedFor *status.NotReadyError
+	// clock is that of the latest withTimeout, or nil.
+	clock *clock
 	// rollback is set once a rollback has begun.
 	rollback *claims.Rollback
 

@@ -18,7 +18,7 @@ func (x *execution) report(ctx context.Context, ready metav1.Condition) error {
 	update := status.Update{Ready: ready, Dependencies: x.dependencies(), Request: x.task.Request(), Backoff: x.runner.options.Backoff}
 	// A CLI's reason for holding a package back depends on its request, and would soon be stale.
 	if x.runner.options.Unattended {
-		update.HeldBack = &x.change.HeldBack
+		update.HeldBack, update.Waiting = &x.change.HeldBack, &x.change.Waiting
 		update.Diagnosis = x.diagnosis()
 	}
 	return x.journal.Report(ctx, update)

@@ -107,6 +107,12 @@ func (x *execution) restoredAlready() bool {
 // restore makes a revision that is a copy of target, and brings the releases back to it.
 func (x *execution) restore(ctx context.Context, target *api.PackageRevision, requested bool) error {
 	draft := journal.DraftRollback(target, x.change.Target.Desired(), x.plan.Backend.Traits().Name, requested)
+	if record := x.journal.Record(); !requested && record.Classify() == state.RollingBack {
+		draft.Spec.RestoredFrom = record.Latest().Spec.RestoredFrom
+	} else if !requested {
+		// Naming the original lets the copies that earlier failures have left be pruned.
+		draft.Spec.RestoredFrom = record.Origin(target).Spec.Revision
+	}
 	if err := x.journal.Begin(ctx, draft); err != nil {
 		return err
 	}
@@ -128,7 +134,7 @@ func (x *execution) restore(ctx context.Context, target *api.PackageRevision, re
 	failure := x.plan.Redactor.Error(x.restoreReleases(limited, target))
 	if failure == nil {
 		x.progress.finishIfSilent(ctx, "rolled back")
-		return x.conclude(ctx, fmt.Sprintf("rolled back to revision %d", target.Spec.Revision))
+		return x.conclude(ctx, fmt.Sprintf("rolled back to revision %d", draft.Spec.RestoredFrom))
 	}
 	if lost := cutOff(limited, failure); lost != nil || ctx.Err() != nil {
 		return cmp.Or(lost, failure)

@@ -54,12 +54,12 @@ type supervisor struct {
 
 // supervise runs do in one of the runner's slots.
 func (x *execution) supervise(ctx context.Context, w work, do func(*supervisor) error) error {
-	select {
-	case x.runner.slots <- struct{}{}:
-		defer func() { <-x.runner.slots }()
-	case <-ctx.Done():
+	x.clock.count(1, 0)
+	defer x.clock.count(-1, 0)
+	if !x.takeSlot(ctx.Done()) {
 		return context.Cause(ctx)
 	}
+	defer func() { <-x.runner.slots }()
 	s := &supervisor{work: w, x: x}
 	s.secrets.Add(w.planned...)
 	if w.doing != "" {
@@ -80,6 +80,18 @@ func (x *execution) supervise(ctx context.Context, w work, do func(*supervisor) 
 	return x.change.InComponent(w.component, s.withWayPastHooks(err))
 }
 
+// takeSlot reports false if giveUp is closed first.
+func (x *execution) takeSlot(giveUp <-chan struct{}) bool {
+	x.clock.count(0, 1)
+	defer x.clock.count(0, -1)
+	select {
+	case x.runner.slots <- struct{}{}:
+		return true
+	case <-giveUp:
+		return false
+	}
+}
+
 func (s *supervisor) show(ctx context.Context, detail string) {
 	if !s.quiet {
 		s.shown.Store(true)
@@ -97,7 +109,7 @@ func (s *supervisor) wait(ctx context.Context, do func(onWait func(string)) erro
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.waiting--; s.waiting == 0 {
-			s.x.runner.slots <- struct{}{}
+			s.x.takeSlot(nil)
 		}
 	}()
 	err := do(func(detail string) { s.show(ctx, "waiting for "+detail) })

@@ -7,6 +7,7 @@ package content
 import (
 	"context"
 	"errors"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -50,6 +51,8 @@ type Options struct {
 	AllHooks bool
 	// Review has a lookup that is forbidden find nothing. If the chart then fails, it does so with ErrLookupForbidden.
 	Review bool
+	// Timeout, if set, stops templates that still run by then, although they are within their limits.
+	Timeout time.Duration
 }
 
 // ErrLookupForbidden says that a chart cannot be rendered without an object that the user may not read.

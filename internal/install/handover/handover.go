@@ -10,6 +10,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"math"
 	"net/url"
 	"slices"
 	"time"
@@ -39,6 +40,9 @@ const requestLength = 12
 // leastPatience is how long an outage is waited out even under a shorter timeout.
 const leastPatience = 15 * time.Second
 
+// leastSilence is how long an operator that names no trouble has to take a request up, even under a shorter timeout.
+const leastSilence = 30 * time.Second
+
 // NewRequest returns a request for the operator. A timeout that is not zero replaces each Package's.
 func NewRequest(timeout time.Duration) *api.Request {
 	return &api.Request{ID: rand.Text()[:requestLength], Timeout: metav1.Duration{Duration: timeout}}
@@ -55,7 +59,8 @@ func Follow(ctx context.Context, on *store.Store, p *plan.Plan, stored []commit.
 		outcomes[i] = apply.Outcome{Change: change, Result: status.Unchanged}
 		if stored[i].Request != "" {
 			f.open = append(f.open, &request{id: stored[i].Request, uid: stored[i].Package.UID, outcome: &outcomes[i]})
-			patience = max(patience, timeoutOf(stored[i].Package))
+			f.timeout = max(f.timeout, timeoutOf(stored[i].Package))
+			patience = max(patience, f.timeout)
 		}
 	}
 	if len(f.open) > 0 {
@@ -80,6 +85,10 @@ type follower struct {
 	events func(status.Event)
 	// open are the requests that are not answered yet.
 	open []*request
+	// timeout is the longest of theirs.
+	timeout time.Duration
+	// moved is when the operator was last seen at work on any of them.
+	moved time.Time
 }
 
 // request is one change that the operator was asked for.
@@ -90,6 +99,10 @@ type request struct {
 	outcome *apply.Outcome
 	// shown counts the entries of its progress that have ended and were shown.
 	shown int
+	// working says that the operator has a job for it, which has a timeout of its own.
+	working bool
+	// delay is what the operator last gave as its reason for not having begun, or nil.
+	delay *metav1.Condition
 }
 
 func (f *follower) watch(ctx context.Context, on *store.Store) error {
@@ -102,7 +115,18 @@ func (f *follower) watch(ctx context.Context, on *store.Store) error {
 		}
 		stop(err)
 	}()
-	if err := kube.Follow(ctx, on.Resource(store.Packages), metav1.ListOptions{}, f.see); err != nil {
+	f.moved = time.Now()
+	idle := time.AfterFunc(math.MaxInt64, func() {})
+	defer func() { idle.Stop() }()
+	see := func(packages []*unstructured.Unstructured) bool {
+		done := f.see(packages)
+		idle.Stop()
+		if left, giveUp := f.deadline(); giveUp != nil {
+			idle = time.AfterFunc(left, func() { stop(giveUp) })
+		}
+		return done
+	}
+	if err := kube.Follow(ctx, on.Resource(store.Packages), metav1.ListOptions{}, see); err != nil {
 		err = cmp.Or(context.Cause(ctx), err)
 		if errors.As(err, new(*url.Error)) {
 			return hint.With(fmt.Errorf("follow the operator: %w", err), "the operator goes on by itself; see `kubepkg list` once the cluster answers")
@@ -117,8 +141,37 @@ func (f *follower) see(packages []*unstructured.Unstructured) (done bool) {
 	for _, pkg := range packages {
 		byUID[pkg.GetUID()] = pkg
 	}
+	before := len(f.open)
 	f.open = slices.DeleteFunc(f.open, func(r *request) bool { return f.answered(r, byUID[r.uid]) })
+	if len(f.open) < before {
+		f.moved = time.Now()
+	}
 	return len(f.open) == 0
+}
+
+// deadline says when to give up, and with which error. That is nil while the operator is at work on a request.
+func (f *follower) deadline() (time.Duration, error) {
+	if len(f.open) == 0 || slices.ContainsFunc(f.open, func(r *request) bool { return r.working }) {
+		return 0, nil
+	}
+	limit, name, why := max(f.timeout, leastSilence), f.open[0].outcome.Change.Package, ""
+	if i := slices.IndexFunc(f.open, func(r *request) bool { return r.delay != nil }); i >= 0 {
+		limit, name, why = f.timeout, f.open[i].outcome.Change.Package, ": "+status.InOneLine(f.open[i].delay.Message)
+	}
+	return limit - time.Since(f.moved), hint.With(fmt.Errorf("timed out after %s: the operator has not begun on %s%s", limit, name, why),
+		"the change is stored, and the operator goes on trying; see `kubepkg status %s` and the operator's log", name)
+}
+
+// noteDelay shows each new reason why the operator has not begun.
+func (f *follower) noteDelay(r *request, stored *api.PackageStatus) {
+	delay := meta.FindStatusCondition(stored.Conditions, api.ConditionDelayed)
+	if delay != nil && (r.delay == nil || r.delay.Message != delay.Message) && f.events != nil {
+		f.events(status.Event{Label: r.outcome.Change.Package, Phase: status.PhaseWarning, Detail: status.InOneLine(delay.Message)})
+	}
+	if r.working {
+		f.moved = time.Now()
+	}
+	r.delay, r.working = delay, delay == nil && stored.Progress != nil && stored.Progress.Request == r.id
 }
 
 // answered shows a request's progress, and sets its outcome if it has one. live is nil if the Package is gone.
@@ -136,6 +189,7 @@ func (f *follower) answered(r *request, live *unstructured.Unstructured) bool {
 	if runtime.DefaultUnstructuredConverter.FromUnstructured(map[string]any{"metadata": live.Object["metadata"], "status": live.Object["status"]}, &pkg) != nil {
 		return false
 	}
+	f.noteDelay(r, &pkg.Status)
 	if progress := pkg.Status.Progress; progress != nil && progress.Request == r.id && f.events != nil {
 		var events []status.Event
 		events, r.shown = status.EventsOf(change.Package, progress.Components, r.shown)

@@ -5,6 +5,7 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -34,16 +35,16 @@ type ComponentHealth struct {
 }
 
 // Health looks at the live objects of a package's newest revision. It leaves out the components whose releases the user may not read.
-func Health(ctx context.Context, from *store.Store, observed *state.State, record *state.Record) ([]ComponentHealth, error) {
+func Health(ctx context.Context, from *store.Store, settings state.Settings, record *state.Record) ([]ComponentHealth, error) {
 	latest := record.Latest()
 	if latest == nil {
 		return nil, nil
 	}
-	releases, err := observe.Backend(from, observed.Settings)
+	releases, err := observe.Backend(from, settings)
 	if err != nil {
 		return nil, err
 	}
-	redactor, definitions := observe.Redactor(ctx, from, observed.Settings, record), record.Components(latest)
+	redactor, definitions := observe.Redactor(ctx, from, settings, record), record.Components(latest)
 	components := slices.DeleteFunc(slices.Clone(latest.Spec.Components), func(c api.RevisionComponent) bool { return slices.Contains(record.Unread, c.Namespace) })
 	all := make([]ComponentHealth, len(components))
 	return all, redactor.Error(kube.Each(components, func(i int, component api.RevisionComponent) error {
@@ -54,11 +55,9 @@ func Health(ctx context.Context, from *store.Store, observed *state.State, recor
 			return err
 		}
 		entry.Status, entry.Revision, entry.Chart = string(rel.Status), rel.Revision, rel.ChartName+"-"+rel.ChartVersion
-		var rules *health.Rules
-		if definition := definitions[component.Name]; definition != nil {
-			if rules, err = health.Compile(definition.Install); err != nil {
-				return err
-			}
+		rules, err := rulesOf(definitions[component.Name])
+		if err != nil {
+			return err
 		}
 		findings, err := health.Check(ctx, from.Cluster, rel.Objects, rules)
 		var secrets diagnosis.Blanker
@@ -77,4 +76,9 @@ func Health(ctx context.Context, from *store.Store, observed *state.State, recor
 		entry.Healthy = rel.Status == release.Deployed && len(entry.Problems) == 0
 		return err
 	}))
+}
+
+// rulesOf takes nil for a component whose source is not on record.
+func rulesOf(definition *api.Component) (*health.Rules, error) {
+	return health.Compile(cmp.Or(definition, &api.Component{}).Install)
 }

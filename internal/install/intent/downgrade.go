@@ -27,9 +27,9 @@ func (i *Intent) allowDowngrade() {
 }
 
 // checkDowngrade refuses such a downgrade, unless a person has allowed it or it has already begun.
-func (i *Intent) checkDowngrade() error {
+func (i *Intent) checkDowngrade(rule SetRule) error {
 	unsafe := i.UnsafeDowngrade()
-	if unsafe == nil {
+	if unsafe == nil || rule.AllowDowngrade {
 		return nil
 	}
 	version := i.Target.Source.Spec.Version

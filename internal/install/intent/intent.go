@@ -13,10 +13,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/state"
+	"github.com/kubepkg/kubepkg/internal/install/status"
 	"github.com/kubepkg/kubepkg/internal/resolve"
 )
 
@@ -52,6 +54,11 @@ type Intent struct {
 	Reason string
 	// HeldBack says why it stays below its newest version.
 	HeldBack string
+	// Waiting is the upgrade that the operator does not take now.
+	Waiting status.Waiting
+	// Automatic says that the operator has begun this upgrade by itself, so that its failures are counted.
+	// GivenUp says that it has failed, was not undone, and is not tried again.
+	Automatic, GivenUp bool
 	// Alternatives also provide the capability that it was chosen for.
 	Alternatives []string
 	Warnings     []string
@@ -82,7 +89,7 @@ type Set struct {
 	// Others are the objects of `apply -f` that belong to no intent.
 	Others   Others
 	Warnings []string
-	// StrictPermissions refuses a package that grants more than it declares. Only a request can ask for it.
+	// StrictPermissions refuses a package that grants more than it declares, whatever the settings say.
 	StrictPermissions bool
 	// NotInstalled says that a name to remove is not installed. That is an error only if there is nothing
 	// else to do, since running an interrupted removal again must finish it.
@@ -108,6 +115,8 @@ type Input struct {
 	Repositories []api.Repository
 	// Upstream has, by package, what was found out about the charts for which the catalog has no other version.
 	Upstream map[string]Upstream
+	// Now is what upgrade windows are held against.
+	Now time.Time
 	// Offline says that there is no cluster, so the intents will never be stored.
 	Offline bool
 	// Review says that the intents are only shown, to someone who may have no other right than to read.

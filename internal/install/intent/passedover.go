@@ -52,20 +52,20 @@ func notePassedOver(ctx context.Context, catalog Catalog, record *state.Record, 
 // have hidden the repositories, or have passed over a version, and its absence asks for no upgrade.
 func sourceIsLost(record *state.Record) bool { return record.Source == nil && record.Latest() != nil }
 
-// upgradeIsDue reports whether a version newer than runs is inside the Package's constraint, and no
-// request has passed over it since the Package last changed.
-func upgradeIsDue(ctx context.Context, catalog Catalog, record *state.Record, runs resolve.Candidate) bool {
+// newerOnOffer returns the newest version inside a Package's constraint, if that is newer than runs.
+func newerOnOffer(ctx context.Context, catalog Catalog, record *state.Record, runs resolve.Candidate) (resolve.Candidate, bool) {
 	if sourceIsLost(record) {
-		return false
+		return resolve.Candidate{}, false
 	}
 	newest, found, _ := newestAdmitted(ctx, catalog, record.Package) // A repository that is down offers nothing new.
-	if !found || resolve.Compare(newest, runs) <= 0 {
-		return false
-	}
+	return newest, found && resolve.Compare(newest, runs) > 0
+}
+
+// wasPassedOver reports whether a request has seen a version and not taken it, since the Package last changed.
+func wasPassedOver(record *state.Record, version resolve.Candidate) bool {
 	var noted passedOver
 	if record.Source == nil || json.Unmarshal([]byte(record.Source.Annotations[api.AnnotationPassedOver]), &noted) != nil {
-		return true
+		return false
 	}
-	return noted.Spec != state.Fingerprint(&record.Package.Spec) ||
-		resolve.Compare(newest, resolve.Candidate{Version: noted.Version, Build: noted.Build}) > 0
+	return noted.Spec == state.Fingerprint(&record.Package.Spec) && resolve.Compare(version, resolve.Candidate{Version: noted.Version, Build: noted.Build}) <= 0
 }

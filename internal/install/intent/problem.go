@@ -51,6 +51,8 @@ type subject struct {
 	holdLifted bool
 	// originAtHand says that this run has a source for a package that came from a --repo, a --bundle or a chart.
 	originAtHand bool
+	// gated says that only the rollout of a set may move it.
+	gated bool
 }
 
 // addInstalled puts an installed package in the problem, and returns how it is described there.
@@ -106,6 +108,8 @@ func (s subject) fixedBy(handWritten bool) resolve.Fixed {
 		return resolve.FixedChart
 	case FromElsewhere(s.source) && !s.originAtHand && s.spec().Repository == "":
 		return resolve.FixedOrigin
+	case s.gated:
+		return resolve.FixedBySet
 	}
 	return resolve.NotFixed
 }
@@ -115,9 +119,17 @@ func (s subject) fixedBy(handWritten bool) resolve.Fixed {
 func wantOf(pkg *api.Package, binding bool) resolve.Want {
 	want := resolve.Want{Name: pkg.Name, Repository: pkg.Spec.Repository, Ignore: pkg.Spec.IgnoreDependencies, Needs: needsOf(&pkg.Spec)}
 	if binding {
-		want.Constraint, want.Variant = pkg.Spec.Version, pkg.Spec.Variant
+		want.Constraint, want.Variant, want.Exact = pkg.Spec.Version, pkg.Spec.Variant, declaredBuild(&pkg.Spec)
 	}
 	return want
+}
+
+// declaredBuild is nil unless a Package names a build.
+func declaredBuild(spec *api.PackageSpec) *resolve.Exact {
+	if spec.Build == nil {
+		return nil
+	}
+	return &resolve.Exact{Version: spec.ExactVersion(), Build: *spec.Build, Declared: true}
 }
 
 // needsOf leaves out a need that cannot be read, which the plan reports.

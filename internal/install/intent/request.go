@@ -76,6 +76,11 @@ func (w *Want) namesVersion() bool {
 	return w.Mode != resolve.Keep || w.Constraint != "" || w.Variant != "" || w.Repository != "" || w.NewContent
 }
 
+// onlyConfigures reports whether a want changes how a package runs, and does not ask for the package as such.
+func (d *demand) onlyConfigures(w *Want) bool {
+	return !w.namesVersion() && w.manifest == nil && w.TakeOver == nil && (w.Values != nil || w.Namespace != "" || d.request.Wait != "")
+}
+
 // FromRequest works out what each package that a request affects should be.
 func FromRequest(ctx context.Context, in Input, request Request) (*Set, error) {
 	if err := CheckCRDsStay(in.State); err != nil && len(request.Remove) == 0 {
@@ -103,6 +108,9 @@ func FromRequest(ctx context.Context, in Input, request Request) (*Set, error) {
 	}
 	intents, unread := d.setUnreadApart(intents)
 	if intents, err = withRemovals(in.State, intents, slices.Concat(removed, pruned), d.removalReason); err != nil {
+		return nil, err
+	}
+	if err := d.checkSets(intents); err != nil {
 		return nil, err
 	}
 	others := d.others
@@ -133,6 +141,7 @@ type demand struct {
 	listed      map[string]bool
 	// pruned are the packages that leave the manifests, whether they go or stay on as dependencies.
 	pruned map[string]bool
+	sets   map[string]SetRule
 
 	others   Others
 	warnings []string
@@ -141,7 +150,7 @@ type demand struct {
 func newDemand(ctx context.Context, in Input, request Request) (*demand, error) {
 	d := &demand{
 		Input: in, request: request, handWritten: handWrittenSources(in.State),
-		wants: map[string]*Want{}, listed: map[string]bool{}, pruned: map[string]bool{},
+		wants: map[string]*Want{}, listed: map[string]bool{}, pruned: map[string]bool{}, sets: SetRules(edges(in.State)),
 	}
 	for _, want := range request.Wants {
 		if d.wants[want.Name] != nil {
@@ -154,6 +163,9 @@ func newDemand(ctx context.Context, in Input, request Request) (*demand, error) 
 		}
 		if err := want.checkHold(in.State.Record(want.Name)); err != nil {
 			return nil, err
+		}
+		if rule := d.sets[want.Name]; rule.Gated && want.namesVersion() {
+			return nil, ownedError(want.Name, rule.Set, in.State.Record(want.Name).Package.Set() != "")
 		}
 		d.wants[want.Name] = &want
 	}

@@ -116,6 +116,10 @@ func (d *demand) intent(ctx context.Context, choice resolve.Choice, target *Targ
 		}
 		return next, nil
 	}
+	if want != nil && want.namesVersion() {
+		// A person asks now, so the operator's count of its own tries ends.
+		delete(target.Package.Annotations, api.AnnotationAutoUpgrade)
+	}
 	next.allowDowngrade()
 	if err := d.updateHold(&next); err != nil || !d.solves() || d.Offline {
 		return next, err

@@ -39,7 +39,7 @@ func (d *demand) solveWithout(ctx context.Context, leftOut map[string]bool) (*re
 	if err != nil {
 		return nil, err
 	}
-	return resolve.Solve(ctx, d.Catalog, p)
+	return resolve.Solve(ctx, withRecorded(d.Catalog, d.State, p), p)
 }
 
 // problem describes each package by its newest revision, failed or not, because what that changed is still there.
@@ -71,7 +71,7 @@ func (d *demand) problem(leftOut map[string]bool) (resolve.Problem, error) {
 			}
 			_, err := p.addInstalled(subject{
 				record: record, source: source, variant: record.RunningVariant(), manifest: d.manifestOf(name), pruned: d.pruned[name],
-				holdLifted: d.liftsHold(record), originAtHand: atHand,
+				holdLifted: d.liftsHold(record), originAtHand: atHand, gated: d.sets[name].Gated,
 			})
 			if err != nil {
 				return p.Problem, err
@@ -96,10 +96,16 @@ func (d *demand) solverWant(record *state.Record, runs bool) (resolve.Want, bool
 	if declared != nil {
 		want = wantOf(declared, !declared.IsDependency())
 	}
-	want.Dependency = asked == nil || asked.Mode != resolve.Keep && record.Package.IsDependency()
+	want.Dependency = asked == nil || record.Package != nil && record.Package.IsDependency() && (asked.Mode != resolve.Keep || d.onlyConfigures(asked))
 	if asked != nil {
-		if want.Mode = asked.Mode; asked.manifest == nil || !d.keepsRollback(record) {
-			want.Exact = asked.Exact
+		if declared == nil && record.Package != nil && asked.Mode == resolve.Newest {
+			want.Exact = declaredBuild(&record.Package.Spec)
+		}
+		if want.Mode = asked.Mode; asked.Constraint != "" || d.keepsRollback(record) {
+			want.Exact = nil
+		}
+		if asked.manifest == nil || !d.keepsRollback(record) {
+			want.Exact = cmp.Or(asked.Exact, want.Exact)
 		}
 		if asked.Constraint != "" {
 			// Only a bare name keeps the installed version.

@@ -102,7 +102,7 @@ func (d *demand) recordChoice(pkg *api.Package, record *state.Record, choice res
 	}
 	delete(pkg.Annotations, api.AnnotationDependency)
 	if want := d.wants[choice.Name]; want != nil && (unclaimed || want.Constraint != "" || want.Mode == resolve.Latest) {
-		pkg.Spec.Version = choice.Constraint
+		pkg.Spec.Version, pkg.Spec.Build = choice.Constraint, nil
 	}
 	if !runsUnnamed(record, choice.Variant) {
 		setVariant(pkg, choice.Variant)

@@ -47,7 +47,16 @@ func sourceOf(ctx context.Context, in Input, choice resolve.Choice, handWritten 
 			return &api.PackageSource{ObjectMeta: OwnMetadata(source.ObjectMeta), Spec: source.Spec}, nil
 		}
 	}
-	return in.Catalog.Source(ctx, choice.Candidate)
+	offered, err := in.Catalog.Source(ctx, choice.Candidate)
+	if err != nil {
+		// A version that has run may have left its index since.
+		for _, source := range goodSources(record) {
+			if isChosen(source, choice) {
+				return &api.PackageSource{ObjectMeta: OwnMetadata(source.ObjectMeta), Spec: source.Spec}, nil
+			}
+		}
+	}
+	return offered, err
 }
 
 // onlyVersionKnown reports whether a source is the outline that stands for one which is not on record.

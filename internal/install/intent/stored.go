@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/state"
+	"github.com/kubepkg/kubepkg/internal/install/status"
 	"github.com/kubepkg/kubepkg/internal/resolve"
 )
 
@@ -20,6 +22,8 @@ type StoredSet struct {
 	Choices map[string]resolve.Choice
 	// Notices tell a person that part of a Package is ignored.
 	Notices []Notice
+	// Next is when the next upgrade window opens, or the zero time.
+	Next time.Time
 }
 
 // Notice is a message about a Package.
@@ -36,18 +40,23 @@ func FromStored(ctx context.Context, in Input) (*StoredSet, error) {
 		return nil, err
 	}
 	set := &StoredSet{Set: Set{State: in.State, Settings: in.State.Settings}, Blocked: solved.blocked, Choices: map[string]resolve.Choice{}}
-	for _, choice := range solved.choices {
+	for _, choice := range solved.solution.Choices {
 		set.Choices[choice.Name] = choice
 		// A package that another one pulls in again has to finish going first.
 		if set.Blocked[choice.Name] != nil || slices.Contains(solved.removed, choice.Name) {
 			continue
 		}
-		next, notices, err := storedIntent(ctx, in, choice, handWritten[choice.Name])
+		next, notices, err := storedIntent(ctx, in, choice, handWritten[choice.Name], solved)
 		if err != nil {
 			set.Blocked[choice.Name] = err
 			continue
 		}
 		set.Intents, set.Notices = append(set.Intents, next), append(set.Notices, notices...)
+	}
+	for _, pace := range solved.paces {
+		if !pace.opens.IsZero() && (set.Next.IsZero() || pace.opens.Before(set.Next)) {
+			set.Next = pace.opens
+		}
 	}
 	set.Intents, err = withRemovals(in.State, set.Intents, solved.removed, func(string) string { return reasonDeleted })
 	for i := range set.Intents {
@@ -57,7 +66,7 @@ func FromStored(ctx context.Context, in Input) (*StoredSet, error) {
 	return set, err
 }
 
-func storedIntent(ctx context.Context, in Input, choice resolve.Choice, handWritten *api.PackageSource) (Intent, []Notice, error) {
+func storedIntent(ctx context.Context, in Input, choice resolve.Choice, handWritten *api.PackageSource, solved storedSolution) (Intent, []Notice, error) {
 	record := in.State.Record(choice.Name)
 	pkg := packageOf(record)
 	if record.Package == nil || pkg.IsDependency() && record.Held() == "" && !pkg.Spec.Suspend {
@@ -82,14 +91,33 @@ func storedIntent(ctx context.Context, in Input, choice resolve.Choice, handWrit
 		return Intent{}, nil, err
 	}
 	next := resume(Intent{
-		Package: choice.Name, Op: Apply, Record: record, After: choice.After, HeldBack: choice.HeldBack,
+		Package: choice.Name, Op: Apply, Record: record, After: choice.After, HeldBack: choice.HeldBack, Waiting: solved.waiting[choice.Name],
 		Target: &Target{Package: pkg, Source: source, Variant: choice.Variant, Passed: PassedValues(choice)},
 	})
 	if sourceIsLost(record) {
 		// A repository that is down offers nothing to pass over.
 		_ = notePassedOver(ctx, in.Catalog, record, next.Target)
 	}
-	return next, notices, next.checkDowngrade()
+	noteAttempt(ctx, in.Catalog, &next, solved.begun[choice.Name])
+	if next.GivenUp {
+		next.Waiting = status.Waiting{Reason: api.ReasonAttemptsExhausted, Message: fmt.Sprintf(
+			"%s is not tried again until a newer version comes or the Package changes; go back with `kubepkg rollback %s --force`", source.Spec.Version, record.Name)}
+	}
+	if approvalIsSpent(record, next) {
+		delete(pkg.Annotations, api.AnnotationApproved)
+	}
+	return next, notices, next.checkDowngrade(solved.paces[choice.Name].set)
+}
+
+// approvalIsSpent reports whether a package runs the version that was approved, or a later one, with no build of it to come.
+func approvalIsSpent(record *state.Record, next Intent) bool {
+	approved := resolve.Candidate{Version: next.Target.Package.Annotations[api.AnnotationApproved]}
+	if approved.Version == "" || record.LastGood() == nil || record.OpenRequest() != nil {
+		return false
+	}
+	runs := VersionOf(record.SourceOf(record.LastGood()))
+	buildToCome := resolve.Compare(resolve.Candidate{Version: next.Waiting.Version}, approved) == 0 || resolve.Compare(VersionOf(next.Target.Source), runs) > 0
+	return resolve.Compare(runs, approved) >= 0 && !buildToCome
 }
 
 // resume turns an Apply into what the revisions show was decided before: to stay rolled back, or to

@@ -27,7 +27,8 @@ var failureReasons = map[resolve.Kind]string{
 }
 
 type storedSolution struct {
-	choices []resolve.Choice
+	upgrades
+	paces map[string]pace
 	// removed are the deleted Packages that can go, in order.
 	removed []string
 	blocked map[string]error
@@ -48,7 +49,8 @@ func solveStored(ctx context.Context, in Input, handWritten map[string]*api.Pack
 }
 
 func solveAs(ctx context.Context, in Input, handWritten map[string]*api.PackageSource, subjectOf func(*state.Record) subject) (storedSolution, error) {
-	p, blocked := storedProblem(ctx, in, handWritten, subjectOf)
+	paces := pacesOf(in.State, in.Now)
+	p, blocked := storedProblem(in, handWritten, subjectOf, paces)
 	removed, needed, err := storedRemovals(in.State, p.Installed)
 	if err != nil {
 		return storedSolution{}, err
@@ -59,15 +61,30 @@ func solveAs(ctx context.Context, in Input, handWritten map[string]*api.PackageS
 	}
 	p.Installed = slices.DeleteFunc(p.Installed, func(i resolve.Installed) bool { return slices.Contains(removed, i.Name) })
 
-	solution, failures, err := resolve.SolveEach(ctx, in.Catalog, p)
+	catalog := withRecorded(in.Catalog, in.State, p)
+	catalog.hidden = unapproved(p, paces)
+	asked, failures, err := resolve.SolveEach(ctx, catalog, p)
 	if err != nil {
 		return storedSolution{}, err
 	}
 	for name, failure := range failures {
 		blocked[name] = status.WithReason(cmp.Or(failureReasons[failure.Kind], api.ReasonInvalidConfiguration), failure)
 	}
-	solution = upgradeDependencies(ctx, in, p, solution, blocked)
-	return storedSolution{choices: solution.Choices, removed: removed, blocked: blocked}, nil
+	u := &upgrader{Input: in, problem: p, offers: catalog, paces: paces, asked: asked, blocked: blocked}
+	return storedSolution{upgrades: u.find(ctx), paces: paces, removed: removed, blocked: blocked}, nil
+}
+
+// unapproved hides the newer versions besides the approved one, of each package whose Package does not ask for another.
+func unapproved(p resolve.Problem, paces map[string]pace) map[string]func(resolve.Candidate) bool {
+	hidden := map[string]func(resolve.Candidate) bool{}
+	for _, installed := range p.Installed {
+		if pace := paces[installed.Name]; pace.approved != "" && (installed.Dependency || resolve.Admits(installed.Constraint, installed.Version)) {
+			hidden[installed.Name] = func(c resolve.Candidate) bool {
+				return resolve.Compare(c, installed.Candidate) > 0 && !pace.approves(c)
+			}
+		}
+	}
+	return hidden
 }
 
 // storedRemovals orders the deleted Packages that can go. A version that is only asked for keeps none of them,
@@ -88,8 +105,8 @@ func storedRemovals(observed *state.State, stored []resolve.Installed) (removed 
 	return more, stillNeeded, err
 }
 
-// storedProblem wants every Package that is valid. It returns what is wrong with the others.
-func storedProblem(ctx context.Context, in Input, handWritten map[string]*api.PackageSource, subjectOf func(*state.Record) subject) (resolve.Problem, map[string]error) {
+// storedProblem wants every Package that is valid, at its installed version if that will do. It returns what is wrong with the others.
+func storedProblem(in Input, handWritten map[string]*api.PackageSource, subjectOf func(*state.Record) subject, paces map[string]pace) (resolve.Problem, map[string]error) {
 	p := newProblem(in.State, handWritten)
 	p.NoNew, p.MayPull = true, map[string]bool{}
 	invalid := p.invalidSources
@@ -110,11 +127,21 @@ func storedProblem(ctx context.Context, in Input, handWritten map[string]*api.Pa
 		binding := !dependency && record.Held() == ""
 		want := wantOf(pkg, binding)
 		want.Dependency = dependency
-		if binding && runs && installed.Fixed == resolve.NotFixed && upgradeIsDue(ctx, in.Catalog, record, installed.Candidate) {
-			want.Mode = resolve.Newest
+		pace := paces[record.Name]
+		if installed.Fixed == resolve.NotFixed && record.LastGood() != nil && admits(want, installed.Candidate) && !pace.set.pinsBelow(installed.Candidate) {
+			installed.Fixed = pace.fixes(record.Name)
+			p.Installed[len(p.Installed)-1] = installed
+		}
+		if installed.Fixed == resolve.NotFixed && handWritten[record.Name] == nil {
+			want.Exact = cmp.Or(want.Exact, pace.set.exact())
 		}
 		p.Wants = append(p.Wants, want)
 		p.MayPull[record.Name] = pkg.Spec.InstallRequirements
+	}
+	for _, name := range slices.Sorted(maps.Keys(paces)) {
+		if exact := paces[name].set.exact(); exact != nil && in.State.Record(name).Package == nil {
+			p.Wants = append(p.Wants, resolve.Want{Name: name, Dependency: true, Exact: exact})
+		}
 	}
 	return p.Problem, invalid
 }
@@ -127,7 +154,7 @@ func storedSubject(record *state.Record) subject {
 	if spec.Suspend || record.Held() == api.HoldRollback || record.Terminating() {
 		return s
 	}
-	if record.Source != nil && (!record.Source.HandWritten() || !record.Recorded(latest)) {
+	if record.Source != nil && !attemptOf(record).betweenTries() && (!record.Source.HandWritten() || !record.Recorded(latest)) {
 		s.source = record.Source
 	}
 	wasNamed := latest != nil && latest.Spec.Snapshot != nil && latest.Spec.Snapshot.Package.Variant != ""
@@ -152,46 +179,4 @@ func pendingRollback(record *state.Record) *api.PackageRevision {
 		return nil
 	}
 	return record.Revision(hold.Revision)
-}
-
-// upgradeDependencies lets dependencies follow the constraints that were recorded for them. It is a
-// second solve, because those constraints must not hold their requirers back.
-func upgradeDependencies(ctx context.Context, in Input, p resolve.Problem, solution *resolve.Solution, blocked map[string]error) *resolve.Solution {
-	due := map[string]bool{}
-	for _, installed := range p.Installed {
-		if choice, _ := solution.Choice(installed.Name); choice.Digest != installed.Digest {
-			// The first solution already moves a package. Dependencies get their turn in a later pass.
-			return solution
-		}
-		free := installed.Dependency && installed.Fixed == resolve.NotFixed
-		if free && upgradeIsDue(ctx, in.Catalog, in.State.Record(installed.Name), installed.Candidate) {
-			due[installed.Name] = true
-		}
-	}
-	if len(due) == 0 {
-		return solution
-	}
-	p.Wants = slices.Clone(p.Wants)
-	for i := range p.Wants {
-		want := &p.Wants[i]
-		want.Mode = resolve.Keep
-		if due[want.Name] {
-			want.Mode, want.Constraint = resolve.Newest, in.State.Record(want.Name).Package.Spec.Version
-		}
-	}
-	upgraded, failures, err := resolve.SolveEach(ctx, in.Catalog, p)
-	if err != nil {
-		return solution
-	}
-	for name := range failures {
-		if blocked[name] == nil {
-			return solution
-		}
-	}
-	for i, choice := range upgraded.Choices {
-		if was, _ := solution.Choice(choice.Name); !due[choice.Name] {
-			upgraded.Choices[i].HeldBack = was.HeldBack
-		}
-	}
-	return upgraded
 }

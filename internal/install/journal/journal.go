@@ -131,14 +131,10 @@ func (j *Journal) Supersede(ctx context.Context) error {
 	return nil
 }
 
-// Prune deletes the oldest revisions beyond the Package's limit, except those that the record still needs.
+// Prune deletes the revisions beyond the Package's limit.
 func (j *Journal) Prune(ctx context.Context) error {
-	beyond := max(0, len(j.record.Revisions)-j.record.Package.Spec.HistoryLimit())
 	stored := j.record.StoredContent()
-	for _, revision := range slices.Clone(j.record.Revisions[:beyond]) {
-		if j.record.Needs(revision) {
-			continue
-		}
+	for _, revision := range j.record.Surplus() {
 		if err := j.store.Delete(ctx, revision); err != nil {
 			return err
 		}

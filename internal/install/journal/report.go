@@ -58,3 +58,24 @@ func ReportSources(ctx context.Context, to *store.Store, sources []*api.PackageS
 	}
 	return group.Wait()
 }
+
+// ReportDelay says in a Package's status why the operator has not begun its change. The next Report takes that away.
+func ReportDelay(ctx context.Context, to *store.Store, pkg *api.Package, reason, message string) error {
+	_, err := store.UpdateStatus(ctx, to, pkg, func(pkg *api.Package) {
+		meta.SetStatusCondition(&pkg.Status.Conditions, metav1.Condition{
+			Type: api.ConditionDelayed, Status: metav1.ConditionTrue, Reason: reason, Message: status.Clip(message), ObservedGeneration: pkg.Generation,
+		})
+	})
+	return client.IgnoreNotFound(err)
+}
+
+// CountFailure notes that a try at the operator's own upgrade to a source has failed.
+func CountFailure(ctx context.Context, to *store.Store, pkg *api.Package, source *api.PackageSource) error {
+	_, err := store.Update(ctx, to, pkg, func(pkg *api.Package) {
+		if noted := pkg.AutoUpgrade(); noted != nil && noted.Version == source.Spec.Version && noted.Build == source.Spec.Build {
+			noted.Failures++
+			pkg.SetAutoUpgrade(*noted)
+		}
+	})
+	return client.IgnoreNotFound(err)
+}

@@ -106,9 +106,14 @@ func watchObject(ctx context.Context, resource dynamic.ResourceInterface, obj *u
 	})
 }
 
+// Watchable is a client for whole objects, or for their metadata.
+type Watchable interface {
+	Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error)
+}
+
 // Changes calls see for each change after since.ResourceVersion, until see returns true. It reconnects
 // when the stream ends.
-func Changes(ctx context.Context, resource dynamic.ResourceInterface, since metav1.ListOptions, see func(obj *unstructured.Unstructured, deleted bool) (done bool)) error {
+func Changes[T metav1.Object](ctx context.Context, resource Watchable, since metav1.ListOptions, see func(obj T, deleted bool) (done bool)) error {
 	since.AllowWatchBookmarks = true
 	for shortLived := 0; ; shortLived++ {
 		opened := time.Now()
@@ -133,14 +138,14 @@ func Changes(ctx context.Context, resource dynamic.ResourceInterface, since meta
 }
 
 // watchOnce reads one stream to its end, and advances since.ResourceVersion.
-func watchOnce(ctx context.Context, resource dynamic.ResourceInterface, since *metav1.ListOptions, see func(*unstructured.Unstructured, bool) bool) (done bool, err error) {
+func watchOnce[T metav1.Object](ctx context.Context, resource Watchable, since *metav1.ListOptions, see func(T, bool) bool) (done bool, err error) {
 	stream, err := resource.Watch(ctx, *since)
 	if err != nil {
 		return false, err
 	}
 	defer stream.Stop()
 	for event := range stream.ResultChan() {
-		obj, ok := event.Object.(*unstructured.Unstructured)
+		obj, ok := event.Object.(T)
 		if event.Type == watch.Error || !ok {
 			if err := apierrors.FromObject(event.Object); apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
 				return false, err

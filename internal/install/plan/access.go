@@ -34,7 +34,7 @@ func (b *builder) checkAccess(ctx context.Context) {
 		case err != nil && len(change.Problems) == 0:
 			change.fail(err)
 		case b.plan.strictPermissions && len(change.Access.Undeclared) > 0:
-			change.fail(undeclaredError(change.Access.Undeclared))
+			change.fail(b.plan.undeclaredError(change.Access.Undeclared))
 		}
 		return nil
 	})
@@ -75,10 +75,14 @@ func (b *builder) accessOf(ctx context.Context, change *Change) (Access, error) 
 	return Access{Granted: granted, Added: rbac.Added(had, granted), Undeclared: rbac.Undeclared(granted, declared, namespaces)}, nil
 }
 
-func undeclaredError(grants []rbac.Grant) error {
+func (p *Plan) undeclaredError(grants []rbac.Grant) error {
 	lines := []string{"it grants more than it declares:"}
 	for _, grant := range grants {
 		lines = append(lines, "  "+grant.String())
 	}
-	return hint.With(errors.New(strings.Join(lines, "\n")), "have its maintainer add these to spec.permissions, or leave out --strict-permissions")
+	wayOut := "leave out --strict-permissions"
+	if p.Settings.StrictPermissions {
+		wayOut = "end the cluster's rule with --strict-permissions=never"
+	}
+	return hint.With(errors.New(strings.Join(lines, "\n")), "have its maintainer add these to spec.permissions, or %s", wayOut)
 }

@@ -4,9 +4,11 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/artifact"
+	"github.com/kubepkg/kubepkg/internal/install/backend"
 	"github.com/kubepkg/kubepkg/internal/install/content"
 	"github.com/kubepkg/kubepkg/internal/install/content/values/refs"
 	"github.com/kubepkg/kubepkg/internal/install/intent"
@@ -39,6 +41,8 @@ type Input struct {
 	Learn func(*intent.Target, APIs) bool
 	// Review makes a plan that is only shown. What the user's rights keep it from checking goes into Unchecked, and is no problem.
 	Review bool
+	// Timeout, if set, replaces each Package's as the time that its templates have.
+	Timeout time.Duration
 }
 
 // builder fills in one Plan. Each change is worked on by one goroutine at a time.
@@ -57,28 +61,14 @@ type builder struct {
 
 // Build returns an error only if it cannot tell what the intents take. The Plan's Err says whether it can be applied.
 func Build(ctx context.Context, in Input) (*Plan, error) {
-	p := newPlan(in.Set)
-	var err error
-	if p.Backend, err = observe.Backend(in.Store, p.Settings); err != nil {
+	using, err := backendFor(in)
+	if err != nil {
 		return nil, err
 	}
-	if err := p.State.CheckBackend(p.Settings); err != nil {
-		return nil, err
-	}
-	for _, change := range p.Changes {
-		if problem := in.Problems[change.Package]; problem != nil {
-			change.fail(problem)
-		}
-	}
-	b := &builder{
-		store: in.Store, fetchers: in.Fetchers, inFlight: in.InFlight, plan: p, slots: make(chan struct{}, packagesAtOnce),
-		values: refs.NewResolver(in.Store.Cluster.Typed.CoreV1(), p.Settings.ValuesSecret, p.Redactor),
-	}
+	b := newBuilder(in, using)
 	if in.Review {
 		b.beginReview()
 	}
-	p.cluster = &clusterCache{backend: p.Backend, cluster: in.Store.Cluster}
-
 	b.eachChange(func(change *Change) { b.inSlot(func() { b.findSteps(ctx, change) }) })
 	facts := b.readAhead(ctx)
 	b.renderAll(ctx)
@@ -86,6 +76,34 @@ func Build(ctx context.Context, in Input) (*Plan, error) {
 		return nil, ErrLearned
 	}
 	b.eachChange(func(change *Change) { b.keepGenerated(ctx, change) })
+	return b.check(ctx, in.Set, facts)
+}
+
+func backendFor(in Input) (backend.Backend, error) {
+	using, err := observe.Backend(in.Store, in.Set.Settings)
+	if err != nil {
+		return nil, err
+	}
+	return using, in.Set.State.CheckBackend(in.Set.Settings)
+}
+
+func newBuilder(in Input, using backend.Backend) *builder {
+	p := newPlan(in.Set)
+	p.Backend, p.cluster = using, &clusterCache{backend: using, cluster: in.Store.Cluster}
+	for _, change := range p.Changes {
+		if problem := in.Problems[change.Package]; problem != nil {
+			change.fail(problem)
+		}
+	}
+	return &builder{
+		store: in.Store, fetchers: in.Fetchers, inFlight: in.InFlight, plan: p, slots: make(chan struct{}, packagesAtOnce),
+		values: refs.NewResolver(in.Store.Cluster.Typed.CoreV1(), p.Settings.ValuesSecret, p.Redactor), rendering: content.Options{Timeout: in.Timeout},
+	}
+}
+
+// check holds the rendered changes against each other and against the cluster.
+func (b *builder) check(ctx context.Context, set *intent.Set, facts *preflight.ClusterFacts) (*Plan, error) {
+	p := b.plan
 	p.Claims = b.settleClaims(ctx)
 	b.decideFates(ctx)
 	if err := b.preflight(ctx, facts); err != nil {
@@ -97,7 +115,7 @@ func Build(ctx context.Context, in Input) (*Plan, error) {
 		return nil, context.Cause(ctx)
 	}
 	b.review.conclude()
-	return p.conclude(in.Set)
+	return p.conclude(set)
 }
 
 func (b *builder) eachChange(do func(*Change)) {
@@ -127,20 +145,30 @@ func (b *builder) changeInFlight(name string) *Change {
 func (b *builder) readAhead(ctx context.Context) *preflight.ClusterFacts {
 	var changing []release.Ref
 	for _, change := range b.plan.Changes {
-		for _, step := range change.AllSteps() {
-			if !step.Unchanged && len(change.Problems) == 0 {
-				changing = append(changing, step.Spec.Ref)
-			}
-		}
+		changing = append(changing, change.changing()...)
 	}
 	if len(changing) == 0 {
 		return nil
 	}
 	facts := preflight.ReadClusterFacts(ctx, b.store.Cluster)
-	// An error is cached too, and is reported later with its package.
-	_ = kube.Each(changing, func(_ int, ref release.Ref) error {
+	b.readReleases(ctx, changing)
+	return facts
+}
+
+// changing lists the releases that are to be rendered.
+func (c *Change) changing() (releases []release.Ref) {
+	for _, step := range c.AllSteps() {
+		if !step.Unchanged && len(c.Problems) == 0 {
+			releases = append(releases, step.Spec.Ref)
+		}
+	}
+	return releases
+}
+
+// readReleases fills the cache. An error is cached too, and is reported later with its package.
+func (b *builder) readReleases(ctx context.Context, releases []release.Ref) {
+	_ = kube.Each(releases, func(_ int, ref release.Ref) error {
 		_, err := b.plan.cluster.Release(ctx, ref)
 		return err
 	})
-	return facts
 }

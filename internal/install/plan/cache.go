@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"maps"
 	"sync"
 
 	"github.com/kubepkg/kubepkg/internal/install/backend"
@@ -44,4 +45,12 @@ func (c *clusterCache) CRDOwners(ctx context.Context) (map[string]release.CRDOwn
 		c.owners, err = crd.Owners(ctx, c.cluster)
 	}
 	return c.owners, err
+}
+
+// adopt takes over the releases that another cache has read, which nothing uses any more.
+func (c *clusterCache) adopt(other *clusterCache) {
+	if c.releases == nil {
+		c.releases = map[release.Ref]func() (*release.Release, error){}
+	}
+	maps.Copy(c.releases, other.releases)
 }

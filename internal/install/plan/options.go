@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -36,6 +37,8 @@ func (c *Change) NeedsSchema() int {
 		asksMore = asksMore || step.Spec.Wait != ""
 	}
 	switch {
+	case c.Action != Keep && c.Target != nil && needsSchema5(&c.Target.Package.Spec):
+		return 5
 	case c.Action != Keep && c.Target != nil && needsSchema4(c.Target):
 		return 4
 	case asksMore && c.Action != Keep:
@@ -57,4 +60,9 @@ func needsSchema4(target *intent.Target) bool {
 		}
 	}
 	return false
+}
+
+func needsSchema5(spec *api.PackageSpec) bool {
+	upgrade := cmp.Or(spec.Upgrade, &api.UpgradePolicy{})
+	return spec.Build != nil || upgrade.Mode != "" || upgrade.Window != nil || upgrade.MaxAttempts != nil
 }

@@ -54,7 +54,7 @@ func Offline(set *intent.Set) (*Plan, error) { return newPlan(set).conclude(set)
 func newPlan(set *intent.Set) *Plan {
 	p := &Plan{
 		Warnings: slices.Clone(set.Warnings), State: set.State, Settings: set.Settings, Others: set.Others,
-		Redactor: &values.Redactor{}, strictPermissions: set.StrictPermissions, unread: set.Unread,
+		Redactor: &values.Redactor{}, strictPermissions: set.StrictPermissions || set.Settings.StrictPermissions, unread: set.Unread,
 	}
 	for _, next := range set.Intents {
 		p.Changes = append(p.Changes, &Change{Intent: next, objects: map[release.Ref][]preflight.Object{}})

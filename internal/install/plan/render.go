@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -15,38 +16,52 @@ import (
 
 // renderAll renders along the graph, since a chart sees the CRDs and the objects of what is installed before it.
 func (b *builder) renderAll(ctx context.Context) {
-	type rendering struct {
-		change *Change
-		done   chan struct{}
-	}
-	started := map[string]rendering{}
+	started := map[string]*Draft{}
 	var group sync.WaitGroup
 	for _, change := range b.plan.Changes {
-		var awaited []rendering
-		var crds []*unstructured.Unstructured
-		for _, name := range change.After {
-			if other := b.changeInFlight(name); other != nil {
-				crds, change.follows = append(crds, other.servedCRDs...), union(change.follows, other.writingSteps())
-			}
-			if earlier, planned := started[name]; planned {
-				awaited = append(awaited, earlier)
-			}
-		}
-		own := rendering{change, make(chan struct{})}
+		own, awaited := &Draft{change: change, done: make(chan struct{})}, draftsOf(change.After, started)
 		started[change.Package] = own
 		group.Go(func() {
 			defer close(own.done)
-			for _, earlier := range awaited {
-				<-earlier.done
-				crds, change.follows = append(crds, earlier.change.servedCRDs...), union(change.follows, earlier.change.writingSteps())
-			}
-			change.servedCRDs = crd.Distinct(crds)
-			if len(change.Problems) == 0 {
-				b.inSlot(func() { b.render(ctx, change) })
-			}
+			b.renderAfter(ctx, change, awaited)
 		})
 	}
 	group.Wait()
+}
+
+func draftsOf(names []string, drafts map[string]*Draft) (found []*Draft) {
+	for _, name := range names {
+		if draft := drafts[name]; draft != nil {
+			found = append(found, draft)
+		}
+	}
+	return found
+}
+
+// renderAfter renders a change once the drafts that it comes after are done.
+func (b *builder) renderAfter(ctx context.Context, change *Change, awaited []*Draft) {
+	var crds []*unstructured.Unstructured
+	follow := func(earlier *Change) {
+		crds, change.follows = append(crds, earlier.servedCRDs...), union(change.follows, earlier.writingSteps())
+	}
+	for _, name := range change.After {
+		if other := b.changeInFlight(name); other != nil {
+			follow(other)
+		}
+	}
+	for _, earlier := range awaited {
+		select {
+		case <-earlier.done:
+			follow(earlier.change)
+		case <-ctx.Done():
+			change.fail(context.Cause(ctx))
+			return
+		}
+	}
+	change.servedCRDs = crd.Distinct(crds)
+	if len(change.Problems) == 0 {
+		b.inSlot(func() { b.render(ctx, change) })
+	}
 }
 
 // writingSteps are those that have been rendered, of the change and of all that it waits for.
@@ -119,6 +134,7 @@ func (b *builder) renderStep(ctx context.Context, change *Change, step *Step, ea
 		step.Current = &current.Summary
 	}
 	step.renderedWith = b.rendering
+	step.renderedWith.Timeout = cmp.Or(b.rendering.Timeout, change.Target.Package.Spec.Timeout())
 	step.renderedWith.Current, step.renderedWith.PlannedCRDs = step.Current, change.servedCRDs
 	if len(earlier) > 0 {
 		step.renderedWith.Earlier = sync.OnceValue(func() (objects []*unstructured.Unstructured) {

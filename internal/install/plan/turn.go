@@ -145,7 +145,7 @@ func (p *Plan) checkAccessLate(ctx context.Context, change *Change, rendered *re
 	}
 	granted, err := rbac.Granted(ctx, p.cluster.cluster, objects)
 	if undeclared := rbac.Undeclared(granted, change.Target.Source.Spec.Permissions, namespaces); err == nil && len(undeclared) > 0 {
-		return undeclaredError(undeclared)
+		return p.undeclaredError(undeclared)
 	}
 	return err
 }

@@ -44,6 +44,8 @@ type Options struct {
 	// uses that index if the server's is refused. It is for the operator, which refreshes on its own
 	// schedule.
 	Cached bool
+	// Patience, if set, says until when the server of a Repository is waited for if the cache will not do.
+	Patience func(*api.Repository) time.Time
 	// Fresh forbids falling back to an earlier index when the current one cannot be fetched.
 	Fresh bool
 	// AllowExpired overrides a Repository's own allowExpired if it is longer.

@@ -94,12 +94,21 @@ func Record(r *api.Repository, layer repo.Layer, stamp bool) {
 		if expired := Expired(layer.Loaded); expired != "" {
 			condition.Message += "; " + expired + ", and is accepted under allowExpired"
 		}
-		status.Packages = int32(layer.Len())
+		status.Packages, status.Expires = int32(layer.Len()), expiriesOf(layer.Loaded)
 		if stamp || status.LastFetched == nil || before.IndexDigest != next.IndexDigest {
 			status.LastFetched = new(metav1.Now().Rfc3339Copy())
 		}
 	}
 	meta.SetStatusCondition(&status.Conditions, condition)
+}
+
+// expiriesOf has whole seconds, as the API stores them.
+func expiriesOf(loaded *repo.Loaded) map[string]metav1.Time {
+	expiries := map[string]metav1.Time{}
+	for _, expiry := range loaded.Trust.Expiries {
+		expiries[expiry.What] = metav1.NewTime(expiry.At).Rfc3339Copy()
+	}
+	return expiries
 }
 
 // Expired describes the expired metadata of a loaded repository, or returns "" if there is none.

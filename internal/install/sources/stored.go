@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubepkg/kubepkg/internal/api"
@@ -34,12 +36,28 @@ func (s *Set) loadStored(ctx context.Context, r *api.Repository, cached bool) re
 	if err != nil {
 		return repo.Layer{Name: r.Name, Loaded: &repo.Loaded{}, Err: err}
 	}
-	layer := s.load(ctx, r.Name, repo.Request{
+	request := repo.Request{
 		Location: r.Spec.URL, Policy: Policy(&r.Spec), Client: client, Cached: cached,
 		Cluster: &repo.ClusterMemory{UID: string(r.UID), Accepted: accepted(&r.Status)},
-	})
+	}
+	if cached && s.options.Patience != nil {
+		request.Until, request.Late = s.options.Patience(r), errors.New("its index has not arrived yet")
+		if failure := lastFailure(r); failure != "" {
+			request.Until, request.Late = time.Now(), errors.New(failure)
+		}
+	}
+	layer := s.load(ctx, r.Name, request)
 	layer.Last = accepted(&r.Status)
 	return layer
+}
+
+// lastFailure says why the last refresh of a Repository with its present spec failed, or is "".
+func lastFailure(r *api.Repository) string {
+	ready := meta.FindStatusCondition(r.Status.Conditions, api.ConditionReady)
+	if ready == nil || ready.Status == metav1.ConditionTrue || ready.ObservedGeneration != r.Generation {
+		return ""
+	}
+	return ready.Message
 }
 
 // clientOf reads a Repository's Secret once for each Set, so a new Set sees a rotated one.

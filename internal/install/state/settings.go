@@ -3,9 +3,9 @@ package state
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
+	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/release"
 )
@@ -20,13 +20,15 @@ type Settings struct {
 	NamespaceLabels map[string]string `json:"namespaceLabels,omitempty"`
 	// RequireSigned refuses every source that no signature covers.
 	RequireSigned bool `json:"requireSigned,omitempty"`
+	// StrictPermissions refuses every package that grants more than it declares.
+	StrictPermissions bool `json:"strictPermissions,omitempty"`
 }
 
 // SettingsChange is what flags say. A nil field keeps the cluster's setting, and an empty one clears it.
 type SettingsChange struct {
-	Backend, Mirror, ValuesSecret *string
-	NamespaceLabels               map[string]string
-	RequireSigned                 *bool
+	Backend, Mirror, ValuesSecret    *string
+	NamespaceLabels                  map[string]string
+	RequireSigned, StrictPermissions *bool
 }
 
 // With returns the settings after a change.
@@ -39,16 +41,17 @@ func (s Settings) With(change SettingsChange) Settings {
 	if change.NamespaceLabels != nil {
 		s.NamespaceLabels = change.NamespaceLabels
 	}
-	if change.RequireSigned != nil {
-		s.RequireSigned = *change.RequireSigned
+	for field, value := range map[*bool]*bool{&s.RequireSigned: change.RequireSigned, &s.StrictPermissions: change.StrictPermissions} {
+		if value != nil {
+			*field = *value
+		}
 	}
 	return s
 }
 
 // Equal treats nil labels and empty labels as the same.
 func (s Settings) Equal(other Settings) bool {
-	return s.Backend == other.Backend && s.Mirror == other.Mirror && s.ValuesSecret == other.ValuesSecret &&
-		s.RequireSigned == other.RequireSigned && maps.Equal(s.NamespaceLabels, other.NamespaceLabels)
+	return api.EqualJSON(s, other)
 }
 
 // BackendName names the backend, which is Helm unless one is set.

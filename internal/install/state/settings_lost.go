@@ -36,7 +36,7 @@ func (s *State) RecallSettings(configMap string) {
 		}
 		all := &s.Settings
 		all.Backend, all.Mirror, all.ValuesSecret = cmp.Or(all.Backend, note.Backend), cmp.Or(all.Mirror, note.Mirror), cmp.Or(all.ValuesSecret, note.ValuesSecret)
-		all.RequireSigned = all.RequireSigned || note.RequireSigned
+		all.RequireSigned, all.StrictPermissions = all.RequireSigned || note.RequireSigned, all.StrictPermissions || note.StrictPermissions
 		if len(all.NamespaceLabels) == 0 {
 			all.NamespaceLabels = note.NamespaceLabels
 		}
@@ -67,6 +67,9 @@ func (s Settings) flags(given SettingsChange) []string {
 	add("values-secret", s.ValuesSecret, given.ValuesSecret != nil)
 	if s.RequireSigned && given.RequireSigned == nil {
 		flags = append(flags, "--require-signed")
+	}
+	if s.StrictPermissions && given.StrictPermissions == nil {
+		flags = append(flags, "--strict-permissions=always")
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.NamespaceLabels)) {
 		add("namespace-label", key+"="+s.NamespaceLabels[key], given.NamespaceLabels != nil)

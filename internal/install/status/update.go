@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/state"
+	"github.com/kubepkg/kubepkg/internal/resolve"
 )
 
 // historyShown is how many revisions a Package's status lists.
@@ -36,6 +37,9 @@ type Update struct {
 	// HeldBack says why the package stays below its newest version. An empty text removes that
 	// condition, and nil leaves it alone.
 	HeldBack *string
+	// Waiting is the upgrade that the operator does not take now. Its zero value says that there is none, and nil
+	// leaves the status alone.
+	Waiting *Waiting
 	// Diagnosis has the logs and events of the failure that Ready reports. It stays until the next attempt.
 	Diagnosis string
 	// Request is the CLI's request that this status answers, if any.
@@ -44,21 +48,20 @@ type Update struct {
 	Backoff Backoff
 }
 
+// Waiting is a newer version or build that the operator could take, and why it does not.
+type Waiting struct {
+	Version         string
+	Build           int32
+	Reason, Message string
+}
+
 // ApplyTo changes a Package's status to say what the update and the record's revisions do.
 func (u Update) ApplyTo(status *api.PackageStatus, record *state.Record) {
 	generation := record.Package.Generation
 	u.Ready.ObservedGeneration = cmp.Or(u.Ready.ObservedGeneration, generation)
 	meta.SetStatusCondition(&status.Conditions, u.Ready)
-	switch {
-	case u.HeldBack == nil:
-	case *u.HeldBack == "":
-		meta.RemoveStatusCondition(&status.Conditions, api.ConditionHeldBack)
-	default:
-		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
-			Type: api.ConditionHeldBack, Status: metav1.ConditionTrue, Reason: api.ReasonConflictingRequirements,
-			Message: Clip(*u.HeldBack), ObservedGeneration: generation,
-		})
-	}
+	u.applyHeldBack(status, record)
+	meta.RemoveStatusCondition(&status.Conditions, api.ConditionDelayed)
 	switch {
 	case u.Ready.Status == metav1.ConditionTrue, u.Ready.Reason == api.ReasonProgressing:
 		meta.RemoveStatusCondition(&status.Conditions, api.ConditionDiagnosed)
@@ -73,10 +76,40 @@ func (u Update) ApplyTo(status *api.PackageStatus, record *state.Record) {
 	status.History = history(record)
 	status.Retry = u.retry(record)
 	if u.Ready.Reason == api.ReasonProgressing {
+		// The objects are about to change, so what was known of their health no longer holds.
 		status.Progress = nil
+		meta.RemoveStatusCondition(&status.Conditions, api.ConditionHealthy)
 	}
 	if good := record.LastGood(); good != nil {
 		status.Version, status.CurrentRevision = good.Spec.Version, good.Spec.Revision
+		status.Build = new(record.SourceOf(good).Spec.Build)
+	}
+	// A CLI knows of no waiting upgrade, but may just have taken it.
+	runs := resolve.Candidate{Version: status.Version, Build: *cmp.Or(status.Build, new(int32))}
+	if resolve.Compare(resolve.Candidate{Version: status.AvailableVersion, Build: status.AvailableBuild}, runs) <= 0 {
+		if status.AvailableVersion != "" && u.HeldBack == nil {
+			meta.RemoveStatusCondition(&status.Conditions, api.ConditionHeldBack)
+		}
+		status.AvailableVersion, status.AvailableBuild = "", 0
+	}
+}
+
+func (u Update) applyHeldBack(status *api.PackageStatus, record *state.Record) {
+	reason, message := api.ReasonConflictingRequirements, u.HeldBack
+	// The newer version of an own chart is looked for apart from the passes.
+	if waiting := u.Waiting; waiting != nil && record.Running().OwnChart() == nil {
+		if status.AvailableVersion, status.AvailableBuild = waiting.Version, waiting.Build; waiting.Message != "" {
+			reason, message = waiting.Reason, &waiting.Message
+		}
+	}
+	switch {
+	case message == nil:
+	case *message == "":
+		meta.RemoveStatusCondition(&status.Conditions, api.ConditionHeldBack)
+	default:
+		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
+			Type: api.ConditionHeldBack, Status: metav1.ConditionTrue, Reason: reason, Message: Clip(*message), ObservedGeneration: record.Package.Generation,
+		})
 	}
 }
 
@@ -105,7 +138,9 @@ func DiagnosisOf(status *api.PackageStatus) string {
 func history(record *state.Record) []api.HistoryEntry {
 	var entries []api.HistoryEntry
 	for _, revision := range slices.Backward(record.Revisions[max(0, len(record.Revisions)-historyShown):]) {
-		entries = append(entries, api.HistoryEntry{Revision: revision.Spec.Revision, Version: revision.Spec.Version, Phase: revision.Status.Phase})
+		entries = append(entries, api.HistoryEntry{
+			Revision: revision.Spec.Revision, Version: revision.Spec.Version, Phase: revision.Status.Phase, RollbackSafe: revision.Spec.RollbackSafe,
+		})
 	}
 	return entries
 }

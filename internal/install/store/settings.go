@@ -40,7 +40,7 @@ func (s *Store) LookUpSettings(ctx context.Context) (_ state.Settings, found boo
 		return state.Settings{}, false, hint.With(fmt.Errorf("%s has format %q, which this kubepkg cannot read", where, format), "upgrade kubepkg")
 	}
 	settings := state.Settings{Backend: stored.Data["backend"], Mirror: stored.Data["mirror"], ValuesSecret: stored.Data["valuesSecret"]}
-	settings.RequireSigned = stored.Data["requireSigned"] == "true"
+	settings.RequireSigned, settings.StrictPermissions = stored.Data["requireSigned"] == "true", stored.Data["strictPermissions"] == "true"
 	if labels := stored.Data["namespaceLabels"]; labels != "" {
 		if err := json.Unmarshal([]byte(labels), &settings.NamespaceLabels); err != nil {
 			return state.Settings{}, false, hint.With(fmt.Errorf("%s: namespaceLabels: %w", where, err), `make it a JSON object, such as {"team": "platform"}`)
@@ -55,8 +55,10 @@ func (s *Store) SaveSettings(ctx context.Context, settings state.Settings) error
 		"format": settingsFormat, "backend": settings.Backend, "mirror": settings.Mirror,
 		"valuesSecret": settings.ValuesSecret, "namespaceLabels": "",
 	}
-	if settings.RequireSigned {
-		data["requireSigned"] = "true"
+	for key, on := range map[string]bool{"requireSigned": settings.RequireSigned, "strictPermissions": settings.StrictPermissions} {
+		if on {
+			data[key] = "true"
+		}
 	}
 	if len(settings.NamespaceLabels) > 0 {
 		labels, err := json.Marshal(settings.NamespaceLabels)

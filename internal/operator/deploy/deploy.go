@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/hint"
@@ -16,6 +18,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/content/values"
 	"github.com/kubepkg/kubepkg/internal/install/diagnosis"
 	"github.com/kubepkg/kubepkg/internal/install/gate"
+	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/kube/health"
 	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/store"
@@ -134,8 +137,24 @@ func (d *Deployer) Uninstall(ctx context.Context) (found bool, err error) {
 		return true, err
 	}
 	d.OnWait("the operator to let go of its Lease")
-	return true, lease.AwaitHolder(ctx, d.Store.Cluster, lease.ApplyName(d.Store.Group), func(holder *lease.Holder) bool {
+	err = lease.AwaitHolder(ctx, d.Store.Cluster, lease.ApplyName(d.Store.Group), func(holder *lease.Holder) bool {
 		return holder == nil || holder.Kind != lease.Operator
+	})
+	if err != nil {
+		return true, err
+	}
+	return true, d.forgetHealth(ctx)
+}
+
+// forgetHealth removes the Healthy conditions, which nothing keeps true any more.
+func (d *Deployer) forgetHealth(ctx context.Context) error {
+	var packages api.PackageList
+	if err := d.Store.List(ctx, &packages); err != nil {
+		return err
+	}
+	return kube.Each(packages.Items, func(_ int, pkg api.Package) error {
+		_, err := store.UpdateStatus(ctx, d.Store, &pkg, func(pkg *api.Package) { meta.RemoveStatusCondition(&pkg.Status.Conditions, api.ConditionHealthy) })
+		return client.IgnoreNotFound(err)
 	})
 }
 

@@ -34,6 +34,8 @@ type Options struct {
 	Store *store.Store
 	// AllowUnsafeKubeconfigs is the flag member.UnsafeFlag.
 	AllowUnsafeKubeconfigs bool
+	// Record makes an Event.
+	Record func(about client.Object, eventType, reason, action, message string)
 }
 
 type hub struct {

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -25,6 +27,9 @@ import (
 // grace is how long an object must have been unwanted before it is deleted. The set that takes
 // it over, or the label that selects its cluster again, may be one request behind.
 const grace = 5 * time.Second
+
+// answers are the annotations by which a person steers a set. Each counts once.
+var answers = []string{api.AnnotationApproved, api.AnnotationSetRollback}
 
 // unwanted says since when a set has been ready to delete each of its objects.
 type unwanted map[types.UID]time.Time
@@ -92,9 +97,9 @@ func (p *pass) run(ctx context.Context) (wake time.Duration, err error) {
 	if err := p.store(ctx, decision.Status); err != nil {
 		return 0, err
 	}
-	if _, given := p.set.Annotations[api.AnnotationApproved]; given {
+	if slices.ContainsFunc(answers, func(key string) bool { return metav1.HasAnnotation(p.set.ObjectMeta, key) }) {
 		// It has been used, or was for another question. Either way it must not answer a later one.
-		delete(p.set.Annotations, api.AnnotationApproved)
+		maps.DeleteFunc(p.set.Annotations, func(key, _ string) bool { return slices.Contains(answers, key) })
 		return 0, p.patchMetadata(ctx)
 	}
 	if deleting && len(decision.Status.Clusters) == 0 && !p.anyWriting() && controllerutil.RemoveFinalizer(p.set, api.FinalizerPackageSet) {
@@ -111,12 +116,15 @@ func sooner(a, b time.Duration) time.Duration {
 	return min(a, b)
 }
 
-// patchMetadata stores the finalizers and drops a removed approval. Unlike an update it leaves the spec as its author wrote it.
+// patchMetadata stores the finalizers and drops the answers that were removed. Unlike an update it leaves the spec as its author wrote it.
 func (p *pass) patchMetadata(ctx context.Context) error {
-	metadata := map[string]any{"resourceVersion": p.set.ResourceVersion, "finalizers": p.set.Finalizers}
-	if _, given := p.set.Annotations[api.AnnotationApproved]; !given {
-		metadata["annotations"] = map[string]any{api.AnnotationApproved: nil}
+	removed := map[string]*string{}
+	for _, key := range answers {
+		if !metav1.HasAnnotation(p.set.ObjectMeta, key) {
+			removed[key] = nil
+		}
 	}
+	metadata := map[string]any{"resourceVersion": p.set.ResourceVersion, "finalizers": p.set.Finalizers, "annotations": removed}
 	patch, err := json.Marshal(map[string]any{"metadata": metadata})
 	if err != nil {
 		return err
@@ -135,11 +143,22 @@ func (p *pass) refuse(ctx context.Context, cause error) error {
 }
 
 func (p *pass) store(ctx context.Context, status api.PackageSetStatus) error {
-	if equality.Semantic.DeepEqual(p.set.Status, status) {
+	before := p.set.Status
+	if equality.Semantic.DeepEqual(before, status) {
 		return nil
 	}
 	p.set.Status = status
-	return p.client.Status().Update(ctx, p.set)
+	if err := p.client.Status().Update(ctx, p.set); err != nil {
+		return err
+	}
+	for _, news := range rollout.News(&before, &status) {
+		eventType := corev1.EventTypeNormal
+		if news.Bad {
+			eventType = corev1.EventTypeWarning
+		}
+		p.Record(p.set, eventType, news.Reason, "Rollout", news.Message)
+	}
+	return nil
 }
 
 func (p *pass) observe(ctx context.Context) error {
@@ -148,15 +167,13 @@ func (p *pass) observe(ctx context.Context) error {
 		return err
 	}
 	p.clusters = slices.SortedFunc(slices.Values(list.Items), func(a, b api.Cluster) int { return strings.Compare(a.Name, b.Name) })
-	p.input = rollout.Input{Set: p.set, Change: cmp.Or(p.desired.Change, p.set.Status.Change), Now: time.Now()}
-	for i := range p.clusters {
-		cluster := &p.clusters[i]
-		o := p.desired.Observe(cluster, p.view(cluster))
-		if m := p.member(cluster); m != nil && !o.InSync {
-			o.Message = cmp.Or(m.Refusal(p.set.Name), o.Message)
+	observed := p.desired.Survey(p.set, p.clusters, p.view)
+	for i, o := range observed {
+		if m := p.member(&p.clusters[i]); m != nil && !o.InSync {
+			observed[i].Message = cmp.Or(m.Refusal(p.set.Name), o.Message)
 		}
-		p.input.Clusters = append(p.input.Clusters, o)
 	}
+	p.input = rollout.Input{Set: p.set, Change: cmp.Or(p.desired.Change, p.set.Status.Change), Course: p.desired.Course, Clusters: observed, Now: time.Now()}
 	return nil
 }
 

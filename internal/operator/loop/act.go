@@ -3,7 +3,6 @@ package loop
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,14 +13,14 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/intent"
 	"github.com/kubepkg/kubepkg/internal/install/journal"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
-	"github.com/kubepkg/kubepkg/internal/install/plan"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/install/status"
 	"github.com/kubepkg/kubepkg/internal/operator/schedule"
 )
 
 // carryOut stops jobs, stores the intents, starts jobs, and reports on the packages that get none.
-func (l *Loop) carryOut(ctx context.Context, decision schedule.Decision, set intent.Set, sources Sources, jobs map[string]*apply.Job) error {
+func (l *Loop) carryOut(ctx context.Context, decision *schedule.Decision, set intent.Set, sources Sources, before snapshot) error {
+	jobs := before.jobs
 	for _, name := range decision.Stop {
 		jobs[name].Stop()
 	}
@@ -40,53 +39,15 @@ func (l *Loop) carryOut(ctx context.Context, decision schedule.Decision, set int
 	if err != nil {
 		return err
 	}
-	if err := l.start(ctx, set, sources, decision.Start, stored[:len(decision.Start)], inFlight); err != nil {
-		return err
-	}
+	s := newStarter(l, set, sources, decision.Start, stored, inFlight)
+	next, err := s.run(ctx, before.touched)
+	decision.Next = schedule.Sooner(decision.Next, next)
 	return errors.Join(
+		err,
 		l.reportIdle(ctx, decision.Idle, stored[len(decision.Start):]),
 		l.reportBlocked(ctx, decision.Blocked),
 		l.reportSources(ctx, set.State),
 	)
-}
-
-// start plans the changes that are due, and hands them to the runner. set is narrowed to their intents.
-func (l *Loop) start(ctx context.Context, set intent.Set, sources Sources, due []schedule.Start, stored []commit.Stored, inFlight map[string]*apply.Job) error {
-	input := plan.Input{Set: &set, Store: l.store, Fetchers: sources, Problems: map[string]error{}}
-	set.Intents = nil
-	var tasks []apply.Task
-	var inputs []string
-	for i, start := range due {
-		if stored[i].Package == nil {
-			continue // The server refused this dependency's Package, so there is nothing to report on.
-		}
-		set.Intents = append(set.Intents, start.Intent)
-		input.Problems[start.Intent.Package] = stored[i].Err
-		tasks = append(tasks, apply.Task{Package: stored[i].Package, Timeout: start.Timeout, Independent: start.Independent, Unready: start.Unready})
-		inputs = append(inputs, start.Inputs)
-	}
-	if len(tasks) == 0 {
-		return nil
-	}
-	for _, name := range slices.Sorted(maps.Keys(inFlight)) {
-		input.InFlight = append(input.InFlight, inFlight[name].Change)
-	}
-	p, err := plan.Build(ctx, input)
-	if err != nil {
-		return err
-	}
-	// No stored intent is incidental, so the plan has a change for each task.
-	for i, change := range p.Changes {
-		tasks[i].Change = change
-		tasks[i].Independent = tasks[i].Independent || change.UpToDate
-		for _, warning := range change.Warnings {
-			l.options.OnWarning(tasks[i].Package, p.Redactor.Text(warning))
-		}
-	}
-	for i, job := range l.runner.Start(ctx, p, tasks, inFlight) {
-		l.track(job, inputs[i])
-	}
-	return nil
 }
 
 func (l *Loop) reportIdle(ctx context.Context, idle []schedule.Idle, stored []commit.Stored) error {

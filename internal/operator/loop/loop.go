@@ -1,17 +1,23 @@
 // Package loop keeps a cluster at what its Packages say.
 //
 // Each pass observes the cluster, makes intents of the stored Packages, and carries out what package
-// schedule decides. It holds the jobs between passes, and a pass waits for none of them. Its caller holds
-// the apply Lease. A pass reads from the API server and not from a cache, so it never misses its own writes.
+// schedule decides. Charts are fetched and rendered as drafts, and changes are applied as jobs. The Loop holds both
+// between passes, and a pass waits for neither. Its caller holds the apply Lease. A pass reads from the API server and not from a cache, so it never misses its own writes.
 package loop
 
 import (
+	"context"
+	"errors"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/install/apply"
+	"github.com/kubepkg/kubepkg/internal/install/content/sandbox"
 	"github.com/kubepkg/kubepkg/internal/install/intent"
+	"github.com/kubepkg/kubepkg/internal/install/journal"
 	"github.com/kubepkg/kubepkg/internal/install/plan"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/install/status"
@@ -50,6 +56,8 @@ type Loop struct {
 	working sync.Mutex
 	// settings are the last that a pass found stored, or nil. working guards them.
 	settings *state.Settings
+	// drafts are the starts that have no job yet. working guards them too.
+	drafts map[string]*draft
 
 	mu sync.Mutex
 	// jobs are under way.
@@ -68,7 +76,7 @@ func New(on *store.Store, options Options) *Loop {
 	return &Loop{
 		store: on, options: options,
 		runner: apply.NewRunner(on, apply.Options{Concurrency: options.Concurrency, Backoff: options.Backoff, Unattended: true}),
-		jobs:   map[string]*apply.Job{}, attempts: schedule.Attempts{}, touched: map[string]bool{},
+		jobs:   map[string]*apply.Job{}, attempts: schedule.Attempts{}, touched: map[string]bool{}, drafts: map[string]*draft{},
 	}
 }
 
@@ -104,21 +112,25 @@ func (l *Loop) Resync() {
 	l.attempts.ForgetUpToDate()
 }
 
+// HasJob reports whether a change of the package is under way.
+func (l *Loop) HasJob(name string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.jobs[name] != nil
+}
+
 // WhileIdle runs do unless a change of the package is under way, and starts none meanwhile.
 func (l *Loop) WhileIdle(name string, do func() error) error {
 	l.working.Lock()
 	defer l.working.Unlock()
-	l.mu.Lock()
-	busy := l.jobs[name] != nil
-	l.mu.Unlock()
-	if busy {
+	if l.HasJob(name) {
 		return nil
 	}
 	return do()
 }
 
 // track holds a job until it ends, and then records its result under the fingerprint of its inputs.
-func (l *Loop) track(job *apply.Job, inputs string) {
+func (l *Loop) track(ctx context.Context, job *apply.Job, inputs string) {
 	name := job.Change.Package
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -126,10 +138,20 @@ func (l *Loop) track(job *apply.Job, inputs string) {
 	l.tracking.Go(func() {
 		outcome := job.Wait()
 		l.options.OnOutcome(job.Package, outcome)
+		outage := outcome.Result == status.Refused && artifact.IsOutage(outcome.Err)
+		failed := slices.Contains([]status.Result{status.Failed, status.RolledBack, status.Refused}, outcome.Result)
+		if job.Change.Automatic && failed && !outage {
+			if err := journal.CountFailure(ctx, l.store, job.Package, job.Change.Target.Source); err != nil && ctx.Err() == nil {
+				l.options.OnWarning(job.Package, err.Error())
+			}
+		}
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		delete(l.jobs, name)
 		l.attempts.Record(name, inputs, outcome.Result, l.options.Backoff, time.Now())
+		if outage || errors.Is(outcome.Err, sandbox.ErrLimit) {
+			l.attempts.MarkCostly(name)
+		}
 		if outcome.Err != nil || l.waiting || len(l.jobs) == 0 {
 			l.options.Again()
 		}

@@ -37,6 +37,7 @@ func (l *Loop) Pass(ctx context.Context, open func(state.Settings) (Sources, err
 	defer l.mu.Unlock()
 	l.waiting = err != nil || decision.Waiting
 	if err != nil {
+		// Those that have got a draft are no longer among these, so their jobs are not stopped for values that they have.
 		maps.Copy(l.touched, before.touched)
 	}
 	for _, name := range decision.StillTouched {
@@ -68,7 +69,8 @@ func (l *Loop) pass(ctx context.Context, before snapshot, open func(state.Settin
 	if err != nil {
 		return decision, err
 	}
-	set, err := intent.FromStored(ctx, intent.Input{State: observed, Catalog: sources})
+	now := time.Now()
+	set, err := intent.FromStored(ctx, intent.Input{State: observed, Catalog: sources, Now: now})
 	if err != nil {
 		return decision, err
 	}
@@ -81,13 +83,18 @@ func (l *Loop) pass(ctx context.Context, before snapshot, open func(state.Settin
 	l.watchValues(&set.Set, before.touched)
 
 	input := schedule.Input{
-		Intents: set, Jobs: map[string]schedule.Job{}, Touched: before.touched, Attempts: before.attempts, Backoff: l.options.Backoff, Now: time.Now(),
+		Intents: set, Jobs: map[string]schedule.Job{}, Drafts: map[string]string{},
+		Touched: before.touched, Attempts: before.attempts, Backoff: l.options.Backoff, Now: now,
 	}
 	for name, job := range before.jobs {
 		input.Jobs[name] = schedule.Job{Goal: job.Change.Goal(), Request: job.Request(), Ended: job.Ended()}
 	}
+	for name, d := range l.drafts {
+		input.Drafts[name] = d.inputs
+	}
 	decision = schedule.Decide(input)
-	return decision, l.carryOut(ctx, decision, set.Set, sources, before.jobs)
+	err = l.carryOut(ctx, &decision, set.Set, sources, before)
+	return decision, err
 }
 
 // watchValues notes who reads which Secret and ConfigMap. It comes before any value is read, so that
@@ -100,4 +107,5 @@ func (l *Loop) watchValues(set *intent.Set, touched map[string]bool) {
 	maps.DeleteFunc(l.attempts, func(name string, _ schedule.Attempt) bool {
 		return touched[name] || set.State.Record(name).Package == nil
 	})
+	maps.DeleteFunc(touched, func(name string, _ bool) bool { return set.State.Record(name).Package == nil })
 }

@@ -17,6 +17,8 @@ type Attempt struct {
 	// Failures counts the tries in a row that failed without making a revision. With none, the package is up to date.
 	Failures int
 	RetryAt  time.Time
+	// Costly says that the try ran into a limit or a server that is down, which no other package's success mends.
+	Costly bool
 }
 
 // Attempts has the last attempt of each package.
@@ -49,9 +51,19 @@ func (a Attempts) Record(name, inputs string, result status.Result, backoff stat
 	if result == status.Applied || result == status.Removed {
 		// What stood in another package's way may be gone, so every package may try again at once.
 		for other, attempt := range a {
-			attempt.RetryAt = time.Time{}
-			a[other] = attempt
+			if !attempt.Costly {
+				attempt.RetryAt = time.Time{}
+				a[other] = attempt
+			}
 		}
+	}
+}
+
+// MarkCostly sets Costly on the failure that was recorded last.
+func (a Attempts) MarkCostly(name string) {
+	if attempt, has := a[name]; has {
+		attempt.Costly = true
+		a[name] = attempt
 	}
 }
 

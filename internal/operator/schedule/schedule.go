@@ -26,6 +26,8 @@ type Input struct {
 	Intents *intent.StoredSet
 	// Jobs were under way before the cluster was read, by package.
 	Jobs map[string]Job
+	// Drafts has the Inputs of each start of an earlier pass that has no job yet.
+	Drafts map[string]string
 	// Touched are the packages whose values in a Secret or a ConfigMap have changed since the last pass.
 	Touched  map[string]bool
 	Attempts Attempts
@@ -118,6 +120,7 @@ func Decide(in Input) Decision {
 			s.note(next.Package, s.schedule(next))
 		}
 	}
+	s.waitUntil(in.Intents.Next)
 	for _, name := range slices.Sorted(maps.Keys(in.Jobs)) {
 		if s.readiness[name] == progressing {
 			s.decision.Continue = append(s.decision.Continue, name)
@@ -139,7 +142,7 @@ func (s *scheduler) block(record *state.Record, cause error) readiness {
 	}
 	update := status.Update{
 		Ready: status.Blocked(cause, record.Terminating()), Dependencies: record.Package.Status.Dependencies,
-		HeldBack: new(""), Request: requestOf(record).ID,
+		HeldBack: new(""), Waiting: &status.Waiting{}, Request: requestOf(record).ID,
 	}
 	var failure *resolve.Failure
 	if errors.As(cause, &failure) && failure.Kind == resolve.RequirementsNotMet {
@@ -173,19 +176,24 @@ func (s *scheduler) schedule(next intent.Intent) readiness {
 		if condition != nil {
 			entry.Status = &status.Update{
 				Ready: *condition, Dependencies: status.Dependencies(next.After, needs.unready),
-				HeldBack: &next.HeldBack, Request: request.ID, Backoff: s.in.Backoff,
+				HeldBack: &next.HeldBack, Waiting: &next.Waiting, Request: request.ID, Backoff: s.in.Backoff,
+			}
+			if next.GivenUp {
+				entry.Status.Backoff = nil
 			}
 		}
 		s.decision.Idle = append(s.decision.Idle, entry)
 		return r
 	}
 	// A request or new values make a package due at once, whatever happened before.
-	forced := record.OpenRequest() != nil || s.in.Touched[next.Package]
+	forced := record.OpenRequest() != nil || s.in.Touched[next.Package] || s.in.Drafts[next.Package] == start.Inputs
 	last := s.in.Attempts[next.Package]
 	triedAlready := !forced && last.Inputs == start.Inputs
 	switch diverged := status.Diverged(record); {
 	case next.Op == intent.Leave && diverged != nil:
 		return idle(notReady, diverged)
+	case next.GivenUp && !forced:
+		return idle(notReady, new(status.ReadyCondition(record)))
 	case triedAlready && last.Failures == 0:
 		return idle(ready, new(status.ReadyCondition(record)))
 	case triedAlready && s.waitUntil(last.RetryAt):
@@ -221,9 +229,7 @@ func (s *scheduler) waitUntil(at time.Time) bool {
 	if !at.After(s.in.Now) {
 		return false
 	}
-	if s.decision.Next.IsZero() || at.Before(s.decision.Next) {
-		s.decision.Next = at
-	}
+	s.decision.Next = Sooner(s.decision.Next, at)
 	return true
 }
 

@@ -247,3 +247,39 @@ func TestADependencyWhoseJobHasJustEndedIsReportedAsBefore(t *testing.T) {
 		}
 	}
 }
+
+func TestLaunch(t *testing.T) {
+	asked := func(p *api.Package) { p.SetRequest(api.Request{ID: "r1"}) }
+	other := Source("other", "1.0.0")
+	all := Catalog{db1, shop1, other}
+	for _, c := range []struct {
+		name string
+		pass pass
+		// slow has not finished after that time.
+		slow  string
+		after time.Duration
+		want  string
+	}{
+		{"first installs do not wait for each other", newPass(t, all, Declared("db"), Declared("other")), "db", 0, "other"},
+		{"a dependent waits for its dependency", newPass(t, all, Declared("db"), Declared("shop")), "db", time.Hour, ""},
+		{"what runs may give an object up, and waits a little", newPass(t, all, Installed(db1), Declared("other")), "other", time.Second, "again in 2s"},
+		{"but not for long", newPass(t, all, Installed(db1), Declared("other")), "other", 2 * time.Second, "db"},
+		{"one request is one plan", newPass(t, all, Declared("db", asked), Declared("other", asked)), "db", time.Hour, ""},
+	} {
+		starts, drafts := schedule.Decide(c.pass.Input).Start, map[string]schedule.Draft{}
+		for _, start := range starts {
+			drafts[start.Intent.Package] = schedule.Draft{Done: start.Intent.Package != c.slow, Began: now}
+		}
+		var got []string
+		launched, next := schedule.Launch(starts, drafts, now.Add(c.after))
+		for _, i := range launched {
+			got = append(got, starts[i].Intent.Package)
+		}
+		if !next.IsZero() {
+			got = append(got, "again in "+next.Sub(now).String())
+		}
+		if strings.Join(got, " ") != c.want {
+			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+		}
+	}
+}

@@ -173,7 +173,7 @@ func (c compiler) addPackage(name string, all map[string]Package) error {
 	e := &Entry{Path: p.Path, Namespace: p.Namespace, at: c.keyOf(name), versionAt: c.keyOf(name, "version"), Object: &api.Package{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: p.Labels, Annotations: labels.Merge(p.Annotations, labels.Set{api.AnnotationEnvironment: c.Environment})},
 		Spec: api.PackageSpec{
-			Version: p.Version, Variant: p.Variant, Repository: p.Repository, IgnoreDependencies: p.IgnoreDependencies, Upgrade: policy.Upgrade,
+			Version: p.Version, Build: p.Build, Variant: p.Variant, Repository: p.Repository, IgnoreDependencies: p.IgnoreDependencies, Upgrade: policy.Upgrade,
 			RevisionHistoryLimit: policy.RevisionHistoryLimit, CRDPolicy: policy.CRDPolicy, DataPolicy: policy.DataPolicy, Drift: policy.Drift,
 			Suspend: isTrue(policy.Suspend), InstallRequirements: isTrue(policy.InstallRequirements),
 		},

@@ -104,6 +104,8 @@ type Package struct {
 	Path string `json:"path,omitempty"`
 	// The versions that will do, such as "~1.20". The lock has the one that is taken.
 	Version string `json:"version,omitempty"`
+	// With an exact version of a repository's package, this build of it and no other.
+	Build *int32 `json:"build,omitempty"`
 	// The variant of an index's package.
 	Variant string `json:"variant,omitempty"`
 	// Take an index's package from this repository only.

@@ -13,6 +13,9 @@ func (p Package) with(over Package) Package {
 			p.Version = ""
 		}
 	}
+	if over.Version != "" || over.Build != nil || p.Version == "" {
+		p.Build = over.Build
+	}
 	p.Version, p.Variant, p.Repository = cmp.Or(over.Version, p.Version), cmp.Or(over.Variant, p.Variant), cmp.Or(over.Repository, p.Repository)
 	p.Enabled = cmp.Or(over.Enabled, p.Enabled)
 	p.Settings, p.Policy, p.Trust = p.Settings.with(over.Settings), p.Policy.with(over.Policy), p.Trust.with(over.Trust)

@@ -43,6 +43,21 @@ func fetch(ctx context.Context, p program, prefix, path string) error {
 	return err
 }
 
+// unpackDebian takes one program out of a Debian package. That needs no root, and starts no service.
+func unpackDebian(ctx context.Context, p program, prefix, path string) error {
+	work, err := os.MkdirTemp(prefix, "debian-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(work) }()
+	// apt gets lists of its own, since a fresh machine has none.
+	const script = `mkdir -p lists/partial && own="-o Dir::State::Lists=$PWD/lists -o Dir::Cache=$PWD" && apt-get $own update && apt-get $own download "$1" && dpkg-deb -x ./*.deb .`
+	if err := run(ctx, work, "sh", "-c", script, "sh", p.debian); err != nil {
+		return err
+	}
+	return os.Rename(filepath.Join(work, "usr", "bin", filepath.Base(path)), path)
+}
+
 // build compiles a program from its pinned module.
 func build(ctx context.Context, p program, path string) error {
 	work, err := os.MkdirTemp(dir, "build-")

@@ -28,27 +28,29 @@ const (
 	serverPackage = "kubernetes-server="
 )
 
-// program says where a program comes from. Either way may be missing.
+// program says where a program comes from. Any way may be missing.
 type program struct {
 	conda  string // package spec on conda-forge
 	module string // name of the module under modules/ that pins its source
 	main   string // import path
+	debian string // package, for what conda-forge lacks
 }
 
 var programs = map[string]program{
-	"etcd":                    {"etcd", "kubernetes", "go.etcd.io/etcd/server/v3"},
-	"kube-apiserver":          {serverPackage + "1.34", "kubernetes", "k8s.io/kubernetes/cmd/kube-apiserver"},
-	"kube-controller-manager": {serverPackage + "1.34", "kubernetes", "k8s.io/kubernetes/cmd/kube-controller-manager"},
-	"kube-scheduler":          {serverPackage + "1.34", "kubernetes", "k8s.io/kubernetes/cmd/kube-scheduler"},
-	"kubectl":                 {"kubernetes-client=1.34", "kubernetes", "k8s.io/kubernetes/cmd/kubectl"},
-	"helm":                    {"kubernetes-helm=3.19", "kubernetes", "helm.sh/helm/v3/cmd/helm"},
-	"kwok":                    {"", "kwok", "sigs.k8s.io/kwok/cmd/kwok"},
-	"controller-gen":          {"", "generator", "sigs.k8s.io/controller-tools/cmd/controller-gen"},
+	"etcd":                    {conda: "etcd", module: "kubernetes", main: "go.etcd.io/etcd/server/v3"},
+	"kube-apiserver":          {conda: serverPackage + "1.34", module: "kubernetes", main: "k8s.io/kubernetes/cmd/kube-apiserver"},
+	"kube-controller-manager": {conda: serverPackage + "1.34", module: "kubernetes", main: "k8s.io/kubernetes/cmd/kube-controller-manager"},
+	"kube-scheduler":          {conda: serverPackage + "1.34", module: "kubernetes", main: "k8s.io/kubernetes/cmd/kube-scheduler"},
+	"kubectl":                 {conda: "kubernetes-client=1.34", module: "kubernetes", main: "k8s.io/kubernetes/cmd/kubectl"},
+	"helm":                    {conda: "kubernetes-helm=3.19", module: "kubernetes", main: "helm.sh/helm/v3/cmd/helm"},
+	"kwok":                    {module: "kwok", main: "sigs.k8s.io/kwok/cmd/kwok"},
+	"controller-gen":          {module: "generator", main: "sigs.k8s.io/controller-tools/cmd/controller-gen"},
 	"kubelet":                 {conda: "kubernetes-node=1.34"},
 	"kube-proxy":              {conda: "kubernetes-node=1.34"},
 	"helmfile":                {conda: "helmfile"},
 	"crane":                   {conda: "crane"},
 	"flux":                    {conda: "flux"},
+	"promtool":                {debian: "prometheus"},
 	"cosign":                  {conda: "cosign"},
 	"sops":                    {conda: "go-sops"},
 	"age-keygen":              {conda: "age"},
@@ -104,7 +106,11 @@ func Path(ctx context.Context, name string) (string, error) {
 	if _, err := os.Stat(path); err == nil {
 		return path, nil
 	}
-	fetchErr := fetch(ctx, p, prefix, path)
+	get := fetch
+	if p.debian != "" {
+		get = unpackDebian
+	}
+	fetchErr := get(ctx, p, prefix, path)
 	switch {
 	case fetchErr == nil:
 		return path, nil

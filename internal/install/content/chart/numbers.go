@@ -37,6 +37,9 @@ func ForTemplates(table map[string]any, types map[string]api.NumberType) map[str
 	})
 }
 
+// NumberSamples has a value of each type of ours that ForTemplates gives, for code that sends values to another process.
+func NumberSamples() []any { return []any{largeNumber(0), hugeNumber(0)} }
+
 // firstInexact is the size from which a float64 no longer tells all whole numbers apart.
 const firstInexact = 1 << 53
 

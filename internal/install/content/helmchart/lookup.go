@@ -20,7 +20,6 @@ import (
 // lookups serves the lookup function of one rendering. Templates see the cluster with the objects
 // that earlier steps of the plan will write.
 type lookups struct {
-	ctx     context.Context
 	cluster *kube.Cluster
 	// earlier is as in content.Options.
 	earlier func() []*unstructured.Unstructured
@@ -37,19 +36,47 @@ type lookups struct {
 	open []object.Key
 }
 
-// GetClientFor returns a reader even for a kind that is not served, since the plan may be about to add it.
-func (l *lookups) GetClientFor(apiVersion, kind string) (dynamic.NamespaceableResourceInterface, bool, error) {
+// find is a sandbox.Lookup. It goes on even for a kind that is not served, since the plan may be about to add it.
+func (l *lookups) find(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) (map[string]any, error) {
 	l.used = true
-	gvk := schema.FromAPIVersionAndKind(apiVersion, kind)
-	mapping, err := l.cluster.Mapping(l.ctx, gvk)
-	if kube.IsNotServed(err) || l.cluster.IsImagined() {
-		return &reader{lookups: l, kind: gvk}, true, nil
+	r, list := &reader{lookups: l, kind: kind, namespace: namespace}, &unstructured.UnstructuredList{}
+	switch mapping, err := l.cluster.Mapping(ctx, kind); {
+	case kube.IsNotServed(err) || l.cluster.IsImagined():
+	case err != nil:
+		return nil, err
+	default:
+		if !kube.Namespaced(mapping) {
+			r.namespace = ""
+		}
+		live, err := readLive(ctx, l.cluster.Dynamic.Resource(mapping.Resource).Namespace(r.namespace), name)
+		switch {
+		case err == nil:
+			list = live
+		case apierrors.IsNotFound(err) && name == "":
+			return nil, nil
+		case !apierrors.IsNotFound(err) && !l.excuses(err):
+			return nil, err
+		}
 	}
+	switch list.Items = r.withEarlier(r.withoutNewNamespace(list.Items, name), name); {
+	case name == "":
+		return list.UnstructuredContent(), nil
+	case len(list.Items) == 0:
+		return nil, nil
+	}
+	return list.Items[0].Object, nil
+}
+
+// readLive lists the object of a name, or all objects if that is "".
+func readLive(ctx context.Context, resource dynamic.ResourceInterface, name string) (*unstructured.UnstructuredList, error) {
+	if name == "" {
+		return resource.List(ctx, metav1.ListOptions{})
+	}
+	live, err := resource.Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	all := l.cluster.Dynamic.Resource(mapping.Resource)
-	return &reader{ResourceInterface: all, all: all, lookups: l, kind: gvk}, kube.Namespaced(mapping), nil
+	return &unstructured.UnstructuredList{Items: []unstructured.Unstructured{*live}}, nil
 }
 
 func (l *lookups) excuses(err error) bool {
@@ -74,49 +101,11 @@ func (l *lookups) awaited(own []*unstructured.Unstructured) []string {
 	return slices.Compact(names)
 }
 
-// reader uses the rendering's context, as Helm passes none. Without a client it finds nothing live.
+// reader corrects what one lookup has found live.
 type reader struct {
-	dynamic.ResourceInterface
-	all       dynamic.NamespaceableResourceInterface
 	lookups   *lookups
 	kind      schema.GroupVersionKind
 	namespace string
-}
-
-func (r *reader) Namespace(namespace string) dynamic.ResourceInterface {
-	within := *r
-	if within.namespace = namespace; r.all != nil {
-		within.ResourceInterface = r.all.Namespace(namespace)
-	}
-	return &within
-}
-
-func (r *reader) Get(_ context.Context, name string, options metav1.GetOptions, subresources ...string) (*unstructured.Unstructured, error) {
-	var found []unstructured.Unstructured
-	if r.all != nil {
-		live, err := r.ResourceInterface.Get(r.lookups.ctx, name, options, subresources...)
-		if err == nil {
-			found = append(found, *live)
-		} else if !apierrors.IsNotFound(err) && !r.lookups.excuses(err) {
-			return nil, err
-		}
-	}
-	if found = r.withEarlier(r.withoutNewNamespace(found, name), name); len(found) == 0 {
-		return nil, apierrors.NewNotFound(schema.GroupResource{Group: r.kind.Group, Resource: r.kind.Kind}, name)
-	}
-	return &found[0], nil
-}
-
-func (r *reader) List(_ context.Context, options metav1.ListOptions) (list *unstructured.UnstructuredList, err error) {
-	if r.all == nil {
-		list = &unstructured.UnstructuredList{}
-	} else if list, err = r.ResourceInterface.List(r.lookups.ctx, options); r.lookups.excuses(err) {
-		list = &unstructured.UnstructuredList{}
-	} else if err != nil {
-		return nil, err
-	}
-	list.Items = r.withEarlier(r.withoutNewNamespace(list.Items, ""), "")
-	return list, nil
 }
 
 func (r *reader) withoutNewNamespace(found []unstructured.Unstructured, name string) []unstructured.Unstructured {

@@ -16,19 +16,21 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
-	"helm.sh/helm/v3/pkg/engine"
 	helmrelease "helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/releaseutil"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/utils/lru"
 
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/content"
 	contentchart "github.com/kubepkg/kubepkg/internal/install/content/chart"
+	"github.com/kubepkg/kubepkg/internal/install/content/sandbox"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/kube/kubeversion"
 	"github.com/kubepkg/kubepkg/internal/install/release"
@@ -78,6 +80,8 @@ type Rendering struct {
 	asUpgrade bool
 	// review is as in content.Options.
 	review bool
+	// timeout is as in content.Options.
+	timeout time.Duration
 	// future is the Kubernetes version that stands in for the cluster's, or nil.
 	future *version.Version
 
@@ -104,6 +108,7 @@ func (renderer *Renderer) Render(ctx context.Context, input *content.Input, opti
 		return nil, err
 	}
 	r.future, r.asUpgrade, r.earlier, r.review = options.KubeVersion, options.AsUpgrade, options.Earlier, options.Review
+	r.timeout = options.Timeout
 	rendered := &release.Rendered{CRDs: r.CRDs}
 	if rendered.AppliedCRDs, err = renderer.appliedCRDs(ctx, r, !upgrade); err != nil {
 		return nil, err
@@ -141,7 +146,7 @@ func (renderer *Renderer) Render(ctx context.Context, input *content.Input, opti
 
 // postponed returns the failure of a rendering, unless an earlier step of the plan may bring what the templates lack.
 func (r *Rendering) postponed(ctx context.Context, rendered *release.Rendered, failure error) (*release.Rendered, error) {
-	if r.earlier == nil || r.lookups == nil || ctx.Err() != nil {
+	if r.earlier == nil || r.lookups == nil || ctx.Err() != nil || errors.Is(failure, sandbox.ErrLimit) {
 		return nil, failure
 	}
 	rendered.Awaited = r.lookups.awaited(nil)
@@ -150,7 +155,7 @@ func (r *Rendering) postponed(ctx context.Context, rendered *release.Rendered, f
 		supposed := r.capabilities.Copy()
 		supposed.APIVersions = slices.Concat(supposed.APIVersions, missing)
 		if top, err := r.topValues(r.supplied, supposed); err == nil {
-			if _, err := engine.RenderWithClientProvider(r.chart, top, r.lookups); err == nil && r.templatesFailed {
+			if _, err := r.execute(ctx, top); err == nil && r.templatesFailed {
 				rendered.Awaited = append(rendered.Awaited, missing...)
 			}
 		}
@@ -226,10 +231,10 @@ func (renderer *Renderer) render(ctx context.Context, r *Rendering, crds []*unst
 		return hint.With(err, "see the chart's values with `kubepkg show %s --values`", cmp.Or(r.input.Argument, r.input.Package))
 	}
 	r.lookups = &lookups{
-		ctx: ctx, cluster: renderer.cluster, earlier: r.earlier, review: r.review,
+		cluster: renderer.cluster, earlier: r.earlier, review: r.review,
 		namespace: r.input.Namespace, namespaceMissing: r.lookups != nil && r.lookups.namespaceMissing,
 	}
-	files, err := r.runTemplates(top)
+	files, err := r.runTemplates(ctx, top)
 	if r.templatesFailed = err != nil; err != nil {
 		if strings.Contains(err.Error(), "float64") {
 			err = hint.With(err, "a whole number is a float to a template, unless it is given with --set")
@@ -261,19 +266,25 @@ func (r *Rendering) topValues(supplied map[string]any, capabilities *chartutil.C
 
 // runTemplates tries large numbers that have no type as integers, if the templates fail with floats. The
 // first release gave them so, and its Packages do not say which of them came from --set.
-func (r *Rendering) runTemplates(top chartutil.Values) (map[string]string, error) {
-	files, failure := engine.RenderWithClientProvider(r.chart, top, r.lookups)
-	if failure == nil {
-		return files, nil
+func (r *Rendering) runTemplates(ctx context.Context, top chartutil.Values) (map[string]string, error) {
+	files, failure := r.execute(ctx, top)
+	if failure == nil || errors.Is(failure, sandbox.ErrLimit) {
+		return files, failure
 	}
 	if supplied, differs := contentchart.LargeAsIntegers(r.supplied); differs {
 		if top, err := r.topValues(supplied, r.capabilities); err == nil {
-			if files, err := engine.RenderWithClientProvider(r.chart, top, r.lookups); err == nil {
+			if files, err := r.execute(ctx, top); err == nil {
 				return files, nil
 			}
 		}
 	}
 	return nil, failure
+}
+
+func (r *Rendering) execute(ctx context.Context, top chartutil.Values) (map[string]string, error) {
+	return sandbox.Render(ctx, sandbox.Job{Chart: r.chart, Top: top, Timeout: r.timeout, Lookup: func(apiVersion, kind, namespace, name string) (map[string]any, error) {
+		return r.lookups.find(ctx, schema.FromAPIVersionAndKind(apiVersion, kind), namespace, name)
+	}})
 }
 
 // assemble sorts rendered files into the notes, the hooks and the manifest.

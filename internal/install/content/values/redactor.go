@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"strconv"
 	"strings"
@@ -29,6 +30,17 @@ type Redactor struct {
 	mu    sync.RWMutex
 	exact map[string]bool
 	forms map[string]bool
+}
+
+// AddAll adds the secrets that another Redactor knows.
+func (r *Redactor) AddAll(other *Redactor) {
+	other.mu.RLock()
+	defer other.mu.RUnlock()
+	r.Add()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.Copy(r.exact, other.exact)
+	maps.Copy(r.forms, other.forms)
 }
 
 // AddValues adds every string and number in values.

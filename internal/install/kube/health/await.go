@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
@@ -52,15 +53,21 @@ func (w *Watcher) AwaitConditions(ctx context.Context, rules *Rules, onWait func
 	return w.await(ctx, targets, onWait)
 }
 
+// Awaited names the objects of the rules' readyWhen.
+func (r *Rules) Awaited() (objects []*unstructured.Unstructured) {
+	for _, want := range cmp.Or(r, &Rules{}).conditions {
+		objects = append(objects, object.Named(schema.FromAPIVersionAndKind(want.APIVersion, want.Kind), cmp.Or(want.Namespace, r.namespace), want.Name))
+	}
+	return objects
+}
+
 func (r *Rules) conditionTargets(ctx context.Context, cluster *kube.Cluster) ([]*target, error) {
 	if r == nil {
 		return nil, nil
 	}
 	targets := make([]*target, len(r.conditions))
 	return targets, kube.Each(r.conditions, func(i int, want api.ReadyWhen) error {
-		obj := &unstructured.Unstructured{Object: map[string]any{"apiVersion": want.APIVersion, "kind": want.Kind}}
-		obj.SetName(want.Name)
-		obj.SetNamespace(cmp.Or(want.Namespace, r.namespace))
+		obj := r.Awaited()[i]
 		live, err := cluster.Get(ctx, obj)
 		judge := func(live *unstructured.Unstructured) readiness { return judgeCondition(live, want) }
 		targets[i] = newTarget(obj, live, judge)

@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 )
 
@@ -125,4 +126,13 @@ func serverTime(ctx context.Context, cluster *kube.Cluster) (time.Time, error) {
 		return now, nil
 	}
 	return time.Now(), nil
+}
+
+// RefuseOlderOperator returns an error if an operator leads that is too old for what is asked, and so would ignore it.
+// A user who may not read the Lease is let through.
+func RefuseOlderOperator(ctx context.Context, cluster *kube.Cluster, group string, schema int, what string) error {
+	if holder, _ := Current(ctx, cluster, ApplyName(group)); holder != nil && holder.Kind == Operator && holder.Schema < schema {
+		return hint.With(fmt.Errorf("%s is an older kubepkg, which would ignore %s", holder, what), "upgrade the operator to this version, and run the command again")
+	}
+	return nil
 }

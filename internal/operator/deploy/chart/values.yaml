@@ -9,8 +9,15 @@ imagePullSecrets: []
 
 # One leads, and the others stand by.
 replicas: 2
+# The limit has room for four charts that each reach the 512 MiB at which a rendering is stopped.
 resources:
-  requests: {cpu: 50m, memory: 128Mi}
+  requests: {cpu: 100m, memory: 256Mi}
+  limits: {memory: 2560Mi}
+priorityClassName: ""
+# For an operator that starts before the cluster's network. It then also tolerates nodes that are not ready.
+hostNetwork: false
+# Under hostNetwork these are ports of the node.
+ports: {metrics: 8080, probes: 8081}
 nodeSelector: {}
 tolerations: []
 # By default the replicas prefer different nodes.
@@ -22,11 +29,12 @@ env: []
 clusterAdmin: true
 apiGroup: kubepkg.dev
 
-# These four change the cluster's settings, which the CLI shares. Empty leaves them as they are.
+# These change the cluster's settings, which the CLI shares. Empty leaves them as they are.
 backend: ""
 valuesSecret: ""
 namespaceLabels: {}
 mirror: ""
+strictPermissions: false
 
 # Secrets with registry logins, each as NAMESPACE/NAME.
 registrySecrets: []

@@ -20,6 +20,7 @@ const maxMessage = 240
 type Input struct {
 	Set    *api.PackageSet
 	Change string
+	Course api.SetCourse
 	// Clusters are all of the hub's, sorted by name.
 	Clusters []Observation
 	// Jobs gives the state of the gates' Jobs, by JobName.
@@ -60,7 +61,7 @@ func Decide(in Input) Decision {
 	old := &in.Set.Status
 	d := &decider{Input: in, rollout: *cmp.Or(in.Set.Spec.Rollout, &api.Rollout{}), previous: make(map[string]api.SetClusterStatus, len(old.Clusters))}
 	d.Converge = map[string]bool{}
-	d.Status = api.PackageSetStatus{Conditions: slices.Clone(old.Conditions), Change: in.Change, ChangeGeneration: in.Set.Generation}
+	d.Status = api.PackageSetStatus{Conditions: slices.Clone(old.Conditions), Change: in.Change, ChangeGeneration: in.Set.Generation, SetCourse: in.Course}
 	if old.Change == in.Change {
 		d.Status.ChangeGeneration = old.ChangeGeneration
 	}
@@ -75,6 +76,7 @@ func Decide(in Input) Decision {
 	}
 	d.admit()
 	d.release()
+	d.noteFinished()
 	d.summarize()
 	return d.Decision
 }
@@ -85,17 +87,21 @@ func (d *decider) wakeIn(wait time.Duration) {
 	}
 }
 
+// rollsBack reports whether the change has finished once before, so that it needs no canary, soak or gate.
+func (d *decider) rollsBack() bool { return d.Course.RolledBackFrom != "" }
+
 // place finds the phase of a selected cluster.
 func (d *decider) place(o *Observation) api.SetClusterStatus {
 	entry := d.previous[o.Name]
 	entry.Name, entry.Total = o.Name, int32(len(d.Set.Spec.Packages))
-	if entry.Change != d.Change {
+	if entry.Change != d.Change || d.Set.Status.Change != d.Change {
 		entry.Failed, entry.HealthySince, entry.Phase = false, nil, api.ClusterWaiting
 	}
 	if o.InSync {
 		entry.Change = d.Change
 	}
-	entry.Updated = entry.Change == d.Change
+	// One that is behind needs its turn again, unless it is having it.
+	entry.Updated = entry.Change == d.Change && (!o.Behind || entry.Phase == api.ClusterUpdating || entry.Phase == api.ClusterFailed)
 	switch o.Link {
 	case Connecting:
 		if entry.Phase == api.ClusterHeld {
@@ -107,6 +113,7 @@ func (d *decider) place(o *Observation) api.SetClusterStatus {
 		return entry
 	}
 	entry.Ready, entry.NotReady, entry.Versions, entry.Message = entry.Total-int32(len(o.NotReady)), o.NotReady, o.Versions, o.Message
+	entry.Builds, entry.Unsafe = o.Builds, o.Unsafe
 	healthy := o.InSync && o.Healthy
 	// The member's operator tries again by itself, which does not make the failure any less.
 	entry.Failed = entry.Updated && !healthy && (entry.Failed || o.Failed)
@@ -119,6 +126,8 @@ func (d *decider) place(o *Observation) api.SetClusterStatus {
 	case !entry.Updated:
 		entry.Phase = api.ClusterWaiting
 	case healthy:
+		// It may still lack pins that say what it runs anyway.
+		d.Converge[o.Name] = len(o.Puts) > 0
 		d.soak(&entry)
 	case entry.Failed:
 		entry.Phase, d.Converge[o.Name] = api.ClusterFailed, true
@@ -129,7 +138,7 @@ func (d *decider) place(o *Observation) api.SetClusterStatus {
 }
 
 func (d *decider) soak(entry *api.SetClusterStatus) {
-	if entry.Phase = api.ClusterDone; d.rollout.Soak == nil || d.rollout.Soak.Duration <= 0 {
+	if entry.Phase = api.ClusterDone; d.rollout.Soak == nil || d.rollout.Soak.Duration <= 0 || d.rollsBack() {
 		return
 	}
 	if entry.HealthySince == nil {
@@ -151,7 +160,7 @@ func (d *decider) admit() {
 	var failed, lostCanary *api.SetClusterStatus
 	for _, c := range d.selected {
 		entry := &d.Status.Clusters[c.at]
-		if entry.Phase == api.ClusterUpdating || entry.Phase == api.ClusterSoaking {
+		if isBusy(*entry) {
 			busy++
 		}
 		if failed == nil && entry.Failed && (c.Canary || d.rollout.PauseOnFailure == nil || *d.rollout.PauseOnFailure) {
@@ -171,12 +180,15 @@ func (d *decider) admit() {
 	var stopsAll, stopsOthers string
 	d.keepGates()
 	switch {
+	case d.rollsBack() && failed == nil:
+	case d.rollsBack():
+		d.paused = [2]string{api.ReasonClusterFailed, fmt.Sprintf("the rollback failed on %s: %s", failed.Name, clip(failed.Message))}
 	case failed != nil:
 		d.paused = [2]string{api.ReasonClusterFailed, fmt.Sprintf("the change failed on %s: %s", failed.Name, clip(failed.Message))}
 		if stopsOthers = "paused: the change failed on " + failed.Name; d.rollout.PauseOnFailure == nil || *d.rollout.PauseOnFailure {
 			stopsAll = stopsOthers
 		}
-	case !anyLeft:
+	case !anyLeft, d.Set.Spec.Paused:
 	case d.rollout.Canary != nil && canaries == 0:
 		d.paused = [2]string{api.ReasonNoCanary, "rollout.canary matches none of the selected clusters"}
 		stopsOthers = "paused: there is no canary"
@@ -191,12 +203,17 @@ func (d *decider) admit() {
 			stopsOthers = "waiting for the canaries"
 		}
 	}
+	if d.Set.Spec.Paused && d.paused[0] == "" {
+		d.paused = [2]string{api.ReasonPaused, fmt.Sprintf("paused until `kubepkg set resume %s`", d.Set.Name)}
+	}
 	for _, c := range d.selected {
 		entry := &d.Status.Clusters[c.at]
 		switch {
 		case entry.Phase != api.ClusterWaiting:
 		case c.Link == Connecting:
 			entry.Message = "connecting"
+		case d.Set.Spec.Paused && !(d.rollsBack() && c.Holds):
+			entry.Message = "the set is paused"
 		case stopsAll != "" || !c.Canary && stopsOthers != "":
 			entry.Message = stopsOthers
 		case anyUnknown && c.Holds:
@@ -248,7 +265,7 @@ func (d *decider) release() {
 			entry.Phase, entry.Message = api.ClusterHeld, "no longer selected; nothing is removed without approval"
 		} else {
 			entry.Phase, entry.Change, entry.Failed, entry.Message = api.ClusterLeaving, "", false, cmp.Or(o.Problem, o.Message)
-			d.Converge[o.Name] = o.Link == Up
+			d.Converge[o.Name] = o.Link == Up && (!d.Set.Spec.Paused || d.Set.DeletionTimestamp != nil)
 		}
 		d.Status.Clusters = append(d.Status.Clusters, entry)
 	}
@@ -276,6 +293,9 @@ func (d *decider) summarize() {
 		}
 	}
 	progress := fmt.Sprintf("%d of %d clusters are done", done, len(d.selected))
+	if d.rollsBack() {
+		progress = "rolled back from " + d.Course.RolledBackFrom + ": " + progress
+	}
 	if leaving := len(d.Status.Clusters) - len(d.selected); leaving > 0 {
 		progress += fmt.Sprintf(", and %d no longer selected", leaving)
 	}

@@ -206,7 +206,7 @@ func TestWindows(t *testing.T) {
 		"2030-03-25T01:00:00Z": 163 * time.Hour,
 	} {
 		at, _ := time.Parse(time.RFC3339, now)
-		if got, err := untilOpen(window, at); got != want || err != nil {
+		if got, err := window.UntilOpen(at); got != want || err != nil {
 			t.Errorf("at %s: %s (%v), want %s", now, got, err, want)
 		}
 	}

@@ -19,21 +19,28 @@ import (
 // Desired is a PackageSet's spec, checked and ready to be compared with members.
 type Desired struct {
 	Set, Change  string
+	Course       api.SetCourse
 	Repositories map[string]api.RepositorySpec
-	// Packages have their nulls in nullPaths.
+	// Packages have their nulls in nullPaths, and no overrides.
 	Packages map[string]api.PackageSpec
 
 	selector labels.Selector
 	// canary is nil if the set has no canaries.
 	canary labels.Selector
+	// gated says that the set has a rollout, around which no upgrade may go.
+	gated bool
+	// written are the packages as the set has them, over which the overrides are merged.
+	written   map[string]api.PackageSpec
+	overrides []override
+	// fallback is what a rollback would return to, or nil.
+	fallback *Desired
 }
 
-// ChangeID identifies the repositories and packages of a set.
-func ChangeID(spec *api.PackageSetSpec) (string, error) {
-	digest, err := api.DigestJSON(struct {
-		Repositories []api.SetRepository
-		Packages     []api.SetPackage
-	}{spec.Repositories, spec.Packages})
+// ChangeID identifies the repositories, packages and overrides of a set.
+func ChangeID(spec *api.PackageSetSpec) (string, error) { return hashOf(spec.Content()) }
+
+func hashOf[T any](value T) (string, error) {
+	digest, err := api.DigestJSON(value)
 	if err != nil {
 		return "", err
 	}
@@ -42,7 +49,20 @@ func ChangeID(spec *api.PackageSetSpec) (string, error) {
 
 // Desire reports everything that is wrong with a set.
 func Desire(set *api.PackageSet) (*Desired, error) {
-	d := &Desired{Set: set.Name, Repositories: map[string]api.RepositorySpec{}, Packages: map[string]api.PackageSpec{}, selector: labels.Everything()}
+	d, err := desireSpec(set)
+	if err != nil {
+		return nil, err
+	}
+	d.takeCourse(set)
+	return d, nil
+}
+
+// desireSpec ignores the set's status.
+func desireSpec(set *api.PackageSet) (*Desired, error) {
+	d := &Desired{
+		Set: set.Name, Repositories: map[string]api.RepositorySpec{}, Packages: map[string]api.PackageSpec{}, written: map[string]api.PackageSpec{},
+		selector: labels.Everything(), gated: set.Spec.Rollout != nil,
+	}
 	var errs []error
 	check := func(what string, err error) {
 		if err != nil {
@@ -65,8 +85,12 @@ func Desire(set *api.PackageSet) (*Desired, error) {
 		if _, twice := d.Packages[p.Name]; twice {
 			check("package "+p.Name, errTwice)
 		}
+		d.written[p.Name] = p.Spec
 		d.Packages[p.Name], err = withNullPaths(p.Spec)
 		check("package "+p.Name, errors.Join(api.ValidateName(p.Name), p.Spec.Validate(), err))
+	}
+	for i, written := range set.Spec.Overrides {
+		check(fmt.Sprintf("spec.overrides[%d]", i), d.addOverride(written))
 	}
 	if set.Spec.ClusterSelector != nil {
 		d.selector, err = metav1.LabelSelectorAsSelector(set.Spec.ClusterSelector)
@@ -99,6 +123,11 @@ func Nothing(set string) *Desired { return &Desired{Set: set, selector: labels.N
 // Selects reports whether a Cluster with these labels belongs to the set.
 func (d *Desired) Selects(cluster map[string]string) bool {
 	return d.selector.Matches(labels.Set(cluster))
+}
+
+// IsCanary reports whether a Cluster with these labels goes first.
+func (d *Desired) IsCanary(cluster map[string]string) bool {
+	return d.Selects(cluster) && d.canary != nil && d.canary.Matches(labels.Set(cluster))
 }
 
 func withNullPaths(spec api.PackageSpec) (api.PackageSpec, error) {

@@ -52,11 +52,13 @@ func (f *fleet) input() Input {
 	if err != nil {
 		panic(err)
 	}
-	in := Input{Set: f.set, Change: desired.Change, Jobs: f.jobs, Now: f.now}
+	var clusters []api.Cluster
+	views := map[string]View{}
 	for i, cluster := range f.clusters {
-		in.Clusters = append(in.Clusters, desired.Observe(cluster, f.views[i]))
+		clusters, views[cluster.Name] = append(clusters, *cluster), f.views[i]
 	}
-	return in
+	observed := desired.Survey(f.set, clusters, func(cluster *api.Cluster) View { return views[cluster.Name] })
+	return Input{Set: f.set, Change: desired.Change, Course: desired.Course, Clusters: observed, Jobs: f.jobs, Now: f.now}
 }
 
 // step is one reconcile. The status goes through JSON, as nothing else survives a restart.

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	_ "time/tzdata" // The operator's image has no zone files.
 
 	batchv1 "k8s.io/api/batch/v1"
 	strictjson "sigs.k8s.io/json"
@@ -53,7 +52,7 @@ func JobSpec(gate *api.JobGate) (batchv1.JobSpec, error) {
 func validateGate(gate api.Gate) (err error) {
 	switch {
 	case gate.Window != nil:
-		_, err = untilOpen(gate.Window, time.Time{})
+		_, err = gate.Window.UntilOpen(time.Time{})
 	case gate.Job != nil:
 		_, err = JobSpec(gate.Job)
 	}
@@ -63,7 +62,12 @@ func validateGate(gate api.Gate) (err error) {
 // jobName differs for each set, change and gate.
 func (d *decider) jobName(gate string) string {
 	const longestPrefix = 40
-	hash := api.Digest(fmt.Appendf(nil, "%s %d %s", d.Set.UID, d.Status.ChangeGeneration, gate))
+	identity := fmt.Sprintf("%s %d %s", d.Set.UID, d.Status.ChangeGeneration, gate)
+	if len(d.Course.Upgrades) > 0 {
+		// No edit has brought this change, so the generation does not tell it from the last.
+		identity += " " + d.Change
+	}
+	hash := api.Digest([]byte(identity))
 	prefix := strings.ReplaceAll(d.Set.Name[:min(len(d.Set.Name), longestPrefix)], ".", "-")
 	return prefix + "-gate-" + hash[len(hash)-10:]
 }
@@ -132,7 +136,7 @@ func (d *decider) awaitJob(gate string, spec *api.JobGate) string {
 }
 
 func (d *decider) awaitWindow(window *api.WindowGate) string {
-	wait, err := untilOpen(window, d.Now)
+	wait, err := window.UntilOpen(d.Now)
 	if err != nil {
 		return err.Error()
 	}
@@ -141,31 +145,4 @@ func (d *decider) awaitWindow(window *api.WindowGate) string {
 	}
 	d.wakeIn(wait)
 	return "the window opens at " + d.Now.Add(wait).UTC().Format(time.RFC3339)
-}
-
-// untilOpen is 0 inside the window.
-func untilOpen(window *api.WindowGate, now time.Time) (time.Duration, error) {
-	zone, err := time.LoadLocation(window.TimeZone)
-	if err != nil || window.TimeZone == "Local" {
-		return 0, fmt.Errorf("%q is not a time zone such as Europe/Berlin", window.TimeZone)
-	}
-	start, startErr := time.Parse("15:04", window.Start)
-	end, endErr := time.Parse("15:04", window.End)
-	if startErr != nil || endErr != nil {
-		return 0, errors.New("start and end must be times such as 09:00")
-	}
-	year, month, today := now.In(zone).Date()
-	// Yesterday's window may still be open.
-	for day := today - 1; day <= today+7; day++ {
-		weekday := time.Date(year, month, day, 12, 0, 0, 0, zone).Format("Mon")
-		opens, lastDay := time.Date(year, month, day, start.Hour(), start.Minute(), 0, 0, zone), day
-		if !end.After(start) {
-			lastDay++
-		}
-		closes := time.Date(year, month, lastDay, end.Hour(), end.Minute(), 0, 0, zone)
-		if now.Before(closes) && (len(window.Days) == 0 || slices.Contains(window.Days, weekday)) {
-			return max(0, opens.Sub(now)), nil
-		}
-	}
-	return 0, errors.New("days must be among Mon, Tue, Wed, Thu, Fri, Sat and Sun")
 }

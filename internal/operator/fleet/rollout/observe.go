@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kubepkg/kubepkg/internal/api"
@@ -54,6 +53,13 @@ type Observation struct {
 	Message  string
 	NotReady []string
 	Versions map[string]string
+	Builds   map[string]int32
+	// Behind says that it got the change before the pins were known, and runs something older than they say.
+	Behind bool
+	// Runs covers the set's Packages and their dependencies, and Available has the upgrades that those wait for.
+	Runs, Available []api.Pin
+	// Unsafe is as in api.SetClusterStatus.
+	Unsafe []string
 
 	// Puts create or, if they have a resourceVersion, update objects: the Repositories first.
 	Puts []client.Object
@@ -64,11 +70,11 @@ type Observation struct {
 // Observe compares a member with the set.
 func (d *Desired) Observe(cluster *api.Cluster, view View) Observation {
 	o := Observation{Name: cluster.Name, Selected: d.Selects(cluster.Labels), Link: view.Link, Problem: view.Problem}
-	o.Canary = o.Selected && d.canary != nil && d.canary.Matches(labels.Set(cluster.Labels))
+	o.Canary = d.IsCanary(cluster.Labels)
 	if view.Link != Up {
 		return o
 	}
-	o.InSync, o.Healthy, o.Versions = true, true, map[string]string{}
+	o.InSync, o.Healthy, o.Versions, o.Builds = true, true, map[string]string{}, map[string]int32{}
 	extras(d, &o, view.Packages, d.Packages)
 	extras(d, &o, view.Repositories, d.Repositories)
 	if !o.Selected {
@@ -80,18 +86,41 @@ func (d *Desired) Observe(cluster *api.Cluster, view View) Observation {
 		next.Spec = d.Repositories[name]
 		d.compare(&o, "Repository", name, next, differs, next.Status.Conditions)
 	}
-	for _, name := range slices.Sorted(maps.Keys(d.Packages)) {
+	specs, names := d.PackagesFor(cluster.Labels), slices.Sorted(maps.Keys(d.Packages))
+	pins := d.PinsFor(specs)
+	var repinned []client.Object
+	for _, name := range names {
 		next := cmp.Or(view.Packages[name], &api.Package{}).DeepCopy()
-		differs := !equality.Semantic.DeepEqual(next.Spec, d.Packages[name])
-		next.Spec = d.Packages[name]
+		differs := !equality.Semantic.DeepEqual(next.Spec, specs[name])
+		next.Spec = specs[name]
+		wanted, puts := d.annotationFor(name, pins), len(o.Puts)
+		pinsDiffer := next.Annotations[api.AnnotationPackageSetPins] != wanted
+		if delete(next.Annotations, api.AnnotationPackageSetPins); wanted != "" {
+			next.Annotations = with(next.Annotations, api.AnnotationPackageSetPins, wanted)
+		}
 		// One that waits for the change counts as ready if it is so with what it has.
 		runsEarlier := differs && d.owns(next) && meta.IsStatusConditionTrue(next.Status.Conditions, api.ConditionReady)
 		if !d.compare(&o, "Package", name, next, differs, next.Status.Conditions) && !runsEarlier {
 			o.NotReady = append(o.NotReady, name)
 		}
+		if pinsDiffer && len(o.Puts) == puts && d.owns(next) && next.DeletionTimestamp == nil {
+			repinned = append(repinned, next)
+		}
 		if next.Status.Version != "" {
 			o.Versions[name] = next.Status.Version
 		}
+		if build := next.Status.Build; build != nil && *build > 0 {
+			o.Builds[name] = *build
+		}
+	}
+	d.observeRunning(&o, cluster, view, names)
+	if o.Failed && !d.hasAnswered(view, names) {
+		o.Failed = false
+	}
+	// The pins were learned after the cluster got the change. One that has run something newer with it keeps that.
+	if len(repinned) > 0 && (!o.InSync || !isAhead(o.Runs, pins)) {
+		o.Behind = o.InSync && isBehind(o.Runs, pins)
+		o.InSync, o.Puts = o.InSync && !o.Behind, append(o.Puts, repinned...)
 	}
 	return o
 }
@@ -123,10 +152,7 @@ var failures = []string{api.ReasonUpgradeFailed, api.ReasonUpgradeRolledBack, ap
 
 // compare takes in one wanted object, as it would be written, and reports whether it is ready.
 func (d *Desired) compare(o *Observation, kind, name string, next client.Object, differs bool, conditions []metav1.Condition) bool {
-	notReady := func(why string) bool {
-		o.Healthy, o.Message = false, cmp.Or(o.Message, fmt.Sprintf("%s %s: %s", kind, name, why))
-		return false
-	}
+	notReady := func(why string) bool { return o.notReady(kind, name, why) }
 	exists := next.GetName() != ""
 	switch owner := next.GetLabels()[api.LabelPackageSet]; {
 	case exists && owner == "":
@@ -144,20 +170,50 @@ func (d *Desired) compare(o *Observation, kind, name string, next client.Object,
 		next.SetAnnotations(with(next.GetAnnotations(), api.AnnotationPackageSetChange, d.Change))
 		o.InSync, o.Puts = false, append(o.Puts, next)
 	}
-	switch ready := meta.FindStatusCondition(conditions, api.ConditionReady); {
-	case !exists || differs:
+	if !exists || differs {
 		return notReady("not written yet")
-	case ready == nil || ready.ObservedGeneration != 0 && ready.ObservedGeneration != next.GetGeneration():
-		return notReady("waiting for the member's operator")
+	}
+	return o.takeReadiness(kind, next, conditions)
+}
+
+// notReady always returns false.
+func (o *Observation) notReady(kind, name, why string) bool {
+	o.Healthy, o.Message = false, cmp.Or(o.Message, fmt.Sprintf("%s %s: %s", kind, name, why))
+	return false
+}
+
+func (o *Observation) fail(kind, name, why string) bool {
+	if !o.Failed {
+		o.Failed, o.Message = true, "" // A failure says more than what merely waits.
+	}
+	return o.notReady(kind, name, why)
+}
+
+func (o *Observation) takeReadiness(kind string, obj client.Object, conditions []metav1.Condition) bool {
+	switch ready := meta.FindStatusCondition(conditions, api.ConditionReady); {
+	case ready == nil || ready.ObservedGeneration != 0 && ready.ObservedGeneration != obj.GetGeneration():
+		return o.notReady(kind, obj.GetName(), "waiting for the member's operator")
 	case slices.Contains(failures, ready.Reason):
-		if !o.Failed {
-			o.Failed, o.Message = true, "" // A failure says more than what merely waits.
-		}
-		return notReady(ready.Reason + ": " + ready.Message)
+		return o.fail(kind, obj.GetName(), ready.Reason+": "+ready.Message)
 	case ready.Status != metav1.ConditionTrue:
-		return notReady(cmp.Or(ready.Message, ready.Reason))
+		return o.notReady(kind, obj.GetName(), cmp.Or(ready.Message, ready.Reason))
 	}
 	return true
+}
+
+// takeHealth passes a package whose operator is too old to report its health, and so its build.
+func (o *Observation) takeHealth(pkg *api.Package) {
+	healthy := meta.FindStatusCondition(pkg.Status.Conditions, api.ConditionHealthy)
+	mayStillStart := slices.ContainsFunc(slices.Collect(maps.Values(pkg.Spec.Components)), func(c api.ComponentOverride) bool { return c.Wait == api.WaitNever })
+	switch {
+	case healthy == nil && pkg.Status.Build != nil:
+		o.notReady("Package", pkg.Name, "its health is not known yet")
+	case healthy == nil || healthy.Status == metav1.ConditionTrue:
+	case mayStillStart:
+		o.notReady("Package", pkg.Name, "not healthy: "+healthy.Message)
+	default:
+		o.fail("Package", pkg.Name, "not healthy: "+healthy.Message)
+	}
 }
 
 func with(table map[string]string, key, value string) map[string]string {

@@ -13,6 +13,11 @@ metadata:
   {{- include "kubepkg.metadata" (list . dict) | nindent 2 }}
 spec:
   replicas: {{ .Values.replicas | int }}
+  {{- if .Values.hostNetwork }}
+  {{- /* A new pod cannot start beside one that has its ports. */}}
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  {{- end }}
   selector:
     matchLabels:
       {{- include "kubepkg.selector" . | nindent 6 }}
@@ -38,11 +43,11 @@ spec:
         - operator
         - run
         - --cache-dir=/cache
-        - --metrics-bind-address=:8080
-        - --health-probe-bind-address=:8081
+        - --metrics-bind-address=:{{ int .Values.ports.metrics }}
+        - --health-probe-bind-address=:{{ int .Values.ports.probes }}
         {{- $flags := dict "api-group" .Values.apiGroup "backend" .Values.backend "values-secret" .Values.valuesSecret "mirror" .Values.mirror
             "plain-http" .Values.plainHTTP "package-workers" (int .Values.packageWorkers) "allow-unsafe-kubeconfigs" .Values.allowUnsafeKubeconfigs
-            "retry-backoff" .Values.retry.backoff "retry-backoff-max" .Values.retry.maxBackoff }}
+            "strict-permissions" .Values.strictPermissions "retry-backoff" .Values.retry.backoff "retry-backoff-max" .Values.retry.maxBackoff }}
         {{- range $flag, $value := $flags }}
         {{- if $value }}
         - {{ printf "--%s=%v" $flag $value | quote }}
@@ -64,8 +69,8 @@ spec:
         {{- toYaml . | nindent 8 }}
         {{- end }}
         ports:
-        - {name: metrics, containerPort: 8080}
-        - {name: probes, containerPort: 8081}
+        - {name: metrics, containerPort: {{ int .Values.ports.metrics }} }
+        - {name: probes, containerPort: {{ int .Values.ports.probes }} }
         startupProbe: {httpGet: {path: /healthz, port: probes}, periodSeconds: 1, failureThreshold: 120}
         livenessProbe: {httpGet: {path: /healthz, port: probes}, timeoutSeconds: 5}
         readinessProbe: {httpGet: {path: /readyz, port: probes}, periodSeconds: 5, timeoutSeconds: 5}
@@ -80,7 +85,16 @@ spec:
       volumes:
       - {name: cache, emptyDir: {}}
       - {name: tmp, emptyDir: {}}
-      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+      {{- $tolerations := .Values.tolerations | default list }}
+      {{- if .Values.hostNetwork }}
+      {{- range list "not-ready" "network-unavailable" }}
+      {{- $tolerations = append $tolerations (dict "key" (print "node.kubernetes.io/" .) "operator" "Exists" "effect" "NoSchedule") }}
+      {{- end }}
+      {{- end }}
+      {{- with $tolerations }}
+      tolerations: {{ toJson . }}
+      {{- end }}
+      {{- range $field := list "hostNetwork" "priorityClassName" "imagePullSecrets" "nodeSelector" "affinity" }}
       {{- with get $.Values $field }}
       {{ $field }}: {{ toJson . }}
       {{- end }}

@@ -52,6 +52,46 @@ spec:
       expr: time() - max by (repository) (kubepkg_repository_index_generated_timestamp_seconds) > {{ include "kubepkg.seconds" .prometheusRule.indexMaxAge }}
       labels: {severity: info}
       annotations: {summary: "The index of {{`{{ $labels.repository }}`}} is older than {{ .prometheusRule.indexMaxAge }}"}
+    - alert: KubepkgPackageUnhealthy
+      expr: max by (package) (kubepkg_package_healthy) == 0
+      for: 10m
+      labels: {severity: warning}
+      annotations: {summary: "Objects of {{`{{ $labels.package }}`}} are not healthy; see kubepkg status"}
+    - alert: KubepkgPackageDrifted
+      expr: max by (package) (kubepkg_package_drifted) == 1
+      for: 1h
+      labels: {severity: info}
+      annotations: {summary: "Objects of {{`{{ $labels.package }}`}} were changed by hand; see kubepkg drift"}
+    - alert: KubepkgUpgradeAvailable
+      expr: max by (package, version, reason) (kubepkg_package_upgrade_available{reason!="AttemptsExhausted"}) == 1
+      for: 7d
+      labels: {severity: info}
+      annotations: {summary: "{{`{{ $labels.package }}`}} {{`{{ $labels.version }}`}} has waited for a week; see kubepkg status"}
+    - alert: KubepkgUpgradeGivenUp
+      expr: max by (package, version) (kubepkg_package_upgrade_available{reason="AttemptsExhausted"}) == 1
+      labels: {severity: warning}
+      annotations: {summary: "The upgrade of {{`{{ $labels.package }}`}} to {{`{{ $labels.version }}`}} is not tried again; see kubepkg history"}
+    - alert: KubepkgTrustExpiring
+      expr: >-
+        min by (repository, role) (kubepkg_repository_expiry_timestamp_seconds{role="timestamp"}) - time() < 3600
+        or min by (repository, role) (kubepkg_repository_expiry_timestamp_seconds{role!="timestamp"}) - time() < 3 * 86400
+      labels: {severity: warning}
+      annotations: {summary: "The {{`{{ $labels.role }}`}} of {{`{{ $labels.repository }}`}} expires soon, or has; its publisher must sign it again"}
+    - alert: KubepkgReconcileErrors
+      expr: sum(increase(kubepkg_failed_passes_total[5m])) > 0
+      for: 15m
+      labels: {severity: warning}
+      annotations: {summary: "The operator's passes keep failing; see its log"}
+    - alert: KubepkgRolloutFailed
+      expr: max by (set) (kubepkg_set_clusters{phase="Failed"}) > 0
+      for: 2m
+      labels: {severity: warning}
+      annotations: {summary: "The change of {{`{{ $labels.set }}`}} has failed on a cluster; see kubepkg set status"}
+    - alert: KubepkgRolloutStalled
+      expr: sum by (set) (max by (set, phase) (kubepkg_set_clusters{phase=~"Updating|Blocked|Unreachable"})) > 0
+      for: 6h
+      labels: {severity: info}
+      annotations: {summary: "Clusters of {{`{{ $labels.set }}`}} have not been done for hours; see kubepkg set status"}
 {{- end }}
 {{- if .dashboard.enabled }}
 ---
