@@ -139,7 +139,7 @@ func TestKubectlSeesTheKindsAsDocumented(t *testing.T) {
 		"{apiVersion: %GROUP%/v1, kind: Cluster, metadata: {name: edge}, spec: {kubeconfigSecretRef: {namespace: a, name: b}}}")
 	table := w.Tool("kubectl", "get", "pkg.%GROUP%,pkgs.%GROUP%,pks.%GROUP%,pkgrev.%GROUP%,pkgrepo.%GROUP%,clusters.%GROUP%,pkgset.%GROUP%")
 	kubetest.Says(t, strings.Join(strings.Fields(table.Stdout), " "),
-		"NAME VARIANT VERSION REVISION READY STATUS", "/db default 1.0.0 1 True", "NAME VERSION BUILD REPOSITORY AGE", "/db 1.0.0 2 main",
+		"NAME VARIANT VERSION REVISION READY HEALTHY STATUS", "/db default 1.0.0 1 True", "NAME VERSION BUILD REPOSITORY AGE", "/db 1.0.0 2 main",
 		"NAME PACKAGE REVISION VERSION PHASE", "/db-1 db 1 1.0.0 Applied", "NAME URL PRIORITY PACKAGES READY STATUS", "/index.yaml 1 True",
 		"NAME KUBERNETES READY STATUS", "NAME READY CLUSTERS UPDATED READY STATUS")
 	for _, version := range api.DeprecatedVersions {

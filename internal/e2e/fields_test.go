@@ -35,7 +35,7 @@ func TestARevisionRecordsWhatWasApplied(t *testing.T) {
 	kubetest.Is(t, revision.Status.Components, "[{db 1} {web 1}]")
 	kubetest.Is(t, spec.Snapshot.SourceAnnotations[api.AnnotationSpecDigest], w.Object("PackageSource", "app").Field("metadata", "annotations", api.AnnotationSpecDigest))
 	w.Object("v1 Secret", "sh.helm.release.v1.front.v1").Has("true", "metadata", "labels", w.Group+"/privileged")
-	w.Object("Package", "app").Has(`[{"phase":"Applied","revision":1,"version":"1.0.0"}]`, "status", "history")
+	w.Object("Package", "app").Has(`[{"phase":"Applied","revision":1,"rollbackSafe":true,"version":"1.0.0"}]`, "status", "history")
 }
 
 func TestTheOperatorFillsInEveryStatus(t *testing.T) {

@@ -184,7 +184,7 @@ func TestTheOperatorAppliesWhatThePlanShowed(t *testing.T) {
 	w.Kubeconfig = direct
 	w.OK("install", "blog", "--yes").StdoutHas("Welcome.", "1 installed").StderrHas("The operator applies the plan", "blog: ready")
 	for _, write := range p.Writes() {
-		if !regexp.MustCompile(`blog|/repositories/|/events|/secrets$|/configmaps$`).MatchString(write.Path) {
+		if !regexp.MustCompile(`blog|/repositories/|/packages/[a-z]+/status$|/events|/secrets$|/configmaps$`).MatchString(write.Path) {
 			t.Errorf("taking over wrote %v", write)
 		}
 	}

@@ -44,7 +44,6 @@ func TestOneBadPackageHarmsNoOther(t *testing.T) {
 	operator := runOperator(w)
 	reaches(w, "fine", "1.0.0")
 	explains(w, becomes(w, "bomb", api.ReasonInvalidConfiguration), "Ready", "more than 512 MiB of memory")
-	t.Log(operator.Stderr())
 	w.Object("Package", "loop").Lacks("status", "conditions", "Ready")
 	w.Object("Package", "loop").Delete()
 	w.Object("Package", "loop").AwaitAbsent()

@@ -3,6 +3,7 @@
 package walk
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -142,13 +143,18 @@ func (d *dice) setValue() step {
 	return step{"kubepkg install " + d.pkg + " " + flag + d.newFlag(6, " --delete-data")}
 }
 
+// upgradePolicies pace the operator. Of the two windows, one is always open and the other nearly never.
+var upgradePolicies = []string{
+	",upgrade:{mode:Manual}", ",upgrade:{maxAttempts:1}", `,upgrade:{window:{start:"00:00",end:"00:00"}}`, `,upgrade:{window:{days:[Sun],start:"03:58",end:"03:59"}}`,
+}
+
 func (d *dice) apply() step {
 	manifests := "manifests"
 	for _, name := range packageNames {
 		if name == d.pkg || oneIn(d.Rand, 2) {
 			manifests += " " + name + "=" + d.sometimes(4, "<=") + pick(d.Rand, d.catalog[name]...).number +
 				d.newFlag(3, pick(d.Rand, ",dataPolicy:Retain", ",dataPolicy:Delete")) + d.sometimes(6, ",crdPolicy:Delete") +
-				d.sometimes(6, ",upgrade:{atomic:false}") + d.sometimes(5, ",revisionHistoryLimit:1")
+				cmp.Or(d.newFlag(3, pick(d.Rand, upgradePolicies...)), d.sometimes(6, ",upgrade:{atomic:false}")) + d.sometimes(5, ",revisionHistoryLimit:1")
 		}
 	}
 	apply := "kubepkg apply -f " + manifestsFile + " --owner walk" + d.sometimes(2, " --prune") + d.newFlag(8, " --delete-data")
@@ -274,6 +280,11 @@ func (d *dice) kubectl() step {
 	case n < 2 && row.Ready:
 		c := pick(d.Rand, d.catalog.find(d.pkg, row.Version).components...)
 		return step{"kubectl delete configmap " + c.release + " -n " + c.namespace(), "kubepkg drift " + d.pkg + " --fix"}
+	case n == 2 && !d.released:
+		// A wider constraint lets the operator begin an upgrade by itself.
+		policy := pick(d.Rand, `{"mode":"Manual"}`, `{"mode":"Auto","maxAttempts":1}`, `{"mode":"Auto","window":null}`)
+		widen := fmt.Sprintf(`kubectl patch packages.%%GROUP%% %s --type merge -p {"spec":{"version":"<=%s","upgrade":%s}}`, d.pkg, d.version().number, policy)
+		return step{widen, "operator start", "kubectl annotate packages.%GROUP% " + d.pkg + " --overwrite kubepkg.dev/approved=" + d.version().number}
 	case n < 4:
 		return step{fmt.Sprintf(`kubectl patch packages.%%GROUP%% %s --type merge -p {"spec":{"version":"%s"}}`, d.pkg, d.version().number)}
 	case n < 5:

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -161,7 +162,7 @@ func (w *walker) writeManifests(entries []string) {
 		name, spec, _ := strings.Cut(entry, "=")
 		constraint, fields, _ := strings.Cut(spec, ",")
 		documents = append(documents, fmt.Sprintf("{apiVersion: %%GROUP%%/v1, kind: Package, metadata: {name: %s}, spec: {version: '%s', %s}}",
-			name, constraint, strings.ReplaceAll(fields, ":", ": ")))
+			name, constraint, regexp.MustCompile(`([a-z]):`).ReplaceAllString(fields, "$1: ")))
 	}
 	w.Write(manifestsFile, strings.Join(documents, "\n---\n"))
 }

@@ -46,7 +46,7 @@ func TestWhenTheOperatorUpgradesByItself(t *testing.T) {
 		{"for the version that is approved", all, []*History{Installed(v1, manual, Annotated(api.AnnotationApproved, "1.0.1"))}, "db 1.0.1 automatic (1.0.2 AwaitingApproval)"},
 		{"and not for an edit of the constraint", both, []*History{Installed(v1, manual).Edit(Constraint("1.0.1"))}, "db 1.0.1"},
 		{"it holds a requirer back", all, []*History{Installed(v1, manual), Installed(app1)}, "db 1.0.0 (1.0.2 AwaitingApproval); app 1.0.0"},
-		{"and its dependencies", all, []*History{Installed(v1, Dependency), Installed(app1, manual)}, "db 1.0.0 (1.0.1 AwaitingApproval); app 1.0.0 (1.1.0 AwaitingApproval)"},
+		{"and its dependencies", all, []*History{Installed(v1, Dependency), Installed(app1, manual)}, "db 1.0.0 (1.0.2 AwaitingApproval); app 1.0.0 (1.1.0 AwaitingApproval)"},
 		{"a closed window", both, []*History{Installed(v1, window("22:00", "23:00"))}, "db 1.0.0 (1.0.1 OutsideWindow); again at 22:00"},
 		{"an open window", both, []*History{Installed(v1, window("11:00", "13:00"))}, "db 1.0.1 automatic"},
 		{"a failure is tried again", both, []*History{rolledBack(tried(2))}, "db 1.0.1 automatic"},
@@ -57,7 +57,7 @@ func TestWhenTheOperatorUpgradesByItself(t *testing.T) {
 		{"no requirer's upgrade brings the failed one", Catalog{v1, v2, app1, app2}, []*History{rolledBack(tried(3)), Installed(app1)}, "db 1.0.0 (1.0.1 AttemptsExhausted); app 1.0.0"},
 		{"what a person asks for has no limit", both, []*History{rolledBack(tried(3), Constraint("1.0.1"))}, "db 1.0.1"},
 		{"the old version can be pinned after it has left the index", Catalog{v2}, []*History{rolledBack(Constraint("1.0.0"))}, "db 1.0.0"},
-		{"a set's packages wait for it", all, []*History{Installed(v1, Dependency), Installed(app1, inSet())}, "db 1.0.0 (1.0.1 AwaitingRollout); app 1.0.0 (1.1.0 AwaitingRollout)"},
+		{"a set's packages wait for it", all, []*History{Installed(v1, Dependency), Installed(app1, inSet())}, "db 1.0.0 (1.0.2 AwaitingRollout); app 1.0.0 (1.1.0 AwaitingRollout)"},
 		{"its pins cover what is still to come", Catalog{v1, v2, v3, app1}, []*History{Declared("app", inSet(api.Pin{Name: "db", Version: "1.0.1"}))}, "db 1.0.1; app 1.0.0"},
 		{"and not the member's own packages", Catalog{v1, v2, app1}, []*History{Installed(v2), Installed(app1, inSet(api.Pin{Name: "db", Version: "1.0.0"}))}, "db 1.0.1; app 1.0.0"},
 	} {

@@ -143,12 +143,12 @@ func TestUpdate(t *testing.T) {
 	}
 	update.ApplyTo(&got, &history.Record)
 	want := api.PackageStatus{
-		Conditions: got.Conditions, Version: "1.0.0", CurrentRevision: 3, HandledRequest: "earlier", Progress: &api.Progress{Request: "earlier"},
+		Conditions: got.Conditions, Version: "1.0.0", Build: new(int32(0)), CurrentRevision: 3, HandledRequest: "earlier", Progress: &api.Progress{Request: "earlier"},
 		Dependencies: map[string]api.DependencyStatus{"db": {Ready: true}, "cache": {}},
 		Retry:        &api.RetryStatus{Attempts: 2, NextAttempt: new(metav1.NewTime(FailedAt.Add(2 * time.Minute)))},
 		History: []api.HistoryEntry{
-			{Revision: 4, Version: "2.0.0", Phase: api.PhaseFailed}, {Revision: 3, Version: "1.0.0", Phase: api.PhaseApplied},
-			{Revision: 2, Version: "2.0.0", Phase: api.PhaseFailed}, {Revision: 1, Version: "1.0.0", Phase: api.PhaseApplied},
+			{Revision: 4, Version: "2.0.0", Phase: api.PhaseFailed, RollbackSafe: true}, {Revision: 3, Version: "1.0.0", Phase: api.PhaseApplied},
+			{Revision: 2, Version: "2.0.0", Phase: api.PhaseFailed, RollbackSafe: true}, {Revision: 1, Version: "1.0.0", Phase: api.PhaseApplied},
 		},
 	}
 	if !api.EqualJSON(got, want) {

@@ -51,6 +51,15 @@ func startWorker() (*worker, error) {
 	return w, nil
 }
 
+// resident is the worker's own memory in bytes, or 0 on a system that does not tell. The worker watches itself too,
+// but cannot while its collector waits for one huge allocation to be filled.
+func (w *worker) resident() int {
+	var size, resident, shared int
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/statm", w.cmd.Process.Pid))
+	_, _ = fmt.Sscan(string(text), &size, &resident, &shared)
+	return (resident - shared) * os.Getpagesize()
+}
+
 // kill returns once the process is gone.
 func (w *worker) kill() {
 	_ = w.cmd.Process.Kill() // It may have ended already.

@@ -24,31 +24,26 @@ func (s *session) run(ctx context.Context, first *order) (map[string]string, err
 	if s.worker.orders.Encode(first) != nil {
 		return nil, s.died()
 	}
-	// The clocks run only while the templates do.
-	var spent time.Duration
-	slow := false
-	for {
-		started := time.Now()
-		var turnsSlow, timesOut <-chan time.Time
-		if !slow {
-			turnsSlow = time.After(slowAfter - spent)
-		}
-		if s.job.Timeout > 0 {
-			timesOut = time.After(s.job.Timeout - spent)
-		}
+	// The time of the lookups is not the chart's, so it moves the start.
+	started, slow := time.Now(), false
+	for tick := time.Tick(watchInterval); ; {
 		select {
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
-		case <-timesOut:
-			return nil, overLimit("they still ran at the timeout of %s", s.job.Timeout)
-		case <-turnsSlow:
-			if !s.place.moveAside() {
+		case <-tick:
+			switch spent := time.Since(started); {
+			case s.worker.resident() > s.job.Limits.Memory:
+				return nil, s.outOfMemory()
+			case s.job.Timeout > 0 && spent > s.job.Timeout:
+				return nil, overLimit("they still ran at the timeout of %s", s.job.Timeout)
+			case slow || spent < slowAfter:
+			case !s.place.moveAside():
 				return nil, errGaveWay
+			default:
+				slow = true
+				lowerPriority(s.worker.cmd.Process)
 			}
-			spent, slow = spent+time.Since(started), true
-			lowerPriority(s.worker.cmd.Process)
 		case next, alive := <-s.worker.reports:
-			spent += time.Since(started)
 			switch {
 			case !alive:
 				return nil, s.died()
@@ -56,11 +51,17 @@ func (s *session) run(ctx context.Context, first *order) (map[string]string, err
 				s.reusable = !slow
 				return next.Files, s.failure(next)
 			}
+			asked := time.Now()
 			if err := s.answer(*next.Lookup); err != nil {
 				return nil, err
 			}
+			started = started.Add(time.Since(asked))
 		}
 	}
+}
+
+func (s *session) outOfMemory() error {
+	return overLimit("they took more than %d MiB of memory", s.job.Limits.Memory>>20)
 }
 
 func (s *session) answer(asked question) error {
@@ -100,7 +101,7 @@ func (s *session) died() error {
 	case state.ExitCode() == exitTime:
 		return overLimit("they took more than %s of processor time", s.job.Limits.Time)
 	case state.ExitCode() == exitMemory, strings.Contains(said, "out of memory"), strings.Contains(said, "cannot allocate memory"):
-		return overLimit("they took more than %d MiB of memory", s.job.Limits.Memory>>20)
+		return s.outOfMemory()
 	}
 	line, _, _ := strings.Cut(said, "\n")
 	return fmt.Errorf("the process that renders ended with %s", strings.TrimSuffix(state.String()+": "+line, ": "))

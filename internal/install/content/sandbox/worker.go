@@ -100,20 +100,26 @@ func reportOf(files map[string]string, err error, limits Limits) (r report) {
 func watch(limits Limits) (stop func()) {
 	// The collector works harder near the limit, so that garbage alone does not reach it.
 	debug.SetMemoryLimit(int64(limits.Memory) / 4 * 3)
-	ctx, stop := context.WithCancel(context.Background())
 	before := processorTime()
-	memory := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	check := func() {
+		memory := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+		if metrics.Read(memory); memory[0].Value.Uint64()-memory[1].Value.Uint64() > uint64(limits.Memory) {
+			os.Exit(exitMemory)
+		}
+		if processorTime()-before > limits.Time {
+			os.Exit(exitTime)
+		}
+	}
+	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
 		for tick := time.Tick(watchInterval); ctx.Err() == nil; <-tick {
-			if metrics.Read(memory); memory[0].Value.Uint64()-memory[1].Value.Uint64() > uint64(limits.Memory) {
-				os.Exit(exitMemory)
-			}
-			if processorTime()-before > limits.Time {
-				os.Exit(exitTime)
-			}
+			check()
 		}
 	}()
-	return stop
+	return func() {
+		cancel()
+		check()
+	}
 }
 
 // GetClientFor calls every kind namespaced. The parent knows better.
