@@ -146,7 +146,7 @@ linters:
             - {pkg: github.com/kubepkg/kubepkg/internal/install/handover, desc: a stage that reads does not import one that writes}
         above-install:
           list-mode: lax
-          files: ["**/internal/build/**", "**/internal/bundle/**", "**/internal/sbom/**", "**/internal/render/**", "**/internal/platform/**", "!$test"]
+          files: ["**/internal/build/**", "**/internal/bundle/**", "**/internal/sbom/**", "**/internal/scan/**", "**/internal/render/**", "**/internal/platform/**", "!$test"]
           deny:
             - {pkg: github.com/kubepkg/kubepkg/internal/, desc: see docs/architecture.md}
           allow:

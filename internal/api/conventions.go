@@ -75,6 +75,9 @@ const (
 	AnnotationLeftovers = "kubepkg.dev/leftovers"
 	// AnnotationRollbackRequested marks a revision that a person's rollback made.
 	AnnotationRollbackRequested = "kubepkg.dev/rollback-requested"
+	// AnnotationImageMirror is the mirror that a revision's images were rewritten to.
+	AnnotationImageMirror = "kubepkg.dev/image-mirror"
+
 	// AnnotationValuesFiles lists a component's values files on a Flux HelmRelease.
 	AnnotationValuesFiles = "kubepkg.dev/values-files"
 
@@ -84,6 +87,15 @@ const (
 	AnnotationSchema = "kubepkg.dev/schema"
 	// AnnotationPodSecurity says that kubepkg set a namespace's pod security label.
 	AnnotationPodSecurity = "kubepkg.dev/pod-security"
+
+	// LabelImagePolicy is a namespace's image policy: warn, enforce or off.
+	LabelImagePolicy = "kubepkg.dev/image-policy"
+	// AnnotationImagePolicyBy names the API group whose operator has set that label.
+	AnnotationImagePolicyBy = "kubepkg.dev/image-policy-by"
+	// LabelPullSecretOf names the API group that keeps a Secret as a copy of its image pull Secret.
+	LabelPullSecretOf = "kubepkg.dev/pull-secret-of"
+	// LabelPrePull names the package whose images a pod pulls.
+	LabelPrePull = "kubepkg.dev/pre-pull"
 
 	// FinalizerPackageSet keeps a PackageSet until its members are cleaned.
 	FinalizerPackageSet = "kubepkg.dev/package-set-cleanup"
@@ -122,6 +134,7 @@ const (
 	ReasonConflict                = "Conflict"
 	ReasonCRDOwnershipConflict    = "CRDOwnershipConflict"
 	ReasonInvalidConfiguration    = "InvalidConfiguration"
+	ReasonPrePullFailed           = "PrePullFailed"
 	ReasonUpgradeFailed           = "UpgradeFailed"
 	ReasonUpgradeRolledBack       = "UpgradeRolledBack"
 	ReasonRollbackFailed          = "RollbackFailed"
@@ -138,6 +151,7 @@ const (
 
 	ReasonOutsideWindow     = "OutsideWindow"
 	ReasonAttemptsExhausted = "AttemptsExhausted"
+	ReasonNotInMirror       = "NotInMirror"
 	ReasonAwaitingRollout   = "AwaitingRollout"
 
 	ReasonPreparing  = "Preparing"

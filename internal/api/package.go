@@ -220,6 +220,8 @@ type UpgradePolicy struct {
 	// How often the operator tries an upgrade that it began by itself; 3 by default.
 	// +kubebuilder:validation:Minimum=1
 	MaxAttempts *int32 `json:"maxAttempts,omitempty"`
+	// Before an upgrade changes anything, pull its new images onto the nodes that may run them.
+	PrePull bool `json:"prePull,omitempty"`
 }
 
 // UpgradeMode says whether the operator upgrades a package unasked.
@@ -312,6 +314,9 @@ func (s *PackageSpec) Atomic() bool {
 
 // Replaces reports whether an object that cannot be changed in place may be made anew.
 func (s *PackageSpec) Replaces() bool { return s.Upgrade != nil && s.Upgrade.Replace }
+
+// PrePulls reports whether an upgrade's images are pulled before it begins.
+func (s *PackageSpec) PrePulls() bool { return s.Upgrade != nil && s.Upgrade.PrePull }
 
 // Timeout is how long a revision has to turn ready.
 func (s *PackageSpec) Timeout() time.Duration {

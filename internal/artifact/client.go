@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -91,6 +92,9 @@ type shared struct {
 	derived sync.Map // of *Client, by the digest of their Access
 	indexes sync.Map // of *helmIndex, by helmIndexKey
 	helm    func() []HelmRepository
+
+	mirrored         sync.Map // of each Reference that the mirror was seen to have
+	mirrorRestsUntil atomic.Int64
 }
 
 // DefaultCacheDir is the cache's place unless the user names another.

@@ -2,14 +2,35 @@ package artifact
 
 import (
 	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 
 	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/credentials"
 )
 
-// WriteLogins writes the Client's logins for some registries as a Docker config file, for another
-// program to use. If it has none, it writes nothing and returns false.
-func (c *Client) WriteLogins(ctx context.Context, file string, hosts ...string) (written bool, err error) {
+// PassLogins gives another program the Client's logins for some registries, which may be in files that it does not
+// read. The caller calls done once the program has ended.
+func (c *Client) PassLogins(ctx context.Context, program *exec.Cmd, hosts ...string) (done func(), err error) {
+	dir, err := os.MkdirTemp("", "kubepkg-logins-")
+	if err != nil {
+		return nil, err
+	}
+	done = func() { _ = os.RemoveAll(dir) }
+	written, err := c.writeLogins(ctx, filepath.Join(dir, "config.json"), hosts)
+	if err != nil {
+		done()
+		return nil, fmt.Errorf("pass the registry's login to %s: %w", filepath.Base(program.Path), err)
+	}
+	if written {
+		program.Env = append(program.Environ(), "DOCKER_CONFIG="+dir)
+	}
+	return done, nil
+}
+
+func (c *Client) writeLogins(ctx context.Context, file string, hosts []string) (written bool, err error) {
 	store, err := credentials.NewFileStore(file)
 	if err != nil {
 		return false, err

@@ -22,6 +22,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/build/recipe"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/content/chart"
+	"github.com/kubepkg/kubepkg/internal/install/images"
 )
 
 // upstream is the first source's name, and the directory that local files are copied to.
@@ -215,7 +216,7 @@ func (s *starter) observe(ctx context.Context) error {
 	for _, capability := range objects.Requires() {
 		variant.Requires = append(variant.Requires, api.Requirement{Capability: capability})
 	}
-	images := objects.Images()
+	images := images.Of(objects)
 	if s.NoImages {
 		images = slices.DeleteFunc(images, func(image string) bool { return !strings.Contains(image, "@") })
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/build/inspect"
 	"github.com/kubepkg/kubepkg/internal/install/content"
 	"github.com/kubepkg/kubepkg/internal/install/content/chart"
+	"github.com/kubepkg/kubepkg/internal/install/images"
 	"github.com/kubepkg/kubepkg/internal/install/kube/health"
 )
 
@@ -93,11 +94,11 @@ func (s Survey) stale(spec *api.PackageSourceSpec) (lines []string) {
 
 // staleImages says where a spec's images lag behind its charts.
 func (s Survey) staleImages(spec *api.PackageSourceSpec) (lines []string) {
-	rendered := s.Objects.Images()
-	if old := inspect.Superseded(spec.Images, rendered); len(old) > 0 {
+	rendered := images.Of(s.Objects)
+	if old := images.Superseded(spec.Images, rendered); len(old) > 0 {
 		lines = append(lines, fmt.Sprintf("images still has %s, though the charts render another version", strings.Join(old, ", ")))
 	}
-	if missing := slices.DeleteFunc(rendered, func(image string) bool { return inspect.Pins(spec.Images, image) }); len(missing) > 0 {
+	if missing := slices.DeleteFunc(rendered, images.PinsOf(spec.Images).Has); len(missing) > 0 {
 		lines = append(lines, "images does not pin "+strings.Join(missing, ", "))
 	}
 	return lines

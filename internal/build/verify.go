@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -84,24 +83,16 @@ func (b *Builder) verifyImages(ctx context.Context, r *recipe.Recipe) error {
 	return nil
 }
 
-// verifyImage runs cosign with kubepkg's own logins, which may be in files that cosign does not read.
 func (b *Builder) verifyImage(ctx context.Context, cosign *exec.Cmd, image artifact.Reference) error {
-	dir, err := os.MkdirTemp("", "kubepkg-cosign-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
 	hosts := []string{image.Registry}
 	if signatures, err := artifact.ParseImage(os.Getenv("COSIGN_REPOSITORY")); err == nil {
 		hosts = append(hosts, signatures.Registry)
 	}
-	written, err := b.Client.WriteLogins(ctx, filepath.Join(dir, "config.json"), hosts...)
+	done, err := b.Client.PassLogins(ctx, cosign, hosts...)
 	if err != nil {
-		return fmt.Errorf("pass the registry's login to cosign: %w", err)
+		return err
 	}
-	if written {
-		cosign.Env = append(cosign.Environ(), "DOCKER_CONFIG="+dir)
-	}
+	defer done()
 	if output, err := cosign.CombinedOutput(); err != nil {
 		return fmt.Errorf("the signature of %s does not verify (cosign: %w):\n%s", image, err, bytes.TrimSpace(output))
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/build/inspect"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	installcontent "github.com/kubepkg/kubepkg/internal/install/content"
+	"github.com/kubepkg/kubepkg/internal/install/images"
 	"github.com/kubepkg/kubepkg/internal/install/sources"
 	"github.com/kubepkg/kubepkg/internal/repo"
 	"github.com/kubepkg/kubepkg/internal/repo/trust"
@@ -33,6 +34,9 @@ type CreateOptions struct {
 	Images []string
 	// PinnedOnly leaves out the images that charts render and no package pins.
 	PinnedOnly bool
+	Platforms  Platforms
+	// NoReferrers leaves out the signatures and whatever else is attached to images.
+	NoReferrers bool
 	// Own, if set, puts all packages into one new index, which stands in for their repositories. The caller has found their images.
 	Own *OwnIndex
 	// Since, if set, is a bundle that is imported already. What it has is left out.
@@ -137,6 +141,7 @@ func (c *creation) addPackages(ctx context.Context) error {
 	for _, p := range c.Packages {
 		pinned = append(pinned, p.Source.Spec.Images...)
 	}
+	pins := images.PinsOf(pinned)
 	for i, p := range c.Packages {
 		result, name := results[i], p.Source.Name
 		for _, warning := range result.warnings {
@@ -159,7 +164,7 @@ func (c *creation) addPackages(ctx context.Context) error {
 			c.want(wanted{name: image, pinned: strings.Contains(image, "@"), client: result.client}, name)
 		}
 		for _, image := range result.rendered {
-			if inspect.Pins(pinned, image) {
+			if pins.Has(image) {
 				continue
 			}
 			c.unpinned = append(c.unpinned, image)
@@ -209,7 +214,7 @@ func fetchPackage(ctx context.Context, from *sources.Set, p sbom.Package, render
 		if err != nil {
 			result.warnings = append(result.warnings, fmt.Sprintf("component %s of %s does not render with its default values, so images that it does not pin go unnoticed: %v", component.Name, p.Source.Name, err))
 		}
-		result.rendered = append(result.rendered, objects.Images()...)
+		result.rendered = append(result.rendered, images.Of(objects)...)
 	}
 	if result.hasTree && !strings.Contains(spec.SourceRef.URL, "@sha256:") {
 		return result, hint.With(errors.New("its sourceRef.url has no digest"), "`kubepkg push` prints the url with one")
@@ -331,6 +336,13 @@ func (c *creation) addLists(context.Context) error {
 		return err
 	}
 	c.files[manifestFile], c.files[sbomFile] = contentOf(manifest), contentOf(bill)
+	if len(c.Platforms) > 0 {
+		text, err := yaml.Marshal(platformsNote{Version: platformsVersion, Platforms: slices.Compact(slices.Sorted(slices.Values(c.Platforms)))})
+		if err != nil {
+			return err
+		}
+		c.files[platformsFile] = contentOf(text)
+	}
 	if c.since == nil {
 		return nil
 	}

@@ -28,6 +28,8 @@ type node struct {
 	ocispec.Descriptor
 	data    []byte
 	subject string
+	// hollow says that it is for another platform, so that its layers are left out.
+	hollow bool
 }
 
 // graph is all that some manifests reach.
@@ -35,6 +37,7 @@ type graph struct {
 	// manifests come after those that they list.
 	manifests []node
 	blobs     []ocispec.Descriptor
+	platforms Platforms
 }
 
 func (g *graph) find(digest string) *node {
@@ -44,13 +47,17 @@ func (g *graph) find(digest string) *node {
 	return nil
 }
 
+func (g *graph) hasHollow() bool {
+	return slices.ContainsFunc(g.manifests, func(n node) bool { return n.hollow })
+}
+
 // readManifest returns content that has the digest.
 type readManifest func(digest string) ([]byte, error)
 
 // add follows a manifest down. Only what its digest covers is believed, media types included.
-func (g *graph) add(root string, read readManifest) error { return g.addAt(root, read, 0) }
+func (g *graph) add(root string, read readManifest) error { return g.addAt(root, read, 0, false) }
 
-func (g *graph) addAt(id string, read readManifest, depth int) error {
+func (g *graph) addAt(id string, read readManifest, depth int, hollow bool) error {
 	const maxDepth = 8
 	switch {
 	case !artifact.IsDigest(id):
@@ -76,12 +83,17 @@ func (g *graph) addAt(id string, read readManifest, depth int) error {
 		implied, blobs = ocispec.MediaTypeImageManifest, append(blobs, body.Config)
 	}
 	for _, child := range body.Manifests {
-		if err := g.addAt(child.Digest.String(), read, depth+1); err != nil {
+		// One manifest may be listed for several platforms.
+		isWanted := func(entry ocispec.Descriptor) bool {
+			return entry.Digest == child.Digest && g.platforms.has(entry, body.Manifests)
+		}
+		if err := g.addAt(child.Digest.String(), read, depth+1, hollow || !slices.ContainsFunc(body.Manifests, isWanted)); err != nil {
 			return err
 		}
 	}
 	for _, blob := range blobs {
 		switch {
+		case hollow:
 		case len(blob.URLs) > 0: // A layer that may not be distributed stays where it is.
 		case !artifact.IsDigest(blob.Digest.String()) || blob.Size < 0:
 			return errors.New(id + " has a layer without a sha256 digest and a size")
@@ -89,7 +101,7 @@ func (g *graph) addAt(id string, read readManifest, depth int) error {
 			g.blobs = append(g.blobs, ocispec.Descriptor{MediaType: "application/octet-stream", Digest: blob.Digest, Size: blob.Size})
 		}
 	}
-	n := node{Descriptor: ocispec.Descriptor{MediaType: cmp.Or(body.MediaType, implied), Digest: digest.Digest(id), Size: int64(len(data))}, data: data}
+	n := node{Descriptor: ocispec.Descriptor{MediaType: cmp.Or(body.MediaType, implied), Digest: digest.Digest(id), Size: int64(len(data))}, data: data, hollow: hollow}
 	if body.Subject != nil {
 		n.subject = body.Subject.Digest.String()
 	}
@@ -112,7 +124,7 @@ func (b *Bundle) readManifest(digest string) ([]byte, error) {
 }
 
 func (b *Bundle) item(ref artifact.Reference) (*item, error) {
-	it := &item{ref: ref}
+	it := &item{ref: ref, graph: graph{platforms: b.Platforms}}
 	if err := it.add(ref.Digest, b.readManifest); err != nil {
 		return nil, fmt.Errorf("%s: %w", ref, err)
 	}

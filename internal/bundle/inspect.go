@@ -22,7 +22,9 @@ type Inventory struct {
 	Charts       []SizedChart      `json:"charts"`
 	Trees        []SizedTree       `json:"trees"`
 	Images       []SizedImage      `json:"images"`
-	Referrers    int               `json:"referrers"`
+	// Platforms is empty if the images have all of theirs.
+	Platforms Platforms `json:"platforms,omitempty"`
+	Referrers int       `json:"referrers"`
 }
 
 // A size counts the bytes in this bundle. A layer that images share counts for each.
@@ -74,7 +76,7 @@ func (b *Bundle) Inspect() (*Inventory, error) {
 	}
 	inventory := &Inventory{
 		Created: b.Created, Size: b.Size, Packages: b.Packages, Referrers: len(items) - len(b.Images) - len(b.Trees),
-		Charts: []SizedChart{}, Trees: []SizedTree{}, Images: []SizedImage{},
+		Platforms: b.Platforms, Charts: []SizedChart{}, Trees: []SizedTree{}, Images: []SizedImage{},
 	}
 	if b.since != nil {
 		inventory.Since = b.since.Created

@@ -31,8 +31,9 @@ const (
 // Bundle is an open bundle. Its content is read in place, and is safe to read concurrently.
 type Bundle struct {
 	Manifest
-	Path string
-	Size int64
+	Path      string
+	Size      int64
+	Platforms Platforms
 
 	data    io.ReaderAt
 	entries map[string]section
@@ -97,7 +98,7 @@ func read(data io.ReaderAt, size int64) (*Bundle, error) {
 			return nil, fmt.Errorf("%s: %w", ociIndexFile, err)
 		}
 	}
-	return b, b.checkManifest()
+	return b, cmp.Or(b.readPlatforms(), b.checkManifest())
 }
 
 func (b *Bundle) scan() error {

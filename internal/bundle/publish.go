@@ -3,6 +3,7 @@ package bundle
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote"
 
 	"github.com/kubepkg/kubepkg/internal/artifact"
+	"github.com/kubepkg/kubepkg/internal/hint"
 )
 
 func mirrorTag(ref artifact.Reference) string { return artifact.MirrorPath(ref.Name()) + ":" + ref.Tag }
@@ -62,8 +64,13 @@ func (m *mirror) pushManifests(ctx context.Context) error {
 			if err == nil && has && manifest.subject != "" {
 				has, err = isListed(ctx, target, manifest)
 			}
-			if err == nil && !has {
+			if err == nil && !has && manifest.hollow {
+				err = pushHollow(ctx, target, manifest)
+			} else if err == nil && !has {
 				err = target.Manifests().Push(ctx, manifest.Descriptor, bytes.NewReader(manifest.data))
+			}
+			if _, refused := errors.AsType[*artifact.Refusal](err); refused && it.hasHollow() {
+				return hint.With(err, "the registry may want every platform of an image; allow it partial indexes, or make the bundle without --platform")
 			}
 			if err != nil {
 				return err

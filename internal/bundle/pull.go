@@ -127,7 +127,8 @@ func (c *creation) explore(ctx context.Context, w *wanted) (err error) {
 	if w.ref, err = parse(w.name); err != nil {
 		return err
 	}
-	p := &puller{wanted: w, from: w.client.Locate(w.ref), since: c.Since, warn: c.Warn}
+	p := &puller{wanted: w, from: w.client.Locate(w.ref), since: c.Since, warn: c.Warn, withReferrers: !w.tree && !c.NoReferrers}
+	w.platforms = c.Platforms
 	w.remote = w.client.Repository(p.from)
 	// This turns off oras's own fallback to the referrers tag.
 	if err := w.remote.SetReferrersCapability(true); err != nil {
@@ -146,6 +147,7 @@ type puller struct {
 	from           artifact.Reference
 	since          *Bundle
 	warn           func(string)
+	withReferrers  bool
 	noReferrersAPI bool
 }
 
@@ -171,10 +173,19 @@ func (p *puller) follow(ctx context.Context) error {
 		return err
 	}
 	w.ref.Digest = cmp.Or(w.ref.Digest, root.Digest.String())
-	if err := w.add(w.ref.Digest, read); err != nil || w.tree {
+	if err := w.add(w.ref.Digest, read); err != nil {
 		return err
 	}
+	if w.hasHollow() && len(w.blobs) == 0 {
+		return hint.With(fmt.Errorf("it is not built for %s", strings.Join(w.platforms, " or ")), "add one of its platforms with --platform")
+	}
+	if !p.withReferrers {
+		return nil
+	}
 	for i := 0; i < len(w.manifests); i++ { //nolint:intrange // The list grows as it is read: a referrer may have referrers.
+		if w.manifests[i].hollow {
+			continue
+		}
 		found, err := p.attachments(ctx, w.manifests[i].Descriptor)
 		if err != nil {
 			return fmt.Errorf("its referrers: %w", err)

@@ -36,6 +36,8 @@ type Report struct {
 	Unauthenticated Unauthenticated `json:"unauthenticated"`
 	// Absent counts the charts and blobs that are left to an earlier bundle.
 	Absent int `json:"absent"`
+	// Platforms is empty if the images have all of theirs.
+	Platforms Platforms `json:"platforms,omitempty"`
 }
 
 // VerifiedRepository says how a repository was trusted.
@@ -87,7 +89,7 @@ func (b *Bundle) authenticate(ctx context.Context, o VerifyOptions, load func(tr
 		return nil, err
 	}
 	c := &contents{loaded: map[string]*repo.Loaded{}}
-	c.Packages, c.Unauthenticated = b.Packages, Unauthenticated{Images: []string{}, Referrers: []string{}}
+	c.Packages, c.Platforms, c.Unauthenticated = b.Packages, b.Platforms, Unauthenticated{Images: []string{}, Referrers: []string{}}
 	for _, r := range repositories {
 		r.Client, r.Warn = o.Client, o.Warn
 		loaded, err := load(r)

@@ -20,6 +20,7 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/kubepkg/kubepkg/internal/cli/app"
+	"github.com/kubepkg/kubepkg/internal/cli/operatorcmd"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/content/sandbox"
@@ -45,9 +46,12 @@ func Main() int {
 
 // Run executes one command line, whose first word is the program.
 func Run(ctx context.Context, args []string, env *app.Env) int {
-	root := NewRoot(env)
-	if strings.TrimSuffix(filepath.Base(args[0]), ".exe") == "kubectl-pkg" {
+	root, line := NewRoot(env), args[1:]
+	switch strings.TrimSuffix(filepath.Base(args[0]), ".exe") {
+	case "kubectl-pkg":
 		rename(root, env, "kubectl pkg")
+	case operatorcmd.ProgramName:
+		root, line = newOperatorRoot(env), operatorcmd.InGoSyntax(line)
 	}
 	// Whatever fails before a command starts is a fault of the command line.
 	started := false
@@ -59,7 +63,7 @@ func Run(ctx context.Context, args []string, env *app.Env) int {
 			}
 		}
 	})
-	root.SetArgs(args[1:])
+	root.SetArgs(line)
 	cmd, err := root.ExecuteContextC(ctx)
 	var usage *app.UsageError
 	switch {

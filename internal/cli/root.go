@@ -3,6 +3,7 @@ package cli
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/cli/rendercmd"
 	"github.com/kubepkg/kubepkg/internal/cli/repocmd"
 	"github.com/kubepkg/kubepkg/internal/cli/trustcmd"
+	"github.com/kubepkg/kubepkg/internal/version"
 )
 
 // NewRoot builds the tree of commands.
@@ -29,18 +31,8 @@ what each one needs, shows the plan, and applies it in the right order.`,
 		Example: `  kubepkg repo add main https://packages.example.org/index.yaml --public-key release.pub
   kubepkg search ingress
   kubepkg install cert-manager`,
-		SilenceUsage:  true,
-		SilenceErrors: true,
-		PersistentPreRunE: func(*cobra.Command, []string) error {
-			routeLibraryLogs(env)
-			return env.Prepare()
-		},
 	}
-	root.SetOut(env.Out)
-	root.SetErr(env.Err)
-	root.SetFlagErrorFunc(suggestFlag)
-	arrangeHelp(root)
-	env.AddFlags(root.PersistentFlags())
+	setUpRoot(root, env)
 	root.AddGroup(
 		&cobra.Group{ID: app.GroupPackages, Title: "Change packages:"},
 		&cobra.Group{ID: app.GroupInspect, Title: "Look at packages:"},
@@ -69,6 +61,29 @@ what each one needs, shows the plan, and applies it in the right order.`,
 		}
 	})
 	return root
+}
+
+// newOperatorRoot is the program under the name of kubepkg 1.3's operator.
+func newOperatorRoot(env *app.Env) *cobra.Command {
+	root := operatorcmd.NewRunCmd(env)
+	root.Use, root.Example = operatorcmd.ProgramName, strings.ReplaceAll(root.Example, "kubepkg operator run", operatorcmd.ProgramName)
+	setUpRoot(root, env)
+	return root
+}
+
+func setUpRoot(root *cobra.Command, env *app.Env) {
+	root.SilenceUsage, root.SilenceErrors, root.Version = true, true, version.String()
+	root.PersistentPreRunE = func(*cobra.Command, []string) error {
+		routeLibraryLogs(env)
+		return env.Prepare()
+	}
+	root.SetOut(env.Out)
+	root.SetErr(env.Err)
+	root.SetFlagErrorFunc(suggestFlag)
+	root.SetVersionTemplate("{{.Name}} {{.Version}}\n")
+	root.Flags().Bool("version", false, "print the version")
+	arrangeHelp(root)
+	env.AddFlags(root.PersistentFlags())
 }
 
 func walk(cmd *cobra.Command, visit func(*cobra.Command)) {

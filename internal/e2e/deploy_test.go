@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/operator/deploy"
 	"github.com/kubepkg/kubepkg/internal/rig/fixture"
+	"github.com/kubepkg/kubepkg/internal/rig/kubetest"
 	"github.com/kubepkg/kubepkg/internal/rig/world"
 )
 
@@ -17,11 +18,7 @@ func TestTheOperatorIsInstalledAndUninstalled(t *testing.T) {
 	w.OK("install", "app", "-y")
 	deployment := w.Object("apps/v1 Deployment", (&deploy.Deployer{Store: w.Store}).Ref().String())
 	w.Fails("operator", "install", "--set", "replica=1").StderrHas("replica")
-	for value, feature := range map[string]string{
-		"backend=argo": "the argo backend", "argo.project=a": "the argo backend", "imagePolicy=warn": "the image policy", "imagePolicyExclude=a": "the image policy",
-	} {
-		w.Fails("operator", "install", "--set", value).StderrHas(feature + " is not supported")
-	}
+	w.Fails("operator", "install", "--set", "backend=argo").StderrHas("the argo backend is not supported")
 
 	w.OK("operator", "install", "--image", "example.test/kubepkg:1", "--set", "clusterAdmin=false",
 		"-f", w.Write("values.yaml", "repositories: [{name: second, url: '%SITE%/index.yaml', allowUnsigned: true}]"))
@@ -70,4 +67,23 @@ func TestEveryValueOfTheOperatorsChartReachesIt(t *testing.T) {
 	}
 	// It takes all its flags, and only then looks for a cluster.
 	w.Fails(append(args, "--cache-dir", w.CacheDir)...).StderrHas("kubeconfig")
+}
+
+func TestTheChartTakesTheValuesOfKubepkg13AndInstallsInOneStep(t *testing.T) {
+	w := world.Pristine(t)
+	w.OK("operator", "chart")
+	values := w.Write("values.yaml", `
+argo: {namespace: argocd, project: default}
+imagePolicy: off
+imagePolicyExclude: [kube-system, kube-public, kube-node-lease]
+registrySecrets: [login]
+backend: flux
+clusterAdmin: false
+metrics: {prometheusRule: {indexMaxAge: 168h0m}}
+repositories: [{name: main, url: "%SITE%/index.yaml", allowUnsigned: true}]`)
+	w.Tool("helm", "install", "%ID%", "kubepkg-operator.tgz", "-n", "%ID%", "--create-namespace", "-f", values).StdoutHas("argo has no effect")
+	w.Object("Repository", "main").Has("true", "spec", "allowUnsigned")
+	kubetest.Omits(t, w.CRD("packages.%GROUP%").Field("metadata", "annotations"), "meta.helm.sh")
+	w.Tool("helm", "get", "manifest", "%ID%", "-n", "%ID%").StdoutHas("--registry-secret=%ID%/login", "helm.toolkit.fluxcd.io").Omits("MutatingWebhookConfiguration")
+	w.OK("list").Omits("own CRDs")
 }

@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -94,17 +95,27 @@ func TestTheOperatorReportsProgressToTheCLI(t *testing.T) {
 	install.AwaitStderr("CrashLoopBackOff")
 }
 
-func TestTheOperatorRefusesFlagsOfWhatItLacks(t *testing.T) {
+func TestTheOperatorRefusesWhatItCannotDo(t *testing.T) {
 	w := withoutCluster(t)
-	for feature, flags := range map[string][]string{
-		"the argo backend": {"--backend=argo", "--argo-namespace=a", "--argo-project=a"},
-		"the werf backend": {"--backend=werf", "--nelm-binary=a"},
-		"the image policy": {
-			"--image-policy=enforce", "--image-policy-exclude=a", "--webhook-port=1", "--webhook-service=a", "--webhook-secret=a", "--webhook-config=a", "--webhook-namespace=a",
-		},
+	for flag, refusal := range map[string]string{
+		"--backend=argo": "the argo backend is not supported", "--backend=werf": "the werf backend is not supported",
+		"--image-policy=enforce": "needs --webhook-namespace", "--image-policy=strict": "use off, warn or enforce", "--zap-log-level=loud": "use debug",
 	} {
-		for _, flag := range flags {
-			w.Run("operator", "run", flag).Exits(2).StderrHas(feature + " is not supported")
-		}
+		w.Run("operator", "run", flag).Exits(2).StderrHas(refusal)
 	}
+}
+
+func TestUnderItsOldNameTheOperatorTakesItsOldCommandLine(t *testing.T) {
+	w := world.New(t)
+	w.Offer(fixture.Package{Name: "app"}, fixture.Package{Name: "other"})
+	cmd := w.Command(strings.Fields(`-backend=helm -metrics-bind-address 0 --health-probe-bind-address=0 -leader-elect -registry-secret %ID%/missing
+		-argo-namespace=argocd --image-policy-exclude= -zap-encoder=console -zap-log-level=info -zap-time-encoding=millis`)...)
+	cmd.Args[0] = "/usr/bin/kubepkg-operator"
+	operator := w.Launch(cmd)
+	operator.AwaitStderr("msg=leading")
+	w.OK("install", "app", "--yes").StderrHas("The operator applies the plan")
+	w.OK("install", "other", "--yes")
+	kubetest.Says(t, operator.Stderr(), "--argo-namespace has no effect")
+	kubetest.Is(t, strings.Count(operator.Stderr(), "cannot use a --registry-secret"), "1")
+	kubetest.Is(t, regexp.MustCompile(`(?m)^time=\d{13} level=INFO`).MatchString(operator.Stderr()), "true")
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/handover"
 	"github.com/kubepkg/kubepkg/internal/install/journal"
 	"github.com/kubepkg/kubepkg/internal/install/plan"
+	"github.com/kubepkg/kubepkg/internal/install/pullsecret"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/install/status"
 	"github.com/kubepkg/kubepkg/internal/install/store"
@@ -70,22 +71,29 @@ func (e *Engine) surveyLeases(ctx context.Context, p *plan.Plan) (*lease.Survey,
 
 // run stores the intents and applies the plan. The caller holds the apply Lease.
 func (e *Engine) run(ctx context.Context, p *plan.Plan, committing commit.Options, options ApplyOptions) (apply.Outcomes, error) {
+	runner := apply.NewRunner(e.Store, apply.Options{Concurrency: options.Concurrency, Events: options.Events})
+	defer runner.Close()
+	tasks := make([]apply.Task, len(p.Changes))
+	for i, change := range p.Changes {
+		tasks[i] = apply.Task{Change: change, Timeout: options.Timeout}
+	}
+	if err := runner.PrePull(ctx, p, tasks); err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
 	stored, unlock, err := commit.Plan(ctx, e.Store, p, committing)
 	if err != nil {
 		unlock()
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
-	tasks, sources := make([]apply.Task, len(stored)), make([]*api.PackageSource, len(stored))
-	for i, change := range p.Changes {
-		tasks[i], sources[i] = apply.Task{Change: change, Package: stored[i].Package, Timeout: options.Timeout}, stored[i].Source
+	sources := make([]*api.PackageSource, len(stored))
+	for i := range stored {
+		tasks[i].Package, sources[i] = stored[i].Package, stored[i].Source
 	}
-	// No release waits for these two, so they run beside the jobs.
+	// No release waits for these, so they run beside the jobs.
 	var beside errgroup.Group
 	beside.Go(func() error { unlock(); return nil })
 	beside.Go(func() error { return journal.ReportSources(ctx, e.Store, sources) })
-
-	runner := apply.NewRunner(e.Store, apply.Options{Concurrency: options.Concurrency, Events: options.Events})
-	defer runner.Close()
+	beside.Go(func() error { return pullsecret.Refresh(ctx, e.Store, p.Settings.ImagePullSecret) })
 	var outcomes apply.Outcomes
 	for _, job := range runner.Start(ctx, p, tasks, nil) {
 		outcomes = append(outcomes, job.Wait())
@@ -122,7 +130,7 @@ func (e *Engine) checkOperatorFollows(ctx context.Context, p *plan.Plan) error {
 	if p.Settings.RequireSigned && !p.State.Settings.RequireSigned {
 		needed = 4
 	}
-	if p.Settings.StrictPermissions && !p.State.Settings.StrictPermissions {
+	if p.Settings.StrictPermissions && !p.State.Settings.StrictPermissions || p.Settings.Relocation(nil) != nil {
 		needed = 5
 	}
 	for _, change := range p.Changes {

@@ -35,6 +35,8 @@ const maxLessons = 4
 type Sources interface {
 	intent.Catalog
 	plan.Fetchers
+	// NotInMirror is intent.Input's.
+	NotInMirror(ctx context.Context, choices []resolve.Choice) []resolve.Choice
 	// Repositories lists the cluster's Repositories, and reads them only once.
 	Repositories(ctx context.Context) ([]api.Repository, error)
 	// Remember stores in the cluster which indexes were accepted, so that nothing older is taken later.
@@ -133,6 +135,7 @@ func (e *Engine) observe(ctx context.Context, request intent.Request) (in intent
 		}
 		return in, err
 	}
+	in.NotInMirror = e.Sources.NotInMirror
 	if len(request.Wants) > 0 {
 		// Both are needed later and are cached, errors included. Reading them now saves two round trips.
 		go func() { _, _ = e.Store.Cluster.Version(ctx) }()

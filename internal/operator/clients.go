@@ -19,6 +19,8 @@ import (
 type clients struct {
 	store   *store.Store
 	options *Options
+	// unusable has what was last said of each registry Secret that cannot be used.
+	unusable sync.Map
 
 	mu     sync.Mutex
 	client *artifact.Client
@@ -66,9 +68,12 @@ func (c *clients) sources(ctx context.Context, settings state.Settings, cached b
 		}
 		if err != nil {
 			// Public charts can still be fetched.
-			c.options.Log.Warn("cannot use a --registry-secret", "secret", ref.Namespace+"/"+ref.Name, "cause", err)
+			if last, _ := c.unusable.Swap(ref, err.Error()); last != err.Error() {
+				c.options.Log.Warn("cannot use a --registry-secret, and pulls without it", "secret", ref.Namespace+"/"+ref.Name, "cause", err)
+			}
 			continue
 		}
+		c.unusable.Delete(ref)
 		artifacts = artifacts.With(access)
 	}
 	return sources.Open(ctx, sources.Options{Store: c.store, Artifacts: artifacts, Group: c.store.Group, Cached: cached, Patience: c.patienceFor})

@@ -51,7 +51,7 @@ func (o *operator) recordOutcome(pkg *api.Package, outcome apply.Outcome) {
 	case status.Failed:
 		o.record(pkg, corev1.EventTypeWarning, api.ReasonUpgradeFailed, action, outcome.Err.Error())
 	case status.Refused:
-		o.record(pkg, corev1.EventTypeWarning, api.ReasonInvalidConfiguration, action, outcome.Err.Error())
+		o.record(pkg, corev1.EventTypeWarning, status.ReasonOf(outcome.Err), action, outcome.Err.Error())
 	case status.Interrupted:
 		o.Log.Info("interrupted", "package", change.Package, "cause", outcome.Err)
 	default:

@@ -30,6 +30,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/store"
 	"github.com/kubepkg/kubepkg/internal/install/store/lease"
 	"github.com/kubepkg/kubepkg/internal/operator/fleet"
+	"github.com/kubepkg/kubepkg/internal/operator/imagepolicy"
 	"github.com/kubepkg/kubepkg/internal/operator/loop"
 )
 
@@ -50,6 +51,7 @@ type Options struct {
 	// MetricsAddress and ProbeAddress are "0" for none.
 	MetricsAddress, ProbeAddress string
 	AllowUnsafeKubeconfigs       bool
+	ImagePolicy                  imagepolicy.Options
 	Log                          *slog.Logger
 }
 
@@ -71,6 +73,8 @@ type operator struct {
 	clients *clients
 	loop    *loop.Loop
 	again   chan event.GenericEvent
+	// webhook is nil while the image policy is off.
+	webhook *imagepolicy.Webhook
 }
 
 // Run waits for the apply Lease, and leads until ctx ends or the Lease is lost.
@@ -78,6 +82,14 @@ func Run(ctx context.Context, on *store.Store, options Options) error {
 	o := &operator{
 		Options: options, store: on, metrics: newMetrics(), again: make(chan event.GenericEvent, 1),
 		clients: &clients{store: on, options: &options, refreshes: map[string]time.Time{}, awaited: map[string]bool{}},
+	}
+	if options.ImagePolicy.IsOn() {
+		webhook, stop, err := imagepolicy.Start(ctx, on, options.ImagePolicy, o.Log)
+		if err != nil {
+			return err
+		}
+		defer stop()
+		o.webhook = webhook
 	}
 	stop, err := o.serve()
 	if err != nil {
@@ -136,7 +148,7 @@ func (o *operator) lead(ctx context.Context) error {
 	ctx, stopJobs := context.WithCancel(ctx)
 	defer stopJobs()
 	if err := errors.Join(
-		packages.setUp(ctx, mgr), o.setUpRepositories(ctx, mgr), o.setUpDrift(mgr), o.setUpHealth(mgr), o.setUpAvailable(mgr),
+		packages.setUp(ctx, mgr), o.setUpRepositories(ctx, mgr), o.setUpDrift(mgr), o.setUpHealth(mgr), o.setUpAvailable(mgr), o.setUpImages(mgr),
 		fleet.Setup(mgr, fleet.Options{Store: o.store, AllowUnsafeKubeconfigs: o.AllowUnsafeKubeconfigs, Record: o.record}),
 	); err != nil {
 		return fmt.Errorf("set up the controllers: %w", err)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -52,6 +53,9 @@ func newPackages(o *operator) *packages {
 		Concurrency: o.Workers, Backoff: o.backoff, OnOutcome: o.recordOutcome, OnWarning: o.recordWarning,
 		OnRestore: func(what string) { o.Log.Warn("restoring what was deleted", "what", what) },
 		Again:     o.askAgain,
+		PrepareNamespace: func(namespace *metav1.ObjectMeta, source *api.PackageSource) {
+			o.ImagePolicy.Prepare(namespace, source, o.store.Group)
+		},
 	})
 	return p
 }

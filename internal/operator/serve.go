@@ -20,9 +20,14 @@ func (o *operator) serve() (stop func(), err error) {
 	own.MustRegister(o.metrics)
 	metrics, probes := http.NewServeMux(), http.NewServeMux()
 	metrics.Handle("GET /metrics", promhttp.HandlerFor(prometheus.Gatherers{own, ctrlmetrics.Registry}, promhttp.HandlerOpts{}))
-	for _, path := range []string{"GET /healthz", "GET /readyz"} {
-		probes.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
-	}
+	probes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	probes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if !o.webhook.Ready() {
+			http.Error(w, "the image policy is not served yet", http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = io.WriteString(w, "ok\n")
+	})
 	var servers []*http.Server
 	stop = func() {
 		for _, server := range servers {

@@ -321,6 +321,10 @@ spec:
                     - Auto
                     - Manual
                     type: string
+                  prePull:
+                    description: Before an upgrade changes anything, pull its new
+                      images onto the nodes that may run them.
+                    type: boolean
                   replace:
                     description: Make an object anew if it cannot be changed in place,
                       and delete one that goes first if it blocks its successor. Data

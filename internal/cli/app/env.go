@@ -13,7 +13,6 @@ import (
 
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/klog/v2"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
@@ -102,20 +101,6 @@ func (e *Env) connect() (*store.Store, error) {
 	}
 	cluster.OnWarning(e.Warn)
 	return store.New(cluster, e.Group)
-}
-
-// Log turns the run into a service: from now on warnings go to the structured log that it returns.
-func (e *Env) Log() *slog.Logger {
-	options := &slog.HandlerOptions{}
-	if e.Verbose {
-		options.Level = slog.LevelDebug
-	}
-	e.log = slog.New(slog.NewJSONHandler(e.Err, options))
-	if e.Err.Terminal {
-		e.log = slog.New(slog.NewTextHandler(e.Err, options))
-	}
-	klog.SetSlogLogger(e.log)
-	return e.log
 }
 
 // Warn prints a warning, once however often it is given.

@@ -26,19 +26,12 @@ func AddSettings(cmd *cobra.Command, change *state.SettingsChange) {
 		}
 		return errors.New("use helm or flux")
 	})
-	flags.Func("values-secret", "give every chart the values.yaml in the Secret `NS/NAME`; remembered in the cluster, and \"\" forgets it", func(secret string) error {
-		namespace, name, _ := strings.Cut(secret, "/")
-		if secret != "" && len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
-			return errors.New("write NAMESPACE/NAME")
-		}
-		change.ValuesSecret = &secret
-		return nil
-	})
-	flags.BoolFunc("require-signed", "refuse every chart and source that no signature covers; remembered in the cluster, and =false forgets it", func(text string) error {
-		required, err := strconv.ParseBool(text)
-		change.RequireSigned = &required
-		return err
-	})
+	flags.Func("values-secret", "give every chart the values.yaml in the Secret `NS/NAME`; remembered in the cluster, and \"\" forgets it", secretSetter(&change.ValuesSecret))
+	flags.BoolFunc("require-signed", "refuse every chart and source that no signature covers; remembered in the cluster, and =false forgets it", SwitchSetter(&change.RequireSigned))
+	flags.BoolFunc("rewrite-images", "point the images of all packages at the mirror, by digest where they are pinned; remembered in the cluster, and =false forgets it",
+		SwitchSetter(&change.RewriteImages))
+	flags.Func("image-pull-secret", "give the pods of all packages a copy of the registry login in the Secret `NS/NAME`; remembered in the cluster, and \"\" forgets it",
+		secretSetter(&change.ImagePullSecret))
 	flags.Func("namespace-label", "put the label `K=V` on every package's namespaces (repeatable); remembered in the cluster, and \"\" forgets them", func(label string) error {
 		if change.NamespaceLabels == nil {
 			change.NamespaceLabels = map[string]string{}
@@ -50,6 +43,26 @@ func AddSettings(cmd *cobra.Command, change *state.SettingsChange) {
 		change.NamespaceLabels[key] = value
 		return err
 	})
+}
+
+func secretSetter(field **string) func(string) error {
+	return func(secret string) error {
+		namespace, name, _ := strings.Cut(secret, "/")
+		if secret != "" && len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
+			return errors.New("write NAMESPACE/NAME")
+		}
+		*field = &secret
+		return nil
+	}
+}
+
+// SwitchSetter is for a flag that leaves its field nil unless it is given.
+func SwitchSetter(field **bool) func(string) error {
+	return func(text string) error {
+		on, err := strconv.ParseBool(text)
+		*field = &on
+		return err
+	}
 }
 
 // AddStrictPermissions declares a flag that is a setting with the values always and never. True and false go to plain.

@@ -2,7 +2,10 @@ package app
 
 import (
 	"github.com/spf13/cobra"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/install/content/values"
 	"github.com/kubepkg/kubepkg/internal/install/content/values/edit"
 )
 
@@ -16,4 +19,18 @@ func AddValues(cmd *cobra.Command, to *edit.Edit, prefix string) {
 	flags.StringArrayVar(&to.SetLiteral, "set-literal", nil, "set a value to text, commas and all: `"+prefix+"PATH=TEXT` (repeatable)")
 	flags.StringArrayVarP(&to.Files, "values", "f", nil, "set the values in `"+prefix+"FILE`, or - for standard input (repeatable)")
 	flags.StringArrayVar(&to.Unset, "unset", nil, "forget a value that was set: `"+prefix+"PATH` (repeatable)")
+}
+
+// EditValues applies the flags to the values of the component with that name, which are JSON or empty.
+func EditValues(change *edit.Edit, name string, earlier []byte, warn func(string)) (map[string]any, error) {
+	spec := &api.PackageSpec{Components: map[string]api.ComponentOverride{name: {Values: &apiextensionsv1.JSON{Raw: earlier}}}}
+	warnings, err := change.Apply(spec, &api.Variant{Components: []api.Component{{Name: name, Install: &api.Install{}}}})
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range warnings {
+		warn(warning)
+	}
+	inline, err := values.Inline(spec.Components[name])
+	return values.ApplyNullPaths(inline, spec.Components[name].NullPaths), err
 }

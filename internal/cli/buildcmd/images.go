@@ -6,22 +6,20 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubepkg/kubepkg/internal/build"
-	"github.com/kubepkg/kubepkg/internal/build/inspect"
 	"github.com/kubepkg/kubepkg/internal/build/recipe"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
 	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/images"
 )
 
 type imagesOptions struct {
-	flags            app.RegistryFlags
-	format           app.Format
-	cluster, write   bool
-	namespaces, keep []string
+	flags                 app.RegistryFlags
+	format                app.Format
+	cluster, audit, write bool
+	namespaces, keep      []string
 }
 
 func newImagesCmd(env *app.Env) *cobra.Command {
@@ -32,8 +30,10 @@ func newImagesCmd(env *app.Env) *cobra.Command {
 		Long: `Images prints the list for a recipe's package.images. Pins that the recipe has are kept,
 but for old tags of an image that is now used under another.
 With --cluster it adds what runs in the recipe's namespaces, which finds the images that an
-operator deploys on its own. Without DIR, it lists what runs in the whole cluster.`,
-		Example: "  kubepkg images recipes/cert-manager --write\n  kubepkg images --cluster -n kubevirt",
+operator deploys on its own. Without DIR, it lists what runs in the whole cluster.
+--cluster --audit lists the containers in the packages' namespaces whose images no package
+pins, and fails if there are any.`,
+		Example: "  kubepkg images recipes/cert-manager --write\n  kubepkg images --cluster -n kubevirt\n  kubepkg images --cluster --audit",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
@@ -43,12 +43,10 @@ operator deploys on its own. Without DIR, it lists what runs in the whole cluste
 				return app.Usagef("--namespace needs --cluster")
 			case len(args) == 0 && len(o.keep) > 0:
 				return app.Usagef("--keep needs a recipe's directory")
+			case o.audit && len(args) > 0:
+				return app.Usagef("--audit is for --cluster alone")
 			case len(args) == 0:
-				images, err := running(cmd.Context(), env, o.namespaces)
-				if err != nil {
-					return err
-				}
-				return o.print(env, images)
+				return o.ofCluster(cmd.Context(), env)
 			}
 			return o.ofRecipe(cmd.Context(), env, args[0])
 		},
@@ -56,6 +54,7 @@ operator deploys on its own. Without DIR, it lists what runs in the whole cluste
 	o.flags.Add(cmd)
 	app.AddOutput(cmd, &o.format)
 	cmd.Flags().BoolVar(&o.cluster, "cluster", false, "take the images of the cluster's pods")
+	cmd.Flags().BoolVar(&o.audit, "audit", false, "with --cluster, list the images in the packages' namespaces that no package pins, and fail if there are any")
 	cmd.Flags().StringSliceVarP(&o.namespaces, "namespace", "n", nil, "with --cluster, look only in this `namespace` (repeatable)")
 	cmd.Flags().StringArrayVar(&o.keep, "keep", nil, "pin this `NAME:TAG` although no chart renders it (repeatable)")
 	cmd.Flags().BoolVarP(&o.write, "write", "w", false, "put the list into the recipe")
@@ -75,38 +74,38 @@ func (o *imagesOptions) ofRecipe(ctx context.Context, env *app.Env, dir string) 
 	if err != nil {
 		return err
 	}
-	found := pkg.Objects.Images()
+	found := images.Of(pkg.Objects)
 	if namespaces := o.namespacesOf(r); o.cluster && len(namespaces) > 0 {
-		live, err := running(ctx, env, namespaces)
+		pods, err := listPods(ctx, env, namespaces)
 		if err != nil {
 			return err
 		}
-		found = append(found, live...)
+		found = append(found, build.RunningImages(pods)...)
 	}
 	kept := r.Spec.Package.Images
 	// An image that is only named with --keep supersedes no other.
-	for _, old := range inspect.Superseded(inspect.Superseded(kept, found), slices.Concat(found, o.keep)) {
+	for _, old := range images.Superseded(images.Superseded(kept, found), slices.Concat(found, o.keep)) {
 		env.Warn(fmt.Sprintf("%s is dropped, since another version of it is in use; --keep keeps it", old))
 		kept = slices.DeleteFunc(kept, func(image string) bool { return image == old })
 	}
 	found = append(found, o.keep...)
-	images, err := builder.PinImages(ctx, slices.Concat(found, kept))
+	pinned, err := builder.PinImages(ctx, slices.Concat(found, kept))
 	if err != nil {
 		return hint.With(err, "an image that package.images lists as NAME:TAG@DIGEST is not looked up")
 	}
-	for _, image := range images {
-		if !slices.ContainsFunc(found, func(seen string) bool { return inspect.Pins([]string{image}, seen) }) {
+	for _, image := range pinned {
+		if !slices.ContainsFunc(found, images.PinsOf([]string{image}).Has) {
 			env.Warn(fmt.Sprintf("%s is kept, though no chart renders it; remove it unless an operator deploys it", image))
 		}
 	}
 	if !o.write {
-		return o.print(env, images)
+		return o.print(env, pinned)
 	}
-	if err := r.WriteImages(images); err != nil {
+	if err := r.WriteImages(pinned); err != nil {
 		return err
 	}
-	return app.Report(env, o.format, append([]string{}, images...), func() {
-		env.Out.Printf("Pinned %s in %s\n", ui.Count(len(images), "image"), ui.Line(r.File))
+	return app.Report(env, o.format, append([]string{}, pinned...), func() {
+		env.Out.Printf("Pinned %s in %s\n", ui.Count(len(pinned), "image"), ui.Line(r.File))
 	})
 }
 
@@ -136,23 +135,4 @@ func (o *imagesOptions) print(env *app.Env, images []string) error {
 			env.Out.Printf("- %s\n", image)
 		}
 	})
-}
-
-func running(ctx context.Context, env *app.Env, namespaces []string) ([]string, error) {
-	s, err := env.Store()
-	if err != nil {
-		return nil, err
-	}
-	if len(namespaces) == 0 {
-		namespaces = []string{metav1.NamespaceAll}
-	}
-	var pods []corev1.Pod
-	for _, namespace := range namespaces {
-		list, err := s.Cluster.Typed.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})
-		if err != nil {
-			return nil, fmt.Errorf("list pods: %w", err)
-		}
-		pods = append(pods, list.Items...)
-	}
-	return build.RunningImages(pods), nil
 }

@@ -1,4 +1,4 @@
-// Package bundlecmd has the commands for air gaps, and sbom.
+// Package bundlecmd has the commands for air gaps, and those that describe the same content: sbom and scan.
 package bundlecmd
 
 import (
@@ -19,11 +19,11 @@ import (
 	"github.com/kubepkg/kubepkg/internal/sbom"
 )
 
-// Commands returns bundle and sbom.
+// Commands returns bundle, sbom and scan.
 func Commands(env *app.Env) []*cobra.Command {
 	cmd := &cobra.Command{Use: "bundle", Short: "Carry packages, charts and images across an air gap in one file", GroupID: app.GroupClusters}
 	cmd.AddCommand(newCreateCmd(env), newInspectCmd(env), newVerifyCmd(env), newImportCmd(env))
-	return []*cobra.Command{cmd, newSBOMCmd(env)}
+	return []*cobra.Command{cmd, newSBOMCmd(env), newScanCmd(env)}
 }
 
 // requestFlags turn requests into the packages of an empty cluster.
@@ -72,6 +72,7 @@ func newCreateCmd(env *app.Env) *cobra.Command {
 	var flags requestFlags
 	var ofPlatform platformFlags
 	var output, since string
+	var valuesFiles []string
 	var o bundle.CreateOptions
 	cmd := &cobra.Command{
 		Use:   "create [REQUEST...] -o FILE",
@@ -96,6 +97,9 @@ content, its own files and the images that it renders, under an index that --sig
 					return app.Usagef("--image: %w", err)
 				}
 			}
+			if err := o.Platforms.Check(); err != nil {
+				return &app.UsageError{Err: err}
+			}
 			if o.Now, _, err = app.Now(); err != nil {
 				return err
 			}
@@ -114,6 +118,9 @@ content, its own files and the images that it renders, under an index that --sig
 				return err
 			}
 			defer o.Sources.Close()
+			if err := giveValues(o.Packages, valuesFiles, env.Warn); err != nil {
+				return err
+			}
 			return create(cmd.Context(), env, output, o)
 		},
 	}
@@ -123,6 +130,9 @@ content, its own files and the images that it renders, under an index that --sig
 	cmd.Flags().StringVarP(&output, "output", "o", "", "the `file` to write")
 	cmd.Flags().StringVar(&since, "since", "", "leave out what this earlier `bundle` has")
 	cmd.Flags().StringArrayVar(&o.Images, "image", nil, "carry this `image` too, such as the operator's, as an unpinned one (repeatable)")
+	cmd.Flags().StringSliceVar((*[]string)(&o.Platforms), "platform", nil, "carry only the layers for this `OS/ARCH`; the images keep their digests (repeatable)")
+	cmd.Flags().BoolVar(&o.NoReferrers, "no-referrers", false, "leave out the signatures and whatever else is attached to the images")
+	cmd.Flags().StringArrayVar(&valuesFiles, "values", nil, "look for images in the charts as they render with the values in `[PACKAGE[/COMPONENT]:]FILE` (repeatable)")
 	cmd.Flags().BoolVar(&o.PinnedOnly, "pinned-only", false, "leave out the images that charts render and no package pins")
 	return cmd
 }

@@ -87,6 +87,7 @@ func printReport(env *app.Env, r *bundle.Report) {
 		env.Out.Printf("Repository %s: %s\n", ui.Line(repository.Name), state)
 	}
 	env.Out.Printf("Verified against the index: %s, %s, %s\n", ui.Count(len(r.Packages), "package"), ui.Count(r.Charts+r.Trees, "chart"), ui.Count(r.Images, "image"))
+	printPlatforms(env, r.Platforms)
 	if images, referrers := r.Unauthenticated.Images, r.Unauthenticated.Referrers; len(images)+len(referrers) > 0 {
 		env.Out.Printf("%s, and checked by hash alone:\n", env.Out.Paint(ui.Yellow, "Unauthenticated"))
 		for _, image := range images {

@@ -1,6 +1,7 @@
 package bundlecmd
 
 import (
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -65,6 +66,7 @@ func printInventory(env *app.Env, in *bundle.Inventory) {
 	if !in.Since.IsZero() {
 		env.Out.Printf("It adds to the bundle of %s; sizes count only what is new.\n", in.Since.UTC().Format(time.RFC3339))
 	}
+	printPlatforms(env, in.Platforms)
 	section := func(rows int, row func(int) []string, titles ...string) {
 		table := ui.NewTable(titles...)
 		for i := range rows {
@@ -99,4 +101,10 @@ func printInventory(env *app.Env, in *bundle.Inventory) {
 		env.Out.Printf("\nAttached to the images: %s\n", ui.Count(in.Referrers, "referrer"))
 	}
 	env.Infof("This is the bundle's own word; `kubepkg bundle verify` checks it against your keys.")
+}
+
+func printPlatforms(env *app.Env, platforms bundle.Platforms) {
+	if len(platforms) > 0 {
+		env.Out.Printf("Its images have only the layers for %s.\n", strings.Join(platforms, ", "))
+	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/content/chart"
+	"github.com/kubepkg/kubepkg/internal/install/images"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/plan"
 	"github.com/kubepkg/kubepkg/internal/platform/file"
@@ -46,8 +47,8 @@ func (f *platformFlags) checkUsage(cmd *cobra.Command, requests []string) error 
 	case len(requests) > 0:
 	case len(f.keyFiles)+len(f.keyVariables) == 0:
 		return errors.New("name the packages to bundle, or give --sign-key for a platform file; `kubepkg repo keygen NAME` makes a key")
-	case cmd.Flags().Changed("variant"):
-		return errors.New("--variant is for packages that are named; a platform has that in its file")
+	case cmd.Flags().Changed("variant"), cmd.Flags().Changed("values"):
+		return errors.New("--variant and --values are for packages that are named; a platform has those in its file")
 	}
 	return nil
 }
@@ -82,7 +83,7 @@ func (f *platformFlags) solve(ctx context.Context, env *app.Env, request *reques
 	if !o.PinnedOnly {
 		o.Images = append(o.Images, renderedImages(planned)...)
 	}
-	images, err := pinImages(ctx, session.Set.Artifacts(), o.Images)
+	pinned, err := pinImages(ctx, session.Set.Artifacts(), o.Images)
 	if o.Images = nil; err != nil {
 		return hint.With(err, "to carry only the images that you name, pass --pinned-only and --image")
 	}
@@ -91,7 +92,7 @@ func (f *platformFlags) solve(ctx context.Context, env *app.Env, request *reques
 	if carried.Lock, err = lock.Marshal(); err != nil {
 		return err
 	}
-	carrier, err := carried.Source(session.Set, images)
+	carrier, err := carried.Source(session.Set, pinned)
 	o.Packages = append(o.Packages, sbom.Package{Source: carrier, Variant: carrier.Spec.Variants[0].Name})
 	return err
 }
@@ -108,7 +109,7 @@ func renderedImages(planned *plan.Plan) []string {
 			}
 		}
 	}
-	return slices.DeleteFunc(objects.Images(), func(image string) bool { return inspect.Pins(pinned, image) })
+	return slices.DeleteFunc(images.Of(objects), images.PinsOf(pinned).Has)
 }
 
 // pinImages gives each image the digest that its tag has now.

@@ -31,8 +31,8 @@ func newSBOMCmd(env *app.Env) *cobra.Command {
 		GroupID: app.GroupInspect,
 		Example: "  kubepkg sbom platform -o platform.cdx.json\n  kubepkg sbom --cluster",
 		RunE: func(cmd *cobra.Command, requests []string) error {
-			if cluster == (len(requests) > 0) || cluster && (flags.sources.AdHoc() || flags.variant != "" || len(flags.apis) > 0) {
-				return app.Usagef("give either packages to describe, or --cluster alone")
+			if err := flags.checkTarget(requests, cluster); err != nil {
+				return err
 			}
 			date, err := parseTimestamp(timestamp)
 			if err != nil {
@@ -77,6 +77,13 @@ func parseTimestamp(text string) (time.Time, error) {
 		return date, app.Usagef("--timestamp %q is not a time such as 2026-01-31T12:00:00Z", text)
 	}
 	return date, nil
+}
+
+func (f *requestFlags) checkTarget(requests []string, cluster bool) error {
+	if cluster == (len(requests) > 0) || cluster && (f.sources.AdHoc() || f.variant != "" || len(f.apis) > 0) {
+		return app.Usagef("give either packages to describe, or --cluster alone")
+	}
+	return nil
 }
 
 // describe gives the packages of the requests or, if there are none, of the cluster.

@@ -20,7 +20,7 @@ func newChartCmd(env *app.Env) *cobra.Command {
   helm install kubepkg-operator kubepkg-operator.tgz -n kubepkg-system --create-namespace`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			tgz, err := deploy.Archive(version.String())
+			tgz, err := deploy.Archive(version.String(), env.Group)
 			if err == nil {
 				err = atomicfile.Write(output, tgz, 0o644)
 			}

@@ -17,6 +17,6 @@ versions within their constraints. It can be added or taken away at any time:
 nothing is reinstalled.`,
 		GroupID: app.GroupClusters,
 	}
-	cmd.AddCommand(newInstallCmd(env), newUninstallCmd(env), newRunCmd(env), newChartCmd(env))
+	cmd.AddCommand(newInstallCmd(env), newUninstallCmd(env), NewRunCmd(env), newChartCmd(env))
 	return []*cobra.Command{cmd}
 }

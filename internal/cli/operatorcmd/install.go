@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
@@ -97,16 +96,7 @@ func operatorValues(ctx context.Context, env *app.Env, d *deploy.Deployer, edits
 			return nil, err
 		}
 	}
-	spec := &api.PackageSpec{Components: map[string]api.ComponentOverride{"operator": {Values: &apiextensionsv1.JSON{Raw: kept}}}}
-	edits.Stdin = os.Stdin
-	warnings, err := edits.Apply(spec, &api.Variant{Components: []api.Component{{Name: "operator", Install: &api.Install{}}}})
-	if err != nil {
-		return nil, err
-	}
-	for _, warning := range warnings {
-		env.Warn(warning)
-	}
-	supplied, err := values.Inline(spec.Components["operator"])
+	supplied, err := app.EditValues(edits, "operator", kept, env.Warn)
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +112,10 @@ func operatorValues(ctx context.Context, env *app.Env, d *deploy.Deployer, edits
 	} else if supplied["image"] == nil {
 		env.Warn("no --image was given, so the nodes must already have the image that `make image` builds")
 	}
-	return values.ApplyNullPaths(supplied, spec.Components["operator"].NullPaths), nil
+	if supplied["argo"] != nil {
+		env.Warn("the value argo has no effect, since there is no argo backend")
+	}
+	return supplied, nil
 }
 
 func newUninstallCmd(env *app.Env) *cobra.Command {

@@ -2,7 +2,6 @@ package operatorcmd
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -15,17 +14,12 @@ import (
 	"github.com/kubepkg/kubepkg/internal/operator/fleet/member"
 )
 
-// unsupported are the flags of kubepkg 1.3 whose features this one does not have.
-var unsupported = map[string][]string{
-	"the argo backend": {"argo-namespace", "argo-project"},
-	"the werf backend": {"nelm-binary"},
-	"the image policy": {"image-policy", "image-policy-exclude", "webhook-port", "webhook-service", "webhook-secret", "webhook-config", "webhook-namespace"},
-}
-
-func newRunCmd(env *app.Env) *cobra.Command {
+// NewRunCmd is also the whole of the program kubepkg-operator.
+func NewRunCmd(env *app.Env) *cobra.Command {
 	var options operator.Options
 	var registries app.RegistryFlags
 	var leaderElect bool
+	var legacy legacyFlags
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Run the operator here, inside or outside the cluster",
@@ -37,7 +31,11 @@ number can run and one leads. It logs JSON lines, or text on a terminal.`,
 			if options.Workers < 1 || options.RetryBackoff <= 0 || options.RetryBackoffMax <= 0 || options.DriftInterval <= 0 || options.ChartInterval <= 0 {
 				return app.Usagef("--package-workers, --retry-backoff, --retry-backoff-max, --drift-interval and --chart-interval must be above zero")
 			}
-			options.Log = env.Log()
+			if err := checkPolicyFlags(&options.ImagePolicy); err != nil {
+				return err
+			}
+			options.Log = env.Log(legacy.log)
+			legacy.warn(options.Log)
 			if !leaderElect {
 				options.Log.Warn("--leader-elect=false has no effect: the operator always takes the cluster's lock, which the CLI obeys too")
 			}
@@ -79,16 +77,7 @@ number can run and one leads. It logs JSON lines, or text on a terminal.`,
 	flags.StringVar(&options.ProbeAddress, "health-probe-bind-address", ":8081", "serve /healthz and /readyz at this `address`, or 0 for none")
 	flags.BoolVar(&options.AllowUnsafeKubeconfigs, member.UnsafeFlag, false, "let a member cluster's kubeconfig run programs and read files here")
 	flags.BoolVar(&leaderElect, "leader-elect", true, "accepted, and has no effect: the operator always takes the cluster's lock, and false only logs a warning")
-	for feature, names := range unsupported {
-		for _, name := range names {
-			flags.Func(name, "", func(value string) error {
-				if name == "image-policy" && value == "off" {
-					return nil
-				}
-				return fmt.Errorf("%s is not supported", feature)
-			})
-			_ = flags.MarkHidden(name)
-		}
-	}
+	addPolicyFlags(flags, &options.ImagePolicy)
+	legacy.add(flags)
 	return cmd
 }

@@ -49,7 +49,7 @@ names the objects that would differ. Without --yes it only shows the plan.`,
 		},
 	}
 	flags.add(cmd)
-	addKeptWait(cmd, &flags.wait)
+	flags.addKept(cmd)
 	named.add(cmd)
 	cmd.Flags().BoolVarP(&changer.yes, "yes", "y", false, "adopt, rather than only show the plan")
 	changer.addRunFlags(cmd)

@@ -67,7 +67,7 @@ func (a *applyCommand) checkUsage(cmd *cobra.Command, args []string) (err error)
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
 		switch flag.Name {
 		case "lock", "write-lock", "owner", "prune", "backend", "values-secret", "namespace-label", "strict-permissions", "mirror", "delete-data",
-			"no-hooks", "replace", "skip-dry-run", "rerender", "env", "only", "adopt", "locked":
+			"require-signed", "rewrite-images", "image-pull-secret", "no-hooks", "replace", "skip-dry-run", "rerender", "env", "only", "adopt", "locked":
 			err = fmt.Errorf("--%s cannot go with a saved plan, which is applied as it was saved", flag.Name)
 		}
 	})

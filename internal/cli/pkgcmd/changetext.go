@@ -58,6 +58,9 @@ func reconfigurations(c changeView) []string {
 	if was, now := strings.Join(stored.Spec.Needs, ", "), strings.Join(wanted.Spec.Needs, ", "); was != now {
 		lines = append(lines, fmt.Sprintf("needs %s → %s", cmp.Or(was, "nothing more"), cmp.Or(now, "nothing more")))
 	}
+	if was, now := stored.Spec.PrePulls(), wanted.Spec.PrePulls(); was != now {
+		lines = append(lines, fmt.Sprintf("pre-pull %t → %t", was, now))
+	}
 	if stored.IsDependency() != wanted.IsDependency() {
 		lines = append(lines, map[bool]string{true: "becomes a dependency", false: "is now wanted in its own right"}[wanted.IsDependency()])
 	}

@@ -24,6 +24,7 @@ type planFlags struct {
 	disposal api.Disposal
 	options  api.RunOptions
 	wait     api.WaitMode
+	prePull  *bool
 }
 
 func (f *planFlags) add(cmd *cobra.Command) {
@@ -71,7 +72,7 @@ func (f *disposalFlag) Set(value string) error {
 func (f *planFlags) request() intent.Request {
 	settings := f.settings
 	settings.Mirror = f.sources.Mirror
-	return intent.Request{Settings: settings, StrictPermissions: f.strict, Disposal: f.disposal, Options: f.options, Wait: f.wait}
+	return intent.Request{Settings: settings, StrictPermissions: f.strict, Disposal: f.disposal, Options: f.options, Wait: f.wait, PrePull: f.prePull}
 }
 
 // wantFlags shape the packages that are named on the command line.

@@ -39,7 +39,7 @@ If a run is interrupted, the same command finishes it.`,
 		},
 	}
 	flags.add(cmd)
-	addKeptWait(cmd, &flags.wait)
+	flags.addKept(cmd)
 	named.add(cmd)
 	changer.addFlags(cmd)
 	changer.addDryRun(cmd)

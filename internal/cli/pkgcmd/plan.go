@@ -68,7 +68,7 @@ rendered and tried on the server, so a plan that passes should apply.`,
 		},
 	}
 	flags.add(cmd)
-	addKeptWait(cmd, &flags.wait)
+	flags.addKept(cmd)
 	named.add(cmd)
 	app.AddOutput(cmd, &format)
 	addDiff(cmd, &diff)
@@ -76,7 +76,7 @@ rendered and tried on the server, so a plan that passes should apply.`,
 	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with status 3 if the plan changes anything")
 	cmd.Flags().BoolVar(&noCluster, "no-cluster", false, "solve for an empty cluster from the index alone, and render no chart")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		for _, name := range []string{"diff", "save", "strict-permissions", "delete-data", "no-hooks", "replace", "skip-dry-run", "rerender", "wait"} {
+		for _, name := range []string{"diff", "save", "strict-permissions", "delete-data", "no-hooks", "replace", "skip-dry-run", "rerender", "wait", "pre-pull", "rewrite-images", "image-pull-secret"} {
 			if noCluster && cmd.Flags().Changed(name) {
 				return app.Usagef("--%s needs a cluster, so it cannot go with --no-cluster", name)
 			}

@@ -146,6 +146,9 @@ func (p planPrinter) details(c changeView) *ui.Table {
 		add("after", ui.Plain, p.some(c.change.After))
 	}
 	add("alternatives", ui.Plain, p.some(c.Alternatives))
+	if c.change.PrePulls() {
+		add("pulls first", ui.Plain, "its new images")
+	}
 	add("runs first", ui.Plain, p.some(c.Hooks))
 	if c.Action != plan.Remove {
 		add("changes", ui.Plain, reconfigurations(c)...)
@@ -258,6 +261,8 @@ func besides(planned *plan.Plan) []string {
 	for _, setting := range [][3]string{
 		{"backend", was.Backend, now.Backend}, {"mirror", was.Mirror, now.Mirror},
 		{"values Secret", was.ValuesSecret, now.ValuesSecret}, {"namespace labels", labels(was), labels(now)},
+		{"rewrite-images", strconv.FormatBool(was.RewriteImages), strconv.FormatBool(now.RewriteImages)},
+		{"image pull Secret", was.ImagePullSecret, now.ImagePullSecret},
 		{"require-signed", strconv.FormatBool(was.RequireSigned), strconv.FormatBool(now.RequireSigned)},
 		{"strict-permissions", strconv.FormatBool(was.StrictPermissions), strconv.FormatBool(now.StrictPermissions)},
 	} {

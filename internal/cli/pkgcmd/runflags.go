@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/cli/app"
 )
 
 // addPlanOptions declares the flags that get an install or an upgrade past what would stop it.
@@ -26,9 +27,10 @@ func addReplace(cmd *cobra.Command, options *api.RunOptions) {
 	cmd.Flags().BoolVar(&options.Replace, "replace", false, "make anew what cannot be changed in place, and first delete what blocks its successor; never data")
 }
 
-// addKeptWait declares --wait for a command that stores it.
-func addKeptWait(cmd *cobra.Command, mode *api.WaitMode) {
-	addWait(cmd, mode, "`when` to wait for the named packages' objects: before-hooks (the default), after-hooks or never; kept in the Package")
+// addKept declares the flags that are stored in a Package.
+func (f *planFlags) addKept(cmd *cobra.Command) {
+	cmd.Flags().BoolFunc("pre-pull", "before an upgrade changes anything, pull its new images onto the nodes; kept in the Package, and =false forgets it", app.SwitchSetter(&f.prePull))
+	addWait(cmd, &f.wait, "`when` to wait for the named packages' objects: before-hooks (the default), after-hooks or never; kept in the Package")
 }
 
 func addWait(cmd *cobra.Command, mode *api.WaitMode, usage string) {

@@ -53,7 +53,7 @@ A package that was made of a chart gets its versions from that chart's repositor
 	}
 	flags.add(cmd)
 	keys.AddKeys(cmd)
-	addKeptWait(cmd, &flags.wait)
+	flags.addKept(cmd)
 	changer.addFlags(cmd)
 	changer.addDryRun(cmd)
 	cmd.Flags().BoolVar(&latest, "latest", false, "go past the constraints, and move them to the new versions")

@@ -25,8 +25,8 @@ spec:
       containers: [{name: app, image: "{{ .Values.image }}", imagePullPolicy: Always}]
 `
 
-// release publishes a version whose image, with a layer of its own, exists only in the World's registry.
-func release(w *world.World, version string) {
+// release publishes a version whose image, with a layer of its own, exists only in the World's registry. It returns the image's digest.
+func release(w *world.World, version string) string {
 	image, err := crane.Pull(nodeRegistry+"/pause:1", crane.Insecure)
 	w.Must(err)
 	layer, err := crane.Layer(map[string][]byte{"version": []byte(version)})
@@ -44,6 +44,7 @@ func release(w *world.World, version string) {
 		Components: []fixture.Component{{Values: "image: " + ref, Files: map[string]string{"templates/app.yaml": pulledDeployment}}},
 		Edit:       func(spec *api.PackageSourceSpec) { spec.Images = []string{ref + "@" + digest.String()} },
 	})
+	return digest.String()
 }
 
 func TestAirGap(t *testing.T) {

@@ -49,11 +49,15 @@ func reallyRuns(w *world.World, version string) {
 	})
 }
 
-func TestTheOperatorAsAPod(t *testing.T) {
-	w := newWorld(t)
+func pushOperator(w *world.World) {
 	image, err := crane.Load(operatorImage)
 	w.Must(err)
 	w.Must(crane.Push(image, nodeRegistry+"/kubepkg:test", crane.Insecure))
+}
+
+func TestTheOperatorAsAPod(t *testing.T) {
+	w := newWorld(t)
+	pushOperator(w)
 	w.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: kubepkg-system, labels: {pod-security.kubernetes.io/enforce: restricted}}}")
 	w.OK("operator", "install", "--image", nodeRegistry+"/kubepkg:test", "--set", "retry.backoff=10m")
 

@@ -63,7 +63,7 @@ func newExecution(runner *Runner, p *plan.Plan, job *Job) *execution {
 		runner: runner, store: runner.store, plan: p, task: &job.Task, change: job.Change,
 		journal:        journal.Open(runner.store, job.Change.Record, job.Package),
 		progress:       newProgress(runner, p, &job.Task),
-		namespaces:     namespaces{client: runner.store.Cluster.Typed.CoreV1().Namespaces(), labels: p.Settings.NamespaceLabels},
+		namespaces:     newNamespaces(runner, p.Settings, job.Change),
 		freeDependents: sync.OnceFunc(func() { close(job.usable) }),
 		reached:        map[string]int{},
 		notes:          map[string]string{},
@@ -107,6 +107,13 @@ func (x *execution) dispatch(ctx context.Context, awaited []*Job) (status.Result
 		return x.remove(ctx)
 	case x.change.Op == intent.Restore:
 		return x.restoreAsPlanned(ctx)
+	}
+	// A CLI has pulled the images of its whole plan before it stored any of it.
+	if x.runner.options.Unattended {
+		if err := x.runner.prePull(ctx, x.plan, x.task, x.progress); err != nil {
+			err = x.plan.Redactor.Error(err)
+			return status.Refused, errors.Join(err, x.reportBlocked(ctx, err))
+		}
 	}
 	return x.apply(ctx)
 }

@@ -14,7 +14,10 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
+	"github.com/kubepkg/kubepkg/internal/install/plan"
+	"github.com/kubepkg/kubepkg/internal/install/pullsecret"
 	"github.com/kubepkg/kubepkg/internal/install/release"
+	"github.com/kubepkg/kubepkg/internal/install/state"
 )
 
 const (
@@ -38,10 +41,34 @@ type namespaces struct {
 	client corev1client.NamespaceInterface
 	// labels are the platform's, for every namespace.
 	labels map[string]string
+	// prepare adds to the metadata of one that is about to be made, and furnish puts into one what its pods need.
+	prepare func(*metav1.ObjectMeta)
+	furnish func(ctx context.Context, name string) error
 }
 
-// ensure makes a component's namespace and gives it its labels.
+func newNamespaces(runner *Runner, settings state.Settings, change *plan.Change) namespaces {
+	return namespaces{
+		client: runner.store.Cluster.Typed.CoreV1().Namespaces(), labels: settings.NamespaceLabels,
+		prepare: func(metadata *metav1.ObjectMeta) {
+			if prepare := runner.options.PrepareNamespace; prepare != nil {
+				prepare(metadata, change.Source())
+			}
+		},
+		furnish: func(ctx context.Context, name string) error {
+			return pullsecret.Copy(ctx, runner.store, settings.ImagePullSecret, name)
+		},
+	}
+}
+
+// ensure makes a component's namespace, and gives it its labels and the image pull Secret.
 func (n namespaces) ensure(ctx context.Context, install *api.Install, known namespaceState) error {
+	if err := n.makeAndLabel(ctx, install, known); err != nil {
+		return err
+	}
+	return n.furnish(ctx, install.Namespace)
+}
+
+func (n namespaces) makeAndLabel(ctx context.Context, install *api.Install, known namespaceState) error {
 	wanted := map[string]string{}
 	maps.Copy(wanted, n.labels)
 	if install.Privileged {
@@ -90,6 +117,7 @@ func (n namespaces) getOrCreate(ctx context.Context, install *api.Install, label
 	if install.Privileged {
 		wanted.Annotations[api.AnnotationPodSecurity] = privileged
 	}
+	n.prepare(&wanted.ObjectMeta)
 	live, err := n.client.Create(ctx, wanted, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
 		return n.client.Get(ctx, install.Namespace, metav1.GetOptions{})

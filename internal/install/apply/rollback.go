@@ -107,6 +107,7 @@ func (x *execution) restoredAlready() bool {
 // restore makes a revision that is a copy of target, and brings the releases back to it.
 func (x *execution) restore(ctx context.Context, target *api.PackageRevision, requested bool) error {
 	draft := journal.DraftRollback(target, x.change.Target.Desired(), x.plan.Backend.Traits().Name, requested)
+	journal.NoteMirror(draft, x.change.RestoredImages)
 	if record := x.journal.Record(); !requested && record.Classify() == state.RollingBack {
 		draft.Spec.RestoredFrom = record.Latest().Spec.RestoredFrom
 	} else if !requested {

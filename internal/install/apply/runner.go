@@ -13,6 +13,8 @@ import (
 	"context"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/kube/health"
 	"github.com/kubepkg/kubepkg/internal/install/plan"
@@ -25,6 +27,8 @@ const DefaultConcurrency = 16
 
 // Options say how changes are applied.
 type Options struct {
+	// PrepareNamespace, if set, may add labels and annotations to a namespace that is made for a source.
+	PrepareNamespace func(*metav1.ObjectMeta, *api.PackageSource)
 	// Concurrency bounds the work. A component that waits does not count.
 	Concurrency int
 	// Events is called from many goroutines.

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -125,7 +126,7 @@ func (s *supervisor) ownCRDs(ctx context.Context, objects []*unstructured.Unstru
 
 func (s *supervisor) Policy() backend.Policy {
 	options := s.x.change.RunsWith()
-	return backend.Policy{NoHooks: options.NoHooks, Replace: options.Replace, Wait: s.x.change.WaitOf(s.component)}
+	return backend.Policy{NoHooks: options.NoHooks, Replace: options.Replace, Wait: s.x.change.WaitOf(s.component), Images: s.x.change.RestoredImages}
 }
 
 func (s *supervisor) ApplyCRDs(ctx context.Context, crds []*unstructured.Unstructured, firstInstall bool) error {
@@ -142,7 +143,7 @@ func (s *supervisor) AwaitReady(ctx context.Context, objects []*unstructured.Uns
 	if s.secrets.Add(objects...); !s.hook {
 		s.x.gate.NoteWritten(objects)
 	}
-	if err := s.ownCRDs(ctx, objects); err != nil {
+	if err := cmp.Or(s.ownCRDs(ctx, objects), s.giveLogin(ctx, objects...)); err != nil {
 		return err
 	}
 	if s.Policy().Wait == api.WaitNever {
@@ -164,6 +165,9 @@ func (s *supervisor) AwaitConditions(ctx context.Context) (err error) {
 
 func (s *supervisor) AwaitHook(ctx context.Context, hook *unstructured.Unstructured) error {
 	s.secrets.Add(hook)
+	if err := s.giveLogin(ctx, hook); err != nil {
+		return err
+	}
 	return s.wait(ctx, func(onWait func(string)) error { return s.watcher(ctx).AwaitHook(ctx, hook, onWait) })
 }
 

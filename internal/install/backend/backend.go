@@ -90,6 +90,8 @@ type Policy struct {
 	Replace bool
 	// Wait says when the objects are waited for. Under Never, a backend still calls AwaitReady, which then returns at once.
 	Wait api.WaitMode
+	// Images, if set, is applied to what a Restore brings back. A backend that delegates cannot do that.
+	Images *release.Relocation
 }
 
 // Traits are the ways in which backends differ for the engine, which never tests a backend's name.

@@ -7,6 +7,7 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"maps"
 
@@ -135,7 +136,7 @@ func Settings(ctx context.Context, on *store.Store, change state.SettingsChange)
 		return err
 	}
 	next := observed.Settings.With(change)
-	if err := observed.CheckBackend(next); err != nil || !observed.SavesSettings(next) {
+	if err := cmp.Or(next.Check(), observed.CheckBackend(next)); err != nil || !observed.SavesSettings(next) {
 		return err
 	}
 	return on.SaveSettings(ctx, next)

@@ -115,6 +115,8 @@ type Input struct {
 	Repositories []api.Repository
 	// Upstream has, by package, what was found out about the charts for which the catalog has no other version.
 	Upstream map[string]Upstream
+	// NotInMirror, if set, picks the choices whose charts the mirror is known to lack.
+	NotInMirror func(context.Context, []resolve.Choice) []resolve.Choice
 	// Now is what upgrade windows are held against.
 	Now time.Time
 	// Offline says that there is no cluster, so the intents will never be stored.

@@ -59,6 +59,18 @@ func setWait(spec *api.PackageSpec, variant *api.Variant, mode api.WaitMode) {
 	}
 }
 
+// setPrePull leaves no empty policy behind, which would count as a change.
+func setPrePull(spec *api.PackageSpec, on bool) {
+	if spec.PrePulls() == on {
+		return
+	}
+	policy := *cmp.Or(spec.Upgrade, &api.UpgradePolicy{})
+	policy.PrePull = on
+	if spec.Upgrade = &policy; policy == (api.UpgradePolicy{}) {
+		spec.Upgrade = nil
+	}
+}
+
 // setNamespace puts every component into a namespace, and reports whether there is any.
 func setNamespace(spec *api.PackageSpec, variant *api.Variant, namespace string) (found bool) {
 	for i := range variant.Components {

@@ -29,7 +29,10 @@ func Outdated(ctx context.Context, in Input) (map[string]Update, error) {
 	if err != nil {
 		return nil, err
 	}
-	solution, _, err := resolve.SolveEach(ctx, in.Catalog, p)
+	solution, _, _, err := withinMirror(ctx, in, func(in Input) (attempted[*resolve.Solution], error) {
+		solution, failures, err := resolve.SolveEach(ctx, in.Catalog, p)
+		return attempted[*resolve.Solution]{result: solution, solution: solution, unmet: len(failures)}, err
+	})
 	if err != nil {
 		return nil, err
 	}

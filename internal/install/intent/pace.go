@@ -78,13 +78,9 @@ func (p pace) fixes(name string) resolve.Fixed {
 
 // waiting says why a package does not take a version now. It is zero if nothing here is in the way.
 func (p pace) waiting(record *state.Record, version resolve.Candidate) status.Waiting {
-	label := version.Version
-	if version.Build > 0 {
-		label = fmt.Sprintf("%s build %d", label, version.Build)
-	}
 	of := func(owner string) string { return strings.TrimSuffix(" of "+owner, " of "+record.Name) }
 	because := func(reason, format string, args ...any) status.Waiting {
-		return status.Waiting{Version: version.Version, Build: version.Build, Reason: reason, Message: label + " " + fmt.Sprintf(format, args...)}
+		return status.Waiting{Version: version.Version, Build: version.Build, Reason: reason, Message: labelOf(version) + " " + fmt.Sprintf(format, args...)}
 	}
 	pinned := p.set.Pin != nil && ComparePins(*p.set.Pin, api.Pin{Version: version.Version, Build: version.Build}) == 0
 	switch a := attemptOf(record); {

@@ -36,6 +36,8 @@ type Request struct {
 	Options api.RunOptions
 	// Wait, if set, is stored for the components of the packages that are wanted.
 	Wait api.WaitMode
+	// PrePull, if set, is stored for the packages that are wanted or that move.
+	PrePull *bool
 }
 
 // Want asks for one package. Its empty fields keep what the package has.
@@ -78,7 +80,7 @@ func (w *Want) namesVersion() bool {
 
 // onlyConfigures reports whether a want changes how a package runs, and does not ask for the package as such.
 func (d *demand) onlyConfigures(w *Want) bool {
-	return !w.namesVersion() && w.manifest == nil && w.TakeOver == nil && (w.Values != nil || w.Namespace != "" || d.request.Wait != "")
+	return !w.namesVersion() && w.manifest == nil && w.TakeOver == nil && (w.Values != nil || w.Namespace != "" || d.request.Wait != "" || d.request.PrePull != nil)
 }
 
 // FromRequest works out what each package that a request affects should be.
@@ -98,7 +100,13 @@ func FromRequest(ctx context.Context, in Input, request Request) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	solution, pruned, err := d.solve(ctx, removed)
+	var solution *resolve.Solution
+	pruned, catalog, _, err := withinMirror(ctx, in, func(in Input) (a attempted[[]string], err error) {
+		a.solution, a.result, err = d.against(in.Catalog).solve(ctx, removed)
+		solution = a.solution
+		return a, err
+	})
+	d = d.against(catalog)
 	if err != nil {
 		return nil, err
 	}
@@ -178,6 +186,13 @@ func newDemand(ctx context.Context, in Input, request Request) (*demand, error) 
 		return d, d.wantManifests(request.Manifests)
 	}
 	return d, nil
+}
+
+// against is the same demand for another catalog.
+func (d *demand) against(catalog Catalog) *demand {
+	other := *d
+	other.Catalog = catalog
+	return &other
 }
 
 // wantAll wants every installed package. It leaves out a broken one that no solution mends, so that

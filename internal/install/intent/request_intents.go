@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/kubepkg/kubepkg/internal/api"
@@ -54,8 +53,7 @@ func (d *demand) affected(solution *resolve.Solution) (map[string]bool, error) {
 	for _, choice := range before.Choices {
 		was[choice.Name] = choice
 	}
-	stored, wanted := d.State.Settings, d.State.Settings.With(d.request.Settings)
-	settingsChange := wanted.ValuesSecret != stored.ValuesSecret || !maps.Equal(wanted.NamespaceLabels, stored.NamespaceLabels)
+	settingsChange := d.State.Settings.ChangesReleases(d.State.Settings.With(d.request.Settings))
 	for _, choice := range slices.Backward(solution.Choices) {
 		name := choice.Name
 		old, runs := was[name]
@@ -108,7 +106,7 @@ func (d *demand) intent(ctx context.Context, choice resolve.Choice, target *Targ
 		next.Warnf("it is suspended, so its releases stay as they are")
 	case onlyVersionKnown(record, target.Source), d.staysRolledBack(record, choice, target):
 		d.leave(&next, cmp.Or(record.Source, target.Source))
-		if want == nil || want.Values == nil && want.manifest == nil && d.request.Wait == "" {
+		if want == nil || want.Values == nil && want.manifest == nil && d.request.Wait == "" && d.request.PrePull == nil {
 			target.Package.Spec = record.Package.Spec
 		}
 		if record.Held() != "" {

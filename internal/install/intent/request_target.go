@@ -62,6 +62,9 @@ func (d *demand) target(ctx context.Context, choice resolve.Choice) (target *Tar
 			return nil, nil, err
 		}
 	}
+	if running := record.Running(); d.request.PrePull != nil && (want != nil || running != nil && !isChosen(running, choice)) {
+		setPrePull(&pkg.Spec, *d.request.PrePull)
+	}
 	if want == nil {
 		return target, nil, nil
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/plan"
+	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 )
 
@@ -28,6 +29,9 @@ func Draft(change *plan.Change, backend string) *api.PackageRevision {
 	}
 	failures, _ := change.Record.Failures(desired)
 	draft.Annotations = map[string]string{api.AnnotationDesiredDigest: desired, api.AnnotationAttempt: strconv.Itoa(failures + 1)}
+	if len(change.Steps) > 0 {
+		NoteMirror(draft, change.Steps[0].Spec.Images)
+	}
 	return draft
 }
 
@@ -37,10 +41,18 @@ func DraftRollback(restored *api.PackageRevision, desired, backend string, reque
 	draft := &api.PackageRevision{Spec: restored.Spec}
 	draft.Spec.RestoredFrom, draft.Spec.Backend = restored.Spec.Revision, backend
 	draft.Annotations = map[string]string{api.AnnotationDesiredDigest: desired}
+	NoteMirror(draft, &release.Relocation{Mirror: restored.Annotations[api.AnnotationImageMirror]})
 	if requested {
 		draft.Annotations[api.AnnotationRollbackRequested] = "true"
 	}
 	return draft
+}
+
+// NoteMirror notes on a draft where its images are, so that a rollback to it can move them on. The relocation may be nil.
+func NoteMirror(draft *api.PackageRevision, relocation *release.Relocation) {
+	if relocation != nil && relocation.Mirror != "" {
+		draft.Annotations[api.AnnotationImageMirror] = relocation.Mirror
+	}
 }
 
 func sameAttempt(stored, draft *api.PackageRevision) bool {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -75,7 +76,10 @@ func Build(ctx context.Context, in Input) (*Plan, error) {
 	if b.learn(in.Learn) {
 		return nil, ErrLearned
 	}
-	b.eachChange(func(change *Change) { b.keepGenerated(ctx, change) })
+	b.eachChange(func(change *Change) {
+		b.keepGenerated(ctx, change)
+		b.checkImages(ctx, change)
+	})
 	return b.check(ctx, in.Set, facts)
 }
 
@@ -84,7 +88,7 @@ func backendFor(in Input) (backend.Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	return using, in.Set.State.CheckBackend(in.Set.Settings)
+	return using, cmp.Or(in.Set.Settings.Check(), in.Set.State.CheckBackend(in.Set.Settings))
 }
 
 func newBuilder(in Input, using backend.Backend) *builder {

@@ -45,6 +45,8 @@ type Change struct {
 	Drops        []claims.Drop
 	// Rollback is what a Restore touches.
 	Rollback *claims.Rollback
+	// RestoredImages, if set, is applied to the records that it brings back.
+	RestoredImages *release.Relocation
 	// Fates says what becomes of each object that the package gives up. The run deletes no other.
 	Fates prune.List
 	Impact

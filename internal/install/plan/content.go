@@ -48,7 +48,7 @@ func (b *builder) fill(ctx context.Context, change *Change, step *Step) error {
 		return err
 	}
 	step.Spec.Values, step.Spec.Sensitive, step.secretUIDs = effective.Values, effective.Sensitive, effective.SecretUIDs
-	step.Spec.NumberTypes = b.plan.numberTypesOf(step)
+	step.Spec.NumberTypes, step.Spec.Images = b.plan.numberTypesOf(step), b.plan.Settings.Relocation(source.Spec.Images)
 	change.warn(effective.Warnings)
 	if step.ValuesDigest, err = values.Digest(layers.Passed, step.override); err != nil {
 		return err
@@ -159,7 +159,7 @@ func (b *builder) unchanged(ctx context.Context, change *Change, step *Step) (bo
 		return b.onlyGainsTypes(ctx, change, step)
 	}
 	// kubepkg 1.3 wrote no such digest. Its release is right if it is the recorded one and has these values.
-	if recorded == nil || recorded.ChartDigest != step.ChartDigest || len(step.Spec.Patches) > 0 {
+	if recorded == nil || recorded.ChartDigest != step.ChartDigest || len(step.Spec.Patches) > 0 || step.Spec.Images != nil {
 		return false, nil
 	}
 	at := good.BackendRevision(recorded.Name)

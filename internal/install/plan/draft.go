@@ -61,6 +61,7 @@ func (d *Drafter) Begin(ctx context.Context, next intent.Intent, earlier map[str
 		<-fetching
 		b.renderAfter(ctx, draft.change, awaited)
 		b.keepGenerated(ctx, draft.change)
+		b.checkImages(ctx, draft.change)
 	}()
 	return draft
 }

@@ -64,5 +64,5 @@ func needsSchema4(target *intent.Target) bool {
 
 func needsSchema5(spec *api.PackageSpec) bool {
 	upgrade := cmp.Or(spec.Upgrade, &api.UpgradePolicy{})
-	return spec.Build != nil || upgrade.Mode != "" || upgrade.Window != nil || upgrade.MaxAttempts != nil
+	return spec.Build != nil || upgrade.Mode != "" || upgrade.Window != nil || upgrade.MaxAttempts != nil || upgrade.PrePull
 }

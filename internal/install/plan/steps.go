@@ -50,7 +50,9 @@ func (b *builder) findSteps(ctx context.Context, change *Change) {
 		input := claims.RollbackInput{Record: record, Target: change.Restores, Releases: record.Releases, Get: b.plan.Backend.Get}
 		if change.Rollback, err = claims.PlanRollback(ctx, input); err != nil {
 			change.fail(err)
+			return
 		}
+		b.relocateRestored(change)
 	case intent.Apply:
 		if err := change.layOut(b.plan.State); err != nil {
 			change.fail(err)

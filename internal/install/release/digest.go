@@ -43,8 +43,9 @@ func (s *Spec) SaltedDigest(input DigestInput) (string, error) {
 		Wait        api.WaitMode              `json:",omitempty"`
 		NumberTypes map[string]api.NumberType `json:",omitempty"`
 		Patches     []api.Patch               `json:",omitempty"`
+		Images      *Relocation               `json:",omitempty"`
 	}{
-		Chart: input.Chart, Values: s.Values, NumberTypes: s.NumberTypes, Patches: s.Patches,
+		Chart: input.Chart, Values: s.Values, NumberTypes: s.NumberTypes, Patches: s.Patches, Images: s.Images,
 		Privileged: install.Privileged, UpgradeCRDs: install.UpgradeCRDs, Health: install.HealthCheckExprs,
 	}
 	if input.WholeComponent {

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
 
@@ -135,8 +136,10 @@ type Rendered struct {
 	// Hooks are the chart's hooks that this install or upgrade would run, and HookEvents has each with all its events.
 	Hooks      []*unstructured.Unstructured
 	HookEvents []Hook
-	// PatchesHooks says that one of the Package's patches has changed a hook.
+	// PatchesHooks says that one of the Package's patches, or the Spec's relocation, has changed a hook.
 	PatchesHooks bool
+	// Relocations are what the latter has done, for a backend whose controller renders the chart again.
+	Relocations []api.Patch
 	// CRDs are those of the crds/ directories.
 	CRDs []*unstructured.Unstructured
 	// AppliedCRDs are those of them that this install or upgrade would write.

@@ -22,6 +22,8 @@ type Spec struct {
 	NumberTypes map[string]api.NumberType
 	// Patches change what the chart renders.
 	Patches []api.Patch
+	// Images is nil if they stay as the chart has them.
+	Images *Relocation
 	// Sensitive says that some of Values came from Secrets.
 	Sensitive bool
 	// Digest is a label value that the backend stores with the release and reports in its Summary.
@@ -30,6 +32,18 @@ type Spec struct {
 	Wait api.WaitMode
 	// Timeout is passed to the controller of a backend that delegates. Every backend also obeys the context's deadline.
 	Timeout time.Duration
+}
+
+// Relocation says where a release's pods get their images.
+type Relocation struct {
+	// Mirror is the oci:// prefix that the images move below, or "" if they stay.
+	Mirror string
+	// Pins are the images that the package lists.
+	Pins []string
+	// PullSecret names the Secret with the login, in each pod's own namespace. It may be "".
+	PullSecret string
+	// EarlierMirror is set for a manifest whose images have been moved before.
+	EarlierMirror string `json:",omitempty"`
 }
 
 // Labels returns the labels that a backend puts on the release.

@@ -95,3 +95,8 @@ func (s *Set) Fetcher(ctx context.Context, source *api.PackageSource) (*artifact
 	}
 	return client, nil
 }
+
+// Registries returns a client for images, which knows the registries that the cluster's Repositories reach without TLS.
+func (s *Set) Registries(ctx context.Context) (*artifact.Client, error) {
+	return s.Fetcher(ctx, &api.PackageSource{})
+}

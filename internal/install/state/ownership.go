@@ -96,3 +96,8 @@ func (r *Record) releasesOf(source *api.PackageSourceSpec, pkg *api.PackageSpec,
 	}
 	return refs
 }
+
+// CurrentNamespaces are those of the releases that run, or that are about to.
+func (r *Record) CurrentNamespaces() []string {
+	return namespacesOf(r.named(slices.DeleteFunc([]*api.PackageRevision{r.Latest(), r.LastGood()}, func(revision *api.PackageRevision) bool { return revision == nil })))
+}

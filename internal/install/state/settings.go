@@ -2,8 +2,11 @@ package state
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/hint"
@@ -22,18 +25,24 @@ type Settings struct {
 	RequireSigned bool `json:"requireSigned,omitempty"`
 	// StrictPermissions refuses every package that grants more than it declares.
 	StrictPermissions bool `json:"strictPermissions,omitempty"`
+	// RewriteImages points the images of all rendered objects at the Mirror.
+	RewriteImages bool `json:"rewriteImages,omitempty"`
+	// ImagePullSecret is NAMESPACE/NAME.
+	ImagePullSecret string `json:"imagePullSecret,omitempty"`
 }
 
 // SettingsChange is what flags say. A nil field keeps the cluster's setting, and an empty one clears it.
 type SettingsChange struct {
-	Backend, Mirror, ValuesSecret    *string
-	NamespaceLabels                  map[string]string
-	RequireSigned, StrictPermissions *bool
+	Backend, Mirror, ValuesSecret, ImagePullSecret  *string
+	NamespaceLabels                                 map[string]string
+	RequireSigned, StrictPermissions, RewriteImages *bool
 }
 
 // With returns the settings after a change.
 func (s Settings) With(change SettingsChange) Settings {
-	for field, value := range map[*string]*string{&s.Backend: change.Backend, &s.Mirror: change.Mirror, &s.ValuesSecret: change.ValuesSecret} {
+	for field, value := range map[*string]*string{
+		&s.Backend: change.Backend, &s.Mirror: change.Mirror, &s.ValuesSecret: change.ValuesSecret, &s.ImagePullSecret: change.ImagePullSecret,
+	} {
 		if value != nil {
 			*field = *value
 		}
@@ -41,7 +50,9 @@ func (s Settings) With(change SettingsChange) Settings {
 	if change.NamespaceLabels != nil {
 		s.NamespaceLabels = change.NamespaceLabels
 	}
-	for field, value := range map[*bool]*bool{&s.RequireSigned: change.RequireSigned, &s.StrictPermissions: change.StrictPermissions} {
+	for field, value := range map[*bool]*bool{
+		&s.RequireSigned: change.RequireSigned, &s.StrictPermissions: change.StrictPermissions, &s.RewriteImages: change.RewriteImages,
+	} {
 		if value != nil {
 			*field = *value
 		}
@@ -56,6 +67,39 @@ func (s Settings) Equal(other Settings) bool {
 
 // BackendName names the backend, which is Helm unless one is set.
 func (s Settings) BackendName() string { return cmp.Or(s.Backend, release.BackendHelm) }
+
+// Check refuses settings that contradict each other.
+func (s Settings) Check() error {
+	if s.RewriteImages && s.Mirror == "" {
+		return hint.With(errors.New("images are to be rewritten, and the cluster has no mirror"), "give --mirror oci://HOST/PATH, or --rewrite-images=false")
+	}
+	return nil
+}
+
+// ImageMirror is the mirror that images are rewritten to, or "".
+func (s Settings) ImageMirror() string {
+	if !s.RewriteImages {
+		return ""
+	}
+	return strings.TrimRight(s.Mirror, "/")
+}
+
+// Relocation says where the pods of a package that lists these images get them. It is nil if the settings have no say in that.
+func (s Settings) Relocation(pins []string) *release.Relocation {
+	_, secret, _ := strings.Cut(s.ImagePullSecret, "/")
+	switch {
+	case s.RewriteImages:
+		return &release.Relocation{Mirror: s.ImageMirror(), Pins: pins, PullSecret: secret}
+	case secret != "":
+		return &release.Relocation{PullSecret: secret}
+	}
+	return nil
+}
+
+// ChangesReleases reports whether the packages have to be applied again to follow other settings.
+func (s Settings) ChangesReleases(next Settings) bool {
+	return s.ValuesSecret != next.ValuesSecret || !maps.Equal(s.NamespaceLabels, next.NamespaceLabels) || !api.EqualJSON(s.Relocation(nil), next.Relocation(nil))
+}
 
 // SavesSettings reports whether the cluster's ConfigMap has to be written for these settings.
 func (s *State) SavesSettings(next Settings) bool {

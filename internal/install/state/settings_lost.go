@@ -37,6 +37,7 @@ func (s *State) RecallSettings(configMap string) {
 		all := &s.Settings
 		all.Backend, all.Mirror, all.ValuesSecret = cmp.Or(all.Backend, note.Backend), cmp.Or(all.Mirror, note.Mirror), cmp.Or(all.ValuesSecret, note.ValuesSecret)
 		all.RequireSigned, all.StrictPermissions = all.RequireSigned || note.RequireSigned, all.StrictPermissions || note.StrictPermissions
+		all.RewriteImages, all.ImagePullSecret = all.RewriteImages || note.RewriteImages, cmp.Or(all.ImagePullSecret, note.ImagePullSecret)
 		if len(all.NamespaceLabels) == 0 {
 			all.NamespaceLabels = note.NamespaceLabels
 		}
@@ -65,6 +66,10 @@ func (s Settings) flags(given SettingsChange) []string {
 	add("backend", s.Backend, given.Backend != nil || s.Backend == release.BackendHelm)
 	add("mirror", s.Mirror, given.Mirror != nil)
 	add("values-secret", s.ValuesSecret, given.ValuesSecret != nil)
+	add("image-pull-secret", s.ImagePullSecret, given.ImagePullSecret != nil)
+	if s.RewriteImages && given.RewriteImages == nil {
+		flags = append(flags, "--rewrite-images")
+	}
 	if s.RequireSigned && given.RequireSigned == nil {
 		flags = append(flags, "--require-signed")
 	}

@@ -66,7 +66,7 @@ func SuspendedUnready() metav1.Condition {
 
 // Blocked is the Ready condition of a package that an error keeps from being changed or removed.
 func Blocked(err error, removing bool) metav1.Condition {
-	reason := reasonOf(err)
+	reason := ReasonOf(err)
 	if removing {
 		reason = api.ReasonTerminating
 	}

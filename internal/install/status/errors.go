@@ -18,7 +18,8 @@ func (e *reasonError) Unwrap() error { return e.error }
 // WithReason gives an error the reason that a Package's Ready condition reports it under.
 func WithReason(reason string, err error) error { return &reasonError{reason, err} }
 
-func reasonOf(err error) string {
+// ReasonOf is the reason that an error is reported under.
+func ReasonOf(err error) string {
 	var reasoned *reasonError
 	if errors.As(err, &reasoned) {
 		return reasoned.reason

@@ -35,18 +35,25 @@ func (s *Store) LookUpSettings(ctx context.Context) (_ state.Settings, found boo
 	if err != nil {
 		return state.Settings{}, false, fmt.Errorf("read the settings: %w", err)
 	}
+	settings, err := SettingsOf(stored)
+	return settings, err == nil, err
+}
+
+// SettingsOf reads their ConfigMap.
+func SettingsOf(stored *corev1.ConfigMap) (state.Settings, error) {
 	where := fmt.Sprintf("ConfigMap %s/%s", Namespace, stored.Name)
 	if format := stored.Data["format"]; format != settingsFormat && format != "" {
-		return state.Settings{}, false, hint.With(fmt.Errorf("%s has format %q, which this kubepkg cannot read", where, format), "upgrade kubepkg")
+		return state.Settings{}, hint.With(fmt.Errorf("%s has format %q, which this kubepkg cannot read", where, format), "upgrade kubepkg")
 	}
 	settings := state.Settings{Backend: stored.Data["backend"], Mirror: stored.Data["mirror"], ValuesSecret: stored.Data["valuesSecret"]}
 	settings.RequireSigned, settings.StrictPermissions = stored.Data["requireSigned"] == "true", stored.Data["strictPermissions"] == "true"
+	settings.RewriteImages, settings.ImagePullSecret = stored.Data["rewriteImages"] == "true", stored.Data["imagePullSecret"]
 	if labels := stored.Data["namespaceLabels"]; labels != "" {
 		if err := json.Unmarshal([]byte(labels), &settings.NamespaceLabels); err != nil {
-			return state.Settings{}, false, hint.With(fmt.Errorf("%s: namespaceLabels: %w", where, err), `make it a JSON object, such as {"team": "platform"}`)
+			return state.Settings{}, hint.With(fmt.Errorf("%s: namespaceLabels: %w", where, err), `make it a JSON object, such as {"team": "platform"}`)
 		}
 	}
-	return settings, true, nil
+	return settings, nil
 }
 
 // SaveSettings replaces the cluster's settings.
@@ -55,10 +62,13 @@ func (s *Store) SaveSettings(ctx context.Context, settings state.Settings) error
 		"format": settingsFormat, "backend": settings.Backend, "mirror": settings.Mirror,
 		"valuesSecret": settings.ValuesSecret, "namespaceLabels": "",
 	}
-	for key, on := range map[string]bool{"requireSigned": settings.RequireSigned, "strictPermissions": settings.StrictPermissions} {
+	for key, on := range map[string]bool{"requireSigned": settings.RequireSigned, "strictPermissions": settings.StrictPermissions, "rewriteImages": settings.RewriteImages} {
 		if on {
 			data[key] = "true"
 		}
+	}
+	if settings.ImagePullSecret != "" {
+		data["imagePullSecret"] = settings.ImagePullSecret
 	}
 	if len(settings.NamespaceLabels) > 0 {
 		labels, err := json.Marshal(settings.NamespaceLabels)

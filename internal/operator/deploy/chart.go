@@ -4,12 +4,14 @@
 package deploy
 
 import (
+	"bytes"
 	"embed"
 	"fmt"
 	"io/fs"
 	"strings"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
 	"github.com/kubepkg/kubepkg/internal/artifact"
 )
 
@@ -19,8 +21,28 @@ const ChartName = "kubepkg-operator"
 //go:embed all:chart
 var embedded embed.FS
 
-// Archive packs the chart for a version of kubepkg, which becomes its default image tag.
-func Archive(version string) ([]byte, error) {
+// Archive packs the chart for a version of kubepkg, which becomes its default image tag, and for an API group. It has
+// the CRDs, so that one `helm install` is enough. They are in crds/, where no release owns them.
+func Archive(version, group string) ([]byte, error) {
+	files, err := chartFiles(version)
+	if err != nil {
+		return nil, err
+	}
+	crds, err := api.CRDs(group)
+	if err != nil {
+		return nil, err
+	}
+	for _, crd := range crds {
+		if files["crds/"+crd.Name+".yaml"], err = yamlfile.Marshal(crd); err != nil {
+			return nil, err
+		}
+	}
+	files["values.yaml"] = bytes.Replace(files["values.yaml"], []byte("apiGroup: "+api.DefaultGroup), []byte("apiGroup: "+group), 1)
+	archive, err := artifact.Pack(files, ChartName)
+	return archive.Data, err
+}
+
+func chartFiles(version string) (artifact.Files, error) {
 	tree, err := fs.Sub(embedded, "chart")
 	if err != nil {
 		return nil, err
@@ -34,8 +56,7 @@ func Archive(version string) ([]byte, error) {
 		metadata = strings.Replace(metadata, "version: 0.0.0-devel", fmt.Sprintf("version: %q", parsed), 1)
 	}
 	files["Chart.yaml"] = []byte(metadata)
-	archive, err := artifact.Pack(files, ChartName)
-	return archive.Data, err
+	return files, nil
 }
 
 // ImageValues gives the chart's values for an image reference.

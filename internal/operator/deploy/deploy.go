@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/backend"
 	"github.com/kubepkg/kubepkg/internal/install/backend/helm"
@@ -107,14 +108,18 @@ func (d *Deployer) diagnosed(ctx context.Context, failure error) error {
 }
 
 func (d *Deployer) spec(supplied map[string]any) (*backend.Request, error) {
-	tgz, err := Archive(version.String())
+	files, err := chartFiles(version.String())
+	if err != nil {
+		return nil, err
+	}
+	archive, err := artifact.Pack(files, ChartName)
 	if err != nil {
 		return nil, err
 	}
 	spec := &backend.Request{}
 	spec.Ref, spec.Values = d.Ref(), values.Merge(supplied, map[string]any{"apiGroup": d.Store.Group})
 	spec.Component = api.Component{Name: ChartName, Install: &api.Install{Namespace: spec.Namespace}}
-	if spec.Chart, err = chart.FromArchive(tgz); err != nil {
+	if spec.Chart, err = chart.FromArchive(archive.Data); err != nil {
 		return nil, err
 	}
 	digest, err := api.DigestJSON([]any{spec.Chart.Digest, spec.Values})

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/install/apply"
@@ -23,12 +25,15 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/status"
 	"github.com/kubepkg/kubepkg/internal/install/store"
 	"github.com/kubepkg/kubepkg/internal/operator/schedule"
+	"github.com/kubepkg/kubepkg/internal/resolve"
 )
 
 // Options say how a Loop applies changes, and whom it tells.
 type Options struct {
 	Concurrency int
 	Backoff     status.Backoff
+	// PrepareNamespace is apply.Options'.
+	PrepareNamespace func(*metav1.ObjectMeta, *api.PackageSource)
 	// Again asks for another pass.
 	Again func()
 	// OnOutcome hears of each change that ends, with its Package as it was stored.
@@ -43,6 +48,8 @@ type Options struct {
 type Sources interface {
 	intent.Catalog
 	plan.Fetchers
+	// NotInMirror is intent.Input's.
+	NotInMirror(ctx context.Context, choices []resolve.Choice) []resolve.Choice
 }
 
 // Loop holds what outlasts a pass.
@@ -75,7 +82,7 @@ type Loop struct {
 func New(on *store.Store, options Options) *Loop {
 	return &Loop{
 		store: on, options: options,
-		runner: apply.NewRunner(on, apply.Options{Concurrency: options.Concurrency, Backoff: options.Backoff, Unattended: true}),
+		runner: apply.NewRunner(on, apply.Options{Concurrency: options.Concurrency, Backoff: options.Backoff, Unattended: true, PrepareNamespace: options.PrepareNamespace}),
 		jobs:   map[string]*apply.Job{}, attempts: schedule.Attempts{}, touched: map[string]bool{}, drafts: map[string]*draft{},
 	}
 }
@@ -149,7 +156,7 @@ func (l *Loop) track(ctx context.Context, job *apply.Job, inputs string) {
 		defer l.mu.Unlock()
 		delete(l.jobs, name)
 		l.attempts.Record(name, inputs, outcome.Result, l.options.Backoff, time.Now())
-		if outage || errors.Is(outcome.Err, sandbox.ErrLimit) {
+		if outage || errors.Is(outcome.Err, sandbox.ErrLimit) || status.ReasonOf(outcome.Err) == api.ReasonPrePullFailed {
 			l.attempts.MarkCostly(name)
 		}
 		if outcome.Err != nil || l.waiting || len(l.jobs) == 0 {

@@ -70,7 +70,7 @@ func (l *Loop) pass(ctx context.Context, before snapshot, open func(state.Settin
 		return decision, err
 	}
 	now := time.Now()
-	set, err := intent.FromStored(ctx, intent.Input{State: observed, Catalog: sources, Now: now})
+	set, err := intent.FromStored(ctx, intent.Input{State: observed, Catalog: sources, NotInMirror: sources.NotInMirror, Now: now})
 	if err != nil {
 		return decision, err
 	}

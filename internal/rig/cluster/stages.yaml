@@ -43,7 +43,9 @@ spec:
           image: "{{ .image }}"
           ready: {{ $ready }}
           restartCount: 0
-          {{ if $ready }}
+          {{ if eq .image "example.test/unpullable:1" }}
+          state: {waiting: {reason: ErrImagePull, message: "simulated failure: not found"}}
+          {{ else if $ready }}
           state: {running: {startedAt: "{{ $now }}"}}
           {{ else if $service }}
           state: {waiting: {reason: CrashLoopBackOff, message: simulated failure}}

@@ -133,7 +133,7 @@ func Path(ctx context.Context, name string) (string, error) {
 // crane, flux, cosign) is not to be had, it skips the test and says why.
 func Need(t testing.TB, name string) string {
 	t.Helper()
-	path, err := Path(t.Context(), name)
+	path, err := Path(context.WithoutCancel(t.Context()), name)
 	if p, known := programs[name]; err != nil && known && p.module == "" {
 		t.Skipf("skipped: %v", err)
 	}

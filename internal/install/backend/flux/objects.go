@@ -36,7 +36,12 @@ func (f *flux) recordFor(ctx context.Context, input *content.Input, rendered *re
 	if err != nil {
 		return nil, nil, err
 	}
-	rec, warnings, err := composeRecord(input, f.group, where, rendered != nil && rendered.PatchesHooks)
+	if rendered == nil && input.Images != nil && input.Chart != nil {
+		if rendered, err = f.charts.Render(ctx, input, content.Options{}); err != nil {
+			return nil, nil, err
+		}
+	}
+	rec, warnings, err := composeRecord(input, f.group, where, cmp.Or(rendered, &release.Rendered{}))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -70,10 +75,10 @@ type composer struct {
 }
 
 // composeRecord is the pure part of recordFor.
-func composeRecord(input *content.Input, group string, where location, patchesHooks bool) (*record, []string, error) {
+func composeRecord(input *content.Input, group string, where location, rendered *release.Rendered) (*record, []string, error) {
 	c := &composer{input: input, group: group}
 	c.startHelmRelease()
-	if err := errors.Join(c.addSource(where), c.addValues(), c.addPatches(patchesHooks)); err != nil {
+	if err := errors.Join(c.addSource(where), c.addValues(), c.addPatches(rendered)); err != nil {
 		return nil, nil, err
 	}
 	metadata := c.metadata(input.Name)

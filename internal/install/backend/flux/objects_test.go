@@ -79,7 +79,7 @@ func TestComposedRecordsStayAsReleased(t *testing.T) {
 				Must(t, err)
 			}
 
-			rec, warnings, err := composeRecord(input, "example.test", test.where, false)
+			rec, warnings, err := composeRecord(input, "example.test", test.where, &release.Rendered{})
 			Must(t, err)
 			got, err := yaml.Marshal(struct {
 				Record   *record  `json:"record"`
@@ -98,7 +98,7 @@ func TestComposedRecordsStayAsReleased(t *testing.T) {
 func TestARepositorysCredentialsAreNotWrittenOut(t *testing.T) {
 	input := &content.Input{}
 	input.Component = api.Component{Install: &api.Install{}, Chart: &api.Chart{Repository: "https://user:hunter2@charts.test", Name: "web", Version: "1.0.0"}}
-	_, _, err := composeRecord(input, api.DefaultGroup, location{}, false)
+	_, _, err := composeRecord(input, api.DefaultGroup, location{}, &release.Rendered{})
 	Says(t, err, "will not write a Helm repository's credentials")
 	Omits(t, err, "hunter2")
 }

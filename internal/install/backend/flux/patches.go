@@ -2,17 +2,22 @@ package flux
 
 import (
 	"encoding/json"
+	"slices"
 
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	"github.com/fluxcd/pkg/apis/kustomize"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubepkg/kubepkg/internal/install/content/patch"
+	"github.com/kubepkg/kubepkg/internal/install/release"
 )
 
-// addPatches has helm-controller's kustomize make the Package's patches.
-func (c *composer) addPatches(reachHooks bool) error {
-	set, err := patch.NewSet(c.input.Patches, c.input.Namespace)
+// addPatches has helm-controller's kustomize make the Package's patches, and rewrite the images.
+func (c *composer) addPatches(rendered *release.Rendered) error {
+	if c.input.Images != nil && c.input.Chart == nil {
+		c.warnf("only Flux can render component %s, so its images and their login stay as they are", c.input.Component.Name)
+	}
+	set, err := patch.NewSet(slices.Concat(c.input.Patches, rendered.Relocations), c.input.Namespace)
 	if err != nil {
 		return err
 	}
@@ -24,7 +29,7 @@ func (c *composer) addPatches(reachHooks bool) error {
 		}
 		renderer.Patches = append(renderer.Patches, forFlux)
 	}
-	if reachHooks {
+	if rendered.PatchesHooks {
 		c.helmRelease.PostRenderStrategy = helmv2.PostRenderStrategyCombined
 	}
 	return nil

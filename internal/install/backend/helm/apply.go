@@ -122,6 +122,11 @@ func (d *deployment) repeat(ctx context.Context, revision int, labels map[string
 		return backend.Result{}, err
 	}
 	d.record = newRecord(source.Release, d.past.Next(), labels)
+	if relocation := d.supervisor.Policy().Images; relocation != nil {
+		if err := helmchart.Relocate(d.record.Release, *relocation); err != nil {
+			return backend.Result{}, err
+		}
+	}
 	if d.objects, err = d.charts.Objects(ctx, d.record.Release, nil); err != nil {
 		return backend.Result{}, err
 	}

@@ -49,15 +49,19 @@ func parse(source, manifest string) ([]*unstructured.Unstructured, error) {
 }
 
 func appendDocument(objects []*unstructured.Unstructured, document []byte) ([]*unstructured.Unstructured, error) {
-	asJSON, err := yaml.YAMLToJSON(document)
+	content, err := decode(document)
 	if err != nil {
 		return nil, err
 	}
-	var content any
-	if err := utiljson.Unmarshal(asJSON, &content); err != nil {
-		return nil, err
-	}
 	return appendObject(objects, content)
+}
+
+func decode(document []byte) (content any, err error) {
+	asJSON, err := yaml.YAMLToJSON(document)
+	if err == nil {
+		err = utiljson.Unmarshal(asJSON, &content)
+	}
+	return content, err
 }
 
 func appendObject(objects []*unstructured.Unstructured, content any) (_ []*unstructured.Unstructured, err error) {

@@ -24,24 +24,41 @@ func (r *Rendering) patch(files map[string]string) error {
 	if err != nil {
 		return err
 	}
+	err = editFiles(files, func(file, document string) ([]string, error) { return r.patchDocument(patches, file, document) })
+	if err != nil {
+		return err
+	}
+	return patches.CheckMatched()
+}
+
+// documentEdit gives the documents that take the place of one.
+type documentEdit func(file, document string) ([]string, error)
+
+func editFiles(files map[string]string, edit documentEdit) (err error) {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if strings.HasPrefix(path.Base(name), "_") {
 			continue
 		}
-		documents := releaseutil.SplitManifests(files[name])
-		order := slices.Collect(maps.Keys(documents))
-		sort.Sort(releaseutil.BySplitManifestsOrder(order))
-		var texts []string
-		for _, key := range order {
-			patched, err := r.patchDocument(patches, name, documents[key])
-			if err != nil {
-				return err
-			}
-			texts = append(texts, patched...)
+		if files[name], err = editDocuments(name, files[name], edit); err != nil {
+			return err
 		}
-		files[name] = strings.Join(texts, "\n---\n")
 	}
-	return patches.CheckMatched()
+	return nil
+}
+
+func editDocuments(file, text string, edit documentEdit) (string, error) {
+	documents := releaseutil.SplitManifests(text)
+	order := slices.Collect(maps.Keys(documents))
+	sort.Sort(releaseutil.BySplitManifestsOrder(order))
+	var texts []string
+	for _, key := range order {
+		edited, err := edit(file, documents[key])
+		if err != nil {
+			return "", err
+		}
+		texts = append(texts, edited...)
+	}
+	return strings.Join(texts, "\n---\n"), nil
 }
 
 // patchDocument keeps the text of a document that no patch matches. A List that one does match falls into its items.

@@ -27,6 +27,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/utils/lru"
 
+	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/content"
 	contentchart "github.com/kubepkg/kubepkg/internal/install/content/chart"
@@ -93,6 +94,7 @@ type Rendering struct {
 	lookups         *lookups
 	templatesFailed bool
 	patchesHooks    bool
+	relocations     []api.Patch
 	unnamed         []release.Unnamed
 	warnings        []string
 }
@@ -123,7 +125,7 @@ func (renderer *Renderer) Render(ctx context.Context, input *content.Input, opti
 		r.warnings = append(r.warnings, content.ErrLookupForbidden.Error()+", and is shown as if there were none")
 	}
 	rendered.Objects, rendered.Notes, rendered.Warnings, rendered.Unnamed, rendered.Work = r.Objects, r.Release.Info.Notes, r.warnings, r.unnamed, r
-	rendered.PatchesHooks = r.patchesHooks
+	rendered.PatchesHooks, rendered.Relocations = r.patchesHooks, r.relocations
 	events := []helmrelease.HookEvent{helmrelease.HookPreInstall, helmrelease.HookPostInstall}
 	if upgrade {
 		events = []helmrelease.HookEvent{helmrelease.HookPreUpgrade, helmrelease.HookPostUpgrade}
@@ -296,6 +298,9 @@ func (r *Rendering) assemble(files map[string]string) (*helmrelease.Release, err
 		}
 	}
 	if err := r.patch(files); err != nil {
+		return nil, err
+	}
+	if err := r.relocate(files); err != nil {
 		return nil, err
 	}
 	hooks, documents, err := releaseutil.SortManifests(files, nil, releaseutil.InstallOrder)

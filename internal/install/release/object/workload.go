@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
@@ -48,15 +49,30 @@ func asStored(node any) any {
 	return node
 }
 
-// ServiceAccountOf names the account that a workload's pods run as. It reports false for any other object.
-func ServiceAccountOf(obj *unstructured.Unstructured) (account string, isWorkload bool) {
+// PodSpecOf finds the pod spec of a workload or a pod, with its JSON Pointer. It is nil for any other object.
+func PodSpecOf(obj *unstructured.Unstructured) (spec map[string]any, pointer string) {
 	for _, path := range [][]string{{"spec"}, {"spec", "template", "spec"}, {"spec", "jobTemplate", "spec", "template", "spec"}} {
 		field, _, _ := unstructured.NestedFieldNoCopy(obj.Object, path...)
 		if pod, _ := field.(map[string]any); pod["containers"] != nil {
-			name, _ := pod["serviceAccountName"].(string)
-			oldName, _ := pod["serviceAccount"].(string)
-			return cmp.Or(name, oldName, "default"), true
+			return pod, "/" + strings.Join(path, "/")
 		}
 	}
-	return "", false
+	return nil, ""
+}
+
+// IsWorkload reports whether obj is a pod, or of a built-in kind that makes pods.
+func IsWorkload(obj *unstructured.Unstructured) bool {
+	pod, _ := PodSpecOf(obj)
+	return pod != nil && slices.Contains([]string{"", "apps", "batch"}, obj.GroupVersionKind().Group)
+}
+
+// ServiceAccountOf names the account that a workload's pods run as. It reports false for any other object.
+func ServiceAccountOf(obj *unstructured.Unstructured) (account string, isWorkload bool) {
+	pod, _ := PodSpecOf(obj)
+	if pod == nil {
+		return "", false
+	}
+	name, _ := pod["serviceAccountName"].(string)
+	oldName, _ := pod["serviceAccount"].(string)
+	return cmp.Or(name, oldName, "default"), true
 }

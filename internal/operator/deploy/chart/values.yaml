@@ -17,7 +17,7 @@ priorityClassName: ""
 # For an operator that starts before the cluster's network. It then also tolerates nodes that are not ready.
 hostNetwork: false
 # Under hostNetwork these are ports of the node.
-ports: {metrics: 8080, probes: 8081}
+ports: {metrics: 8080, probes: 8081, webhook: 9443}
 nodeSelector: {}
 tolerations: []
 # By default the replicas prefer different nodes.
@@ -34,9 +34,16 @@ backend: ""
 valuesSecret: ""
 namespaceLabels: {}
 mirror: ""
+rewriteImages: false
+imagePullSecret: ""
 strictPermissions: false
 
-# Secrets with registry logins, each as NAMESPACE/NAME.
+# What becomes of a pod in a package's namespace whose image no package pins: off, warn or enforce.
+imagePolicy: "off"
+# The namespaces that the policy leaves alone, besides the release's own.
+imagePolicyExclude: [kube-system, kube-public, kube-node-lease]
+
+# Secrets with registry logins, each as NAMESPACE/NAME, or as a name in the release's namespace.
 registrySecrets: []
 plainHTTPRegistries: []
 # Reach every registry without TLS. Deprecated: list them instead.
@@ -50,7 +57,6 @@ retry:
 allowUnsafeKubeconfigs: false
 
 # Repository objects, each as a name and the fields of its spec. They outlive the release.
-# With plain helm, apply `kubepkg crds` first.
 repositories: []
 
 metrics:
@@ -60,7 +66,8 @@ metrics:
     enabled: false
     labels: {}
     # Alert on an index that was made longer ago than this, in s, m, h or d.
-    indexMaxAge: 30d
+    # By default KubepkgRepositoryStale fires after 168h, and KubepkgIndexOld after 30d.
+    indexMaxAge: ""
   # A ConfigMap for Grafana's sidecar.
   dashboard:
     enabled: false

@@ -31,6 +31,7 @@ tests:
     - {labels: '{alertname="KubepkgUpgradeFailed",package="db"}', value: 1}
     - {labels: '{alertname="KubepkgUpgradeGivenUp",package="db"}', value: 1}
     - {labels: '{alertname="KubepkgRepositoryNotReady",repository="main"}', value: 1}
+    - {labels: '{alertname="KubepkgRepositoryNotLoaded",repository="main"}', value: 1}
     - {labels: '{alertname="KubepkgTrustExpiring",repository="main"}', value: 1}
     - {labels: '{alertname="KubepkgReconcileErrors"}', value: 1}
     - {labels: '{alertname="KubepkgRolloutFailed",set="base"}', value: 1}
@@ -45,3 +46,4 @@ tests:
     exp_samples:
     - {labels: '{alertname="KubepkgUpgradeAvailable"}', value: 1}
     - {labels: '{alertname="KubepkgIndexOld"}', value: 1}
+    - {labels: '{alertname="KubepkgRepositoryStale"}', value: 1}

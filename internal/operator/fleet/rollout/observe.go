@@ -148,7 +148,7 @@ func extras[T client.Object, S any](d *Desired, o *Observation, live map[string]
 	}
 }
 
-var failures = []string{api.ReasonUpgradeFailed, api.ReasonUpgradeRolledBack, api.ReasonRollbackFailed, api.ReasonRolledBack}
+var failures = []string{api.ReasonPrePullFailed, api.ReasonUpgradeFailed, api.ReasonUpgradeRolledBack, api.ReasonRollbackFailed, api.ReasonRolledBack}
 
 // compare takes in one wanted object, as it would be written, and reports whether it is ready.
 func (d *Desired) compare(o *Observation, kind, name string, next client.Object, differs bool, conditions []metav1.Condition) bool {

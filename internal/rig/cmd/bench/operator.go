@@ -27,8 +27,8 @@ func storeOf(c *cluster.Cluster) *store.Store {
 	return must(store.New(must(kube.Connect(c.RESTConfig())), api.DefaultGroup))
 }
 
-func (b *bench) startOperator(s *store.Store) *process {
-	operator := b.start("kubepkg", "operator", "run", "--metrics-bind-address", "127.0.0.1:0", "--health-probe-bind-address", "127.0.0.1:0")
+func (b *bench) startOperator(s *store.Store, flags ...string) *process {
+	operator := b.start("kubepkg", append(strings.Fields("operator run --metrics-bind-address 127.0.0.1:0 --health-probe-bind-address 127.0.0.1:0"), flags...)...)
 	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
 	defer cancel()
 	check(lease.AwaitHolder(ctx, s.Cluster, lease.ApplyName(s.Group), func(holder *lease.Holder) bool { return holder != nil }))

@@ -14,7 +14,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/atomicfile"
+	"github.com/kubepkg/kubepkg/internal/cli/operatorcmd"
 	"github.com/kubepkg/kubepkg/internal/operator/deploy"
 )
 
@@ -41,16 +43,17 @@ func (r *release) archives() error {
 		if err != nil {
 			return err
 		}
-		suffix, pack, name := ".tar.gz", tarball, "kubepkg"
+		suffix, pack, programs := ".tar.gz", tarball, programFiles(program)
 		if strings.HasPrefix(platform, "windows/") {
-			suffix, pack, name = ".zip", zipped, "kubepkg.exe"
+			// A zip cannot hold a link.
+			suffix, pack, programs = ".zip", zipped, []file{{"kubepkg.exe", 0o755, program}, {operatorcmd.ProgramName + ".exe", 0o755, program}}
 		}
-		data, err := pack(append([]file{{name, 0o755, program}}, manual...))
+		data, err := pack(append(programs, manual...))
 		if err := write(fmt.Sprintf("kubepkg_%s_%s%s", r.version, strings.ReplaceAll(platform, "/", "_"), suffix), data, err); err != nil {
 			return err
 		}
 	}
-	chart, err := deploy.Archive(r.version)
+	chart, err := deploy.Archive(r.version, api.DefaultGroup)
 	if err := write(deploy.ChartName+"_"+r.version+".tgz", chart, err); err != nil {
 		return err
 	}
@@ -80,6 +83,13 @@ type file struct {
 	data []byte
 }
 
+// linkMode marks a file as a symbolic link, whose data is its target.
+const linkMode = 0o120777
+
+func programFiles(program []byte) []file {
+	return []file{{"kubepkg", 0o755, program}, {operatorcmd.ProgramName, linkMode, []byte("kubepkg")}}
+}
+
 // stamp is the time of every file, so that the same input gives the same bytes.
 var stamp = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
 
@@ -89,7 +99,11 @@ func tarball(files []file) ([]byte, error) {
 	compressor := gzip.NewWriter(&data)
 	archive := tar.NewWriter(compressor)
 	for _, f := range files {
-		if err := archive.WriteHeader(&tar.Header{Name: f.name, Mode: f.mode, Size: int64(len(f.data)), ModTime: stamp}); err != nil {
+		header := &tar.Header{Name: f.name, Mode: f.mode, Size: int64(len(f.data)), ModTime: stamp}
+		if f.mode == linkMode {
+			header.Typeflag, header.Linkname, header.Mode, header.Size, f.data = tar.TypeSymlink, string(f.data), 0o777, 0, nil
+		}
+		if err := archive.WriteHeader(header); err != nil {
 			return nil, err
 		}
 		if _, err := archive.Write(f.data); err != nil {

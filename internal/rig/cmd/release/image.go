@@ -85,10 +85,10 @@ func (r *release) imageFor(platform string) (v1.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	content, err := tarball([]file{
+	content, err := tarball(append([]file{
 		{"etc/", 0o755, nil}, {"etc/passwd", 0o644, []byte("kubepkg:x:65532:65532::/tmp:/sbin/nologin\n")},
-		{"etc/ssl/", 0o755, nil}, {"etc/ssl/cert.pem", 0o644, certificates}, {"kubepkg", 0o755, program}, {"tmp/", 0o1777, nil},
-	})
+		{"etc/ssl/", 0o755, nil}, {"etc/ssl/cert.pem", 0o644, certificates}, {"tmp/", 0o1777, nil},
+	}, programFiles(program)...))
 	if err != nil {
 		return nil, err
 	}

@@ -62,6 +62,7 @@ func TestAnArchiveRunsOutsideTheCheckoutAndAgreesOnItsVersion(t *testing.T) {
 	run("tar", "xzf", filepath.Join(r.dir, fmt.Sprintf("kubepkg_%s_%s_%s.tar.gz", r.version, runtime.GOOS, runtime.GOARCH)))
 	Says(t, run("./kubepkg", "version"), "kubepkg "+r.version+" (Helm v3.")
 	Says(t, run("./kubepkg", "plan", "shop", "--no-cluster", "--repo", sources, "--allow-unsigned"), "4 to install")
+	Says(t, run("./kubepkg-operator", "-help"), "kubepkg-operator [flags]", "--image-policy")
 	run("./kubepkg", "operator", "chart")
 	if string(read(t, home, "kubepkg-operator.tgz")) != string(read(t, r.dir, "kubepkg-operator_"+r.version+".tgz")) {
 		t.Error("the program has another chart than the one beside its archive")

@@ -16,5 +16,14 @@ labels:
 {{- end }}
 
 {{- define "kubepkg.seconds" -}}
-{{ mul (regexFind "^[0-9]+" . | atoi) (get (dict "s" 1 "m" 60 "h" 3600 "d" 86400) (regexFind ".$" .)) }}
+{{- $seconds := 0 -}}
+{{- range regexFindAll "[0-9]+[smhd]" . -1 -}}
+{{- $seconds = add $seconds (mul (regexFind "^[0-9]+" . | atoi) (get (dict "s" 1 "m" 60 "h" 3600 "d" 86400) (regexFind ".$" .))) -}}
+{{- end -}}
+{{ $seconds }}
+{{- end }}
+
+{{/* It is empty if the policy is off, which YAML reads as false unless it is quoted. */}}
+{{- define "kubepkg.imagePolicy" -}}
+{{- if has .Values.imagePolicy (list "warn" "enforce") }}{{ .Values.imagePolicy }}{{ end }}
 {{- end }}

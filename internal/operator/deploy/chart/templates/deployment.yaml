@@ -1,12 +1,7 @@
 {{- if not (has .Values.backend (list "" "helm" "flux")) }}
 {{- fail (printf "the %s backend is not supported; use helm or flux" .Values.backend) }}
 {{- end }}
-{{- if .Values.argo }}
-{{- fail "the argo backend is not supported; remove the value argo" }}
-{{- end }}
-{{- if or (and .Values.imagePolicy (ne (toString .Values.imagePolicy) "off")) .Values.imagePolicyExclude }}
-{{- fail "the image policy is not supported; remove the values imagePolicy and imagePolicyExclude" }}
-{{- end }}
+{{- $policy := include "kubepkg.imagePolicy" . }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -47,7 +42,16 @@ spec:
         - --health-probe-bind-address=:{{ int .Values.ports.probes }}
         {{- $flags := dict "api-group" .Values.apiGroup "backend" .Values.backend "values-secret" .Values.valuesSecret "mirror" .Values.mirror
             "plain-http" .Values.plainHTTP "package-workers" (int .Values.packageWorkers) "allow-unsafe-kubeconfigs" .Values.allowUnsafeKubeconfigs
+            "rewrite-images" .Values.rewriteImages "image-pull-secret" .Values.imagePullSecret
             "strict-permissions" .Values.strictPermissions "retry-backoff" .Values.retry.backoff "retry-backoff-max" .Values.retry.maxBackoff }}
+        {{- if $policy }}
+        - --image-policy={{ $policy }}
+        - {{ print "--image-policy-exclude=" (join "," .Values.imagePolicyExclude) | quote }}
+        - --webhook-port={{ int .Values.ports.webhook }}
+        - --webhook-service={{ .Release.Name }}-webhook
+        - --webhook-secret={{ .Release.Name }}-webhook-tls
+        - --webhook-config={{ .Release.Name }}-images
+        {{- end }}
         {{- range $flag, $value := $flags }}
         {{- if $value }}
         - {{ printf "--%s=%v" $flag $value | quote }}
@@ -57,7 +61,7 @@ spec:
         - {{ printf "--namespace-label=%s=%v" $key $value | quote }}
         {{- end }}
         {{- range .Values.registrySecrets }}
-        - {{ print "--registry-secret=" . | quote }}
+        - {{ print "--registry-secret=" (contains "/" . | ternary . (print $.Release.Namespace "/" .)) | quote }}
         {{- end }}
         {{- range .Values.plainHTTPRegistries }}
         - {{ print "--plain-http-registry=" . | quote }}
@@ -71,6 +75,9 @@ spec:
         ports:
         - {name: metrics, containerPort: {{ int .Values.ports.metrics }} }
         - {name: probes, containerPort: {{ int .Values.ports.probes }} }
+        {{- if $policy }}
+        - {name: webhook, containerPort: {{ int .Values.ports.webhook }} }
+        {{- end }}
         startupProbe: {httpGet: {path: /healthz, port: probes}, periodSeconds: 1, failureThreshold: 120}
         livenessProbe: {httpGet: {path: /healthz, port: probes}, timeoutSeconds: 5}
         readinessProbe: {httpGet: {path: /readyz, port: probes}, periodSeconds: 5, timeoutSeconds: 5}

@@ -43,15 +43,21 @@ spec:
       expr: sum by (package) (increase(kubepkg_revisions_total{outcome=~"failed|rolled_back"}[30m])) > 0
       labels: {severity: warning}
       annotations: {summary: "A change to {{`{{ $labels.package }}`}} failed; see kubepkg history"}
-    - alert: KubepkgRepositoryNotReady
+    {{- /* Each of these has its name in kubepkg 1.3 too, so that the routes for either go on working. */}}
+    {{- range list "KubepkgRepositoryNotReady" "KubepkgRepositoryNotLoaded" }}
+    - alert: {{ . }}
       expr: max by (repository) (kubepkg_repository_ready) == 0
       for: 30m
       labels: {severity: warning}
       annotations: {summary: "The index of {{`{{ $labels.repository }}`}} cannot be fetched or is refused; see kubepkg repo list"}
-    - alert: KubepkgIndexOld
-      expr: time() - max by (repository) (kubepkg_repository_index_generated_timestamp_seconds) > {{ include "kubepkg.seconds" .prometheusRule.indexMaxAge }}
+    {{- end }}
+    {{- range $name, $default := dict "KubepkgIndexOld" "30d" "KubepkgRepositoryStale" "168h" }}
+    {{- $age := $.Values.metrics.prometheusRule.indexMaxAge | default $default }}
+    - alert: {{ $name }}
+      expr: time() - max by (repository) (kubepkg_repository_index_generated_timestamp_seconds) > {{ include "kubepkg.seconds" $age }}
       labels: {severity: info}
-      annotations: {summary: "The index of {{`{{ $labels.repository }}`}} is older than {{ .prometheusRule.indexMaxAge }}"}
+      annotations: {summary: "The index of {{`{{ $labels.repository }}`}} is older than {{ $age }}"}
+    {{- end }}
     - alert: KubepkgPackageUnhealthy
       expr: max by (package) (kubepkg_package_healthy) == 0
       for: 10m

@@ -26,8 +26,16 @@ rules:
 # Helm keeps its releases in Secrets.
 - {apiGroups: [""], resources: [secrets, configmaps], verbs: ["*"]}
 - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch, create, update, patch]}
-- {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete]}
+- {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
+- {apiGroups: [""], resources: [nodes, serviceaccounts], verbs: [get, list]}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
 - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [list, create, patch]}
 - {apiGroups: [batch], resources: [jobs], verbs: [get, list, create, delete]}
+{{- if eq .Values.backend "flux" }}
+- {apiGroups: [helm.toolkit.fluxcd.io, source.toolkit.fluxcd.io, source.extensions.fluxcd.io], resources: ["*"], verbs: ["*"]}
+{{- end }}
+{{- if include "kubepkg.imagePolicy" . }}
+- {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], verbs: [get, list, watch]}
+- {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [{{ print .Release.Name "-images" | quote }}], verbs: [update]}
+{{- end }}
 {{- end }}
