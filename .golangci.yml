@@ -107,6 +107,7 @@ linters:
             - "**/internal/install/prune/*.go"
             - "**/internal/install/content/values/*.go"
             - "**/internal/repo/candidate/*.go"
+            - "**/internal/repo/notice/*.go"
             - "**/internal/operator/schedule/*.go"
             - "!$test"
           deny:
@@ -121,6 +122,7 @@ linters:
             - github.com/kubepkg/kubepkg/internal/hint
             - github.com/kubepkg/kubepkg/internal/resolve
             - github.com/kubepkg/kubepkg/internal/repo/candidate
+            - github.com/kubepkg/kubepkg/internal/repo/notice
             - github.com/kubepkg/kubepkg/internal/install/release
             - github.com/kubepkg/kubepkg/internal/install/state
             - github.com/kubepkg/kubepkg/internal/install/status

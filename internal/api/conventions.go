@@ -54,6 +54,9 @@ const (
 	// AnnotationDescription and AnnotationHome describe a PackageSource in an index.
 	AnnotationDescription = "kubepkg.dev/description"
 	AnnotationHome        = "kubepkg.dev/home"
+	// AnnotationReleaseNotes and AnnotationUpgradeFrom become the notes and the upgradeFrom of a PackageSource's entry in an index.
+	AnnotationReleaseNotes = "kubepkg.dev/release-notes"
+	AnnotationUpgradeFrom  = "kubepkg.dev/upgrade-from"
 	// AnnotationSignatures holds a PackageSource's delegated signatures as a JSON list.
 	AnnotationSignatures = "kubepkg.dev/signatures"
 
@@ -113,6 +116,7 @@ const (
 const (
 	ConditionReady         = "Ready"
 	ConditionHealthy       = "Healthy"
+	ConditionAdvisory      = "Advisory"
 	ConditionDelayed       = "Delayed"
 	ConditionDrifted       = "Drifted"
 	ConditionDiagnosed     = "Diagnosed"
@@ -134,6 +138,7 @@ const (
 	ReasonConflict                = "Conflict"
 	ReasonCRDOwnershipConflict    = "CRDOwnershipConflict"
 	ReasonInvalidConfiguration    = "InvalidConfiguration"
+	ReasonNoUpgradePath           = "NoUpgradePath"
 	ReasonPrePullFailed           = "PrePullFailed"
 	ReasonUpgradeFailed           = "UpgradeFailed"
 	ReasonUpgradeRolledBack       = "UpgradeRolledBack"
@@ -152,7 +157,12 @@ const (
 	ReasonOutsideWindow     = "OutsideWindow"
 	ReasonAttemptsExhausted = "AttemptsExhausted"
 	ReasonNotInMirror       = "NotInMirror"
+	ReasonStepping          = "Stepping"
 	ReasonAwaitingRollout   = "AwaitingRollout"
+
+	ReasonWithdrawn  = "Withdrawn"
+	ReasonAffected   = "Affected"
+	ReasonDeprecated = "Deprecated"
 
 	ReasonPreparing  = "Preparing"
 	ReasonPassFailed = "PassFailed"

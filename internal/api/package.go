@@ -237,7 +237,7 @@ const (
 
 // PackageStatus is what runs.
 type PackageStatus struct {
-	// Ready says whether the package runs as asked, and if not, why. Healthy follows its live objects while the operator runs.
+	// Ready says whether the package runs as asked, and if not, why. While the operator runs, Healthy follows its live objects, and Advisory says if its version is withdrawn, deprecated or under an advisory.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

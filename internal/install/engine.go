@@ -25,6 +25,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/install/store"
 	"github.com/kubepkg/kubepkg/internal/install/store/lease"
+	"github.com/kubepkg/kubepkg/internal/repo/notice"
 	"github.com/kubepkg/kubepkg/internal/resolve"
 )
 
@@ -37,6 +38,8 @@ type Sources interface {
 	plan.Fetchers
 	// NotInMirror is intent.Input's.
 	NotInMirror(ctx context.Context, choices []resolve.Choice) []resolve.Choice
+	// Publication is that too.
+	Publication(ctx context.Context, source *api.PackageSource) (notice.Publication, error)
 	// Repositories lists the cluster's Repositories, and reads them only once.
 	Repositories(ctx context.Context) ([]api.Repository, error)
 	// Remember stores in the cluster which indexes were accepted, so that nothing older is taken later.
@@ -126,9 +129,19 @@ func (e *Engine) Outdated(ctx context.Context) (map[string]intent.Update, error)
 	return intent.Outdated(ctx, in)
 }
 
+// Audit lists the installed packages of which their publishers warn, and says why it could not tell of others.
+func (e *Engine) Audit(ctx context.Context) ([]intent.Audited, map[string]error, error) {
+	in, err := e.observe(ctx, intent.Request{})
+	if err != nil {
+		return nil, nil, err
+	}
+	audited, unknown := intent.Audit(ctx, in)
+	return audited, unknown, context.Cause(ctx)
+}
+
 // observe reads what a request's intents are made from.
 func (e *Engine) observe(ctx context.Context, request intent.Request) (in intent.Input, err error) {
-	in = intent.Input{State: &state.State{}, Catalog: e.Sources, Offline: e.Store == nil, Review: e.Review}
+	in = intent.Input{State: &state.State{}, Catalog: e.Sources, Publication: e.Sources.Publication, Offline: e.Store == nil, Review: e.Review}
 	if in.Offline {
 		if e.Imagined != nil {
 			in.State.ServedAPIs, err = observe.ImaginedAPIs(ctx, e.Imagined.Cluster)

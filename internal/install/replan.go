@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/plan"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/install/store/lease"
@@ -23,8 +24,21 @@ type Round struct {
 	OnStale func(*state.StaleError)
 }
 
-// Converge repeats a round for as long as its plan turns out stale, and returns the last plan.
+// Converge takes a round for each step of a request, and returns the last plan.
 func (e *Engine) Converge(ctx context.Context, round Round) (*plan.Plan, error) {
+	for {
+		p, err := e.takeStep(ctx, round)
+		switch {
+		case err != nil || len(p.Steps) == 0:
+			return p, err
+		case p.Empty():
+			return p, hint.With(errors.New("the next step of the upgrade changes nothing"), "see whether `kubepkg list` shows a package as suspended or held")
+		}
+	}
+}
+
+// takeStep repeats a round for as long as its plan turns out stale.
+func (e *Engine) takeStep(ctx context.Context, round Round) (*plan.Plan, error) {
 	for attempt := 1; ; attempt++ {
 		// If the cluster cannot be reached, planning gives the better message.
 		_ = e.awaitTurn(ctx, round.OnWait)

@@ -25,6 +25,7 @@ var (
 	packageInfo      = prometheus.NewDesc("kubepkg_package_info", "The version and revision that a package runs.", []string{"package", "version", "revision"}, nil)
 	packageHealthy   = prometheus.NewDesc("kubepkg_package_healthy", "Whether a package's live objects are healthy. It is absent during a change.", []string{"package"}, nil)
 	packageDrifted   = prometheus.NewDesc("kubepkg_package_drifted", "Whether a package's objects were changed by hand.", []string{"package"}, nil)
+	packageAdvisory  = prometheus.NewDesc("kubepkg_package_advisory", "The version that runs is withdrawn, deprecated or under an advisory.", []string{"package", "reason"}, nil)
 	upgradeAvailable = prometheus.NewDesc("kubepkg_package_upgrade_available", "A newer version that the operator does not take now.", []string{"package", "version", "reason"}, nil)
 	trustExpiry      = prometheus.NewDesc("kubepkg_repository_expiry_timestamp_seconds", "When a part of a repository's accepted metadata expires.", []string{"repository", "role"}, nil)
 	setClusters      = prometheus.NewDesc("kubepkg_set_clusters", "How many of a set's clusters are in each phase.", []string{"set", "phase"}, nil)
@@ -70,7 +71,7 @@ func (m *metrics) Describe(descriptions chan<- *prometheus.Desc) {
 	m.revisions.Describe(descriptions)
 	m.failedPasses.Describe(descriptions)
 	for _, description := range []*prometheus.Desc{
-		packageReady, packageInfo, packageHealthy, packageDrifted, upgradeAvailable, repositoryReady, indexGenerated, trustExpiry, setClusters, setPaused,
+		packageReady, packageInfo, packageHealthy, packageDrifted, packageAdvisory, upgradeAvailable, repositoryReady, indexGenerated, trustExpiry, setClusters, setPaused,
 	} {
 		descriptions <- description
 	}
@@ -116,6 +117,9 @@ func (g gauges) ofPackage(pkg *api.Package) {
 	g.set(packageDrifted, holds(conditions, api.ConditionDrifted), pkg.Name)
 	if meta.FindStatusCondition(conditions, api.ConditionHealthy) != nil {
 		g.set(packageHealthy, holds(conditions, api.ConditionHealthy), pkg.Name)
+	}
+	if advisory := meta.FindStatusCondition(conditions, api.ConditionAdvisory); advisory != nil {
+		g.set(packageAdvisory, 1, pkg.Name, advisory.Reason)
 	}
 	if pkg.Status.CurrentRevision > 0 {
 		g.set(packageInfo, 1, pkg.Name, pkg.Status.Version, strconv.FormatInt(pkg.Status.CurrentRevision, 10))

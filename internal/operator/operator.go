@@ -148,7 +148,7 @@ func (o *operator) lead(ctx context.Context) error {
 	ctx, stopJobs := context.WithCancel(ctx)
 	defer stopJobs()
 	if err := errors.Join(
-		packages.setUp(ctx, mgr), o.setUpRepositories(ctx, mgr), o.setUpDrift(mgr), o.setUpHealth(mgr), o.setUpAvailable(mgr), o.setUpImages(mgr),
+		packages.setUp(ctx, mgr), o.setUpRepositories(ctx, mgr), o.setUpDrift(mgr), o.setUpHealth(mgr), o.setUpAvailable(mgr), o.setUpImages(mgr), o.setUpAdvisories(mgr),
 		fleet.Setup(mgr, fleet.Options{Store: o.store, AllowUnsafeKubeconfigs: o.AllowUnsafeKubeconfigs, Record: o.record}),
 	); err != nil {
 		return fmt.Errorf("set up the controllers: %w", err)

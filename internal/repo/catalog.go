@@ -2,6 +2,7 @@ package repo
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/repo/notice"
 	"github.com/kubepkg/kubepkg/internal/repo/trust"
 	"github.com/kubepkg/kubepkg/internal/resolve"
 )
@@ -24,7 +26,7 @@ const (
 	catalogVersion = 1
 	trailerSize    = 8
 	// catalogEdition rises when a catalog of the same layout takes more from its index.
-	catalogEdition = 1
+	catalogEdition = 2
 )
 
 var (
@@ -38,8 +40,8 @@ type Catalog struct {
 	contents contents
 	// only is nil unless the catalog is restricted.
 	only map[string][]string
-	// withheld marks the names that the restriction took out. They still shadow lower repositories.
-	withheld map[string]bool
+	// withheld has the packages that the restriction took out. They still shadow lower repositories.
+	withheld map[string]*listing
 }
 
 type contents struct {
@@ -61,6 +63,7 @@ type Summary struct {
 	Version  string   `json:"version,omitempty"`
 	Build    int32    `json:"build,omitempty"`
 	Provides []string `json:"provides,omitempty"`
+	notice.Bulletin
 	// Skipped says which versions are left out, and why.
 	Skipped []string `json:"skipped,omitempty"`
 }
@@ -158,7 +161,21 @@ func (c *Catalog) Providers(capability string) []string { return c.contents.Prov
 
 // Candidates lists a package's versions, newest first, as coming from the named repository.
 func (c *Catalog) Candidates(name, repository string) ([]resolve.Candidate, error) {
-	l := c.find(name)
+	candidates, err := c.listed(c.find(name), repository)
+	if c.only != nil {
+		candidates = slices.DeleteFunc(candidates, func(v resolve.Candidate) bool { return !slices.Contains(c.only[name], v.Digest) })
+	}
+	return candidates, err
+}
+
+// Publication has the versions that a restriction has taken out, too. It has none for an unknown name.
+func (c *Catalog) Publication(name string) (notice.Publication, error) {
+	l := cmp.Or(c.find(name), c.withheld[name])
+	versions, err := c.listed(l, "")
+	return notice.Publication{Bulletin: cmp.Or(l, &listing{}).Bulletin, Versions: versions}, err
+}
+
+func (c *Catalog) listed(l *listing, repository string) ([]resolve.Candidate, error) {
 	if l == nil {
 		return nil, nil
 	}
@@ -167,15 +184,12 @@ func (c *Catalog) Candidates(name, repository string) ([]resolve.Candidate, erro
 		return nil, err
 	}
 	d := &decoder{rest: string(block)}
-	candidates := decodeList(d, d.candidate)
+	candidates := d.candidates()
 	if d.failed {
 		return nil, errDamaged
 	}
-	if c.only != nil {
-		candidates = slices.DeleteFunc(candidates, func(v resolve.Candidate) bool { return !slices.Contains(c.only[name], v.Digest) })
-	}
 	for i := range candidates {
-		candidates[i].Name, candidates[i].Repository = name, repository
+		candidates[i].Name, candidates[i].Repository = l.Name, repository
 	}
 	return candidates, nil
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/repo/trust"
+	"github.com/kubepkg/kubepkg/internal/resolve"
 )
 
 // catalogWriter takes packages in any order, from any goroutine.
@@ -45,7 +46,7 @@ func (w *catalogWriter) write(data []byte) error {
 
 // add lists the package even if all its versions are skipped: its name must go on shadowing lower repositories.
 func (w *catalogWriter) add(pkg *readPackage) error {
-	summary := Summary{Name: pkg.name, Description: pkg.description, Home: pkg.home}
+	summary := Summary{Name: pkg.name, Description: pkg.description, Home: pkg.home, Bulletin: pkg.bulletin}
 	for _, entry := range pkg.unknown {
 		summary.Skipped = append(summary.Skipped, fmt.Sprintf("%s %s is left out: it has fields that only a newer kubepkg knows", pkg.name, Label(entry.Version, entry.Build)))
 	}
@@ -61,7 +62,8 @@ func (w *catalogWriter) add(pkg *readPackage) error {
 		versions, summary.Skipped = nil, []string{"a package is left out: " + err.Error()}
 	}
 	if len(versions) > 0 {
-		newest := versions[max(0, slices.IndexFunc(versions, func(v readVersion) bool { return v.order != nil && v.order.Prerelease() == "" }))].candidate
+		isRelease := func(v readVersion) bool { return v.order != nil && v.order.Prerelease() == "" && v.Withdrawn == "" }
+		newest := versions[max(0, slices.IndexFunc(versions, isRelease))].candidate
 		summary.Version, summary.Build, summary.Provides = newest.Version, newest.Build, newest.Provides
 	}
 	block, specsAt, provides := encodeVersions(versions)
@@ -96,6 +98,11 @@ func encodeVersions(versions []readVersion) (block encoder, specsAt int, provide
 	for i := range versions {
 		block.candidate(&versions[i].candidate)
 		provides = append(provides, versions[i].candidate.Provides...)
+	}
+	for i := range versions {
+		if versions[i].Marks != (resolve.Marks{}) {
+			block.marks(i, versions[i].Marks)
+		}
 	}
 	specsAt = len(block)
 	for i := range versions {

@@ -45,6 +45,14 @@ func (e *encoder) candidate(c *resolve.Candidate) {
 	}
 }
 
+// marks follow the list of candidates, where a reader of an older edition does not look.
+func (e *encoder) marks(of int, m resolve.Marks) {
+	e.number(of)
+	e.text(m.Notes)
+	e.text(m.Withdrawn)
+	e.text(m.UpgradeFrom)
+}
+
 func (e *encoder) requirement(r resolve.Requirement) {
 	e.text(r.Package)
 	e.text(r.Capability)
@@ -111,6 +119,18 @@ func decodeList[T any](d *decoder, item func() T) []T {
 		list[i] = item()
 	}
 	return list
+}
+
+func (d *decoder) candidates() []resolve.Candidate {
+	candidates := decodeList(d, d.candidate)
+	for d.rest != "" {
+		of, marks := d.number(), resolve.Marks{Notes: d.text(), Withdrawn: d.text(), UpgradeFrom: d.text()}
+		if d.failed = d.failed || of < 0 || of >= len(candidates); d.failed {
+			return nil
+		}
+		candidates[of].Marks = marks
+	}
+	return candidates
 }
 
 func (d *decoder) candidate() resolve.Candidate {

@@ -70,7 +70,7 @@ func packageOf(name string, items []manifest.Item[api.PackageSource]) (*readPack
 	pkg := &readPackage{name: name}
 	for _, item := range items {
 		spec := &item.Object.Spec
-		entry, err := NewEntry(spec)
+		entry, err := EntryOf(spec, item.Object.Annotations)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", item.Position, err)
 		}

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,7 +18,10 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/bigyaml"
+	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/repo/notice"
 	"github.com/kubepkg/kubepkg/internal/repo/trust"
+	"github.com/kubepkg/kubepkg/internal/resolve"
 )
 
 const (
@@ -34,7 +38,8 @@ type Index struct {
 // Package is all that an index has under one name.
 type Package struct {
 	Description, Home string
-	Versions          []Entry
+	notice.Bulletin
+	Versions []Entry
 }
 
 // Entry is one build of one version.
@@ -47,6 +52,22 @@ type Entry struct {
 	Signatures []trust.Signature `json:"signatures,omitempty"`
 	// SkipPlatformValues carries the PackageSource's annotation of that name.
 	SkipPlatformValues bool `json:"skipPlatformValues,omitempty"`
+	resolve.Marks
+}
+
+// maxNotes keeps an index, which holds the notes of every version, small.
+const maxNotes = 16 << 10
+
+// MarksOf reads a source's annotations.
+func MarksOf(annotations map[string]string) (resolve.Marks, error) {
+	marks := resolve.Marks{Notes: annotations[api.AnnotationReleaseNotes], UpgradeFrom: strings.TrimSpace(annotations[api.AnnotationUpgradeFrom])}
+	if _, err := semver.NewConstraint(marks.UpgradeFrom); err != nil && marks.UpgradeFrom != "" {
+		return marks, hint.With(fmt.Errorf("the annotation %s: %q is not a version constraint", api.AnnotationUpgradeFrom, marks.UpgradeFrom), `write one such as ">=1.4"`)
+	}
+	if len(marks.Notes) > maxNotes {
+		return marks, hint.With(fmt.Errorf("the annotation %s is over the limit of %d KiB", api.AnnotationReleaseNotes, maxNotes>>10), "link to the whole text instead")
+	}
+	return marks, nil
 }
 
 // NewEntry returns the entry of a spec, with the digest that readers will compute.
@@ -69,10 +90,13 @@ func NewEntry(spec *api.PackageSourceSpec) (Entry, error) {
 func EntryOf(spec *api.PackageSourceSpec, annotations map[string]string) (Entry, error) {
 	entry, err := NewEntry(spec)
 	entry.SkipPlatformValues = annotations[api.AnnotationSkipPlatformValues] == "true"
+	if err == nil {
+		entry.Marks, err = MarksOf(annotations)
+	}
 	return entry, err
 }
 
-// Annotations are those that EntryOf has kept.
+// Annotations are those that EntryOf has kept, and that a cluster needs.
 func (e Entry) Annotations() map[string]string {
 	if !e.SkipPlatformValues {
 		return nil
@@ -106,7 +130,7 @@ func ReadIndex(text []byte) (*Index, error) {
 	var mu sync.Mutex
 	var err error
 	index.Dates, err = walkIndex(text, func(read *readPackage) error {
-		pkg := &Package{Description: read.description, Home: read.home}
+		pkg := &Package{Description: read.description, Home: read.home, Bulletin: read.bulletin}
 		for _, version := range read.versions {
 			pkg.Versions = append(pkg.Versions, version.Entry)
 		}
@@ -148,11 +172,12 @@ func appendDate(out []byte, key string, date time.Time) []byte {
 
 func (p *Package) appendTo(out []byte, name string) ([]byte, error) {
 	type head struct {
+		notice.Bulletin
 		Description string     `json:"description,omitempty"`
 		Home        string     `json:"home,omitempty"`
 		Versions    []struct{} `json:"versions"`
 	}
-	text, err := yaml.Marshal(map[string]map[string]head{"packages": {name: {p.Description, p.Home, []struct{}{}}}})
+	text, err := yaml.Marshal(map[string]map[string]head{"packages": {name: {p.Bulletin, p.Description, p.Home, []struct{}{}}}})
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/bigyaml"
 	"github.com/kubepkg/kubepkg/internal/repo/candidate"
+	"github.com/kubepkg/kubepkg/internal/repo/notice"
 	"github.com/kubepkg/kubepkg/internal/repo/trust"
 	"github.com/kubepkg/kubepkg/internal/resolve"
 )
@@ -35,6 +36,7 @@ func (e *InvalidIndexError) Hint() string {
 // readPackage is one package, decoded and checked.
 type readPackage struct {
 	name, description, home string
+	bulletin                notice.Bulletin
 	versions                []readVersion
 	// unknown are the entries with fields that this kubepkg does not know.
 	unknown []Entry
@@ -138,6 +140,10 @@ func decodePackage(member bigyaml.Member) (*readPackage, error) {
 			err = field.Value.Decode(&pkg.description)
 		case "home":
 			err = field.Value.Decode(&pkg.home)
+		case "deprecated":
+			err = field.Value.Decode(&pkg.bulletin.Deprecated)
+		case "advisories":
+			err = field.Value.Decode(&pkg.bulletin.Advisories)
 		case "versions":
 			err = pkg.decodeVersions(field.Value)
 		}

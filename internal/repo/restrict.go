@@ -16,10 +16,12 @@ func Shadowed(name, from, higher string) error {
 // Restrict leaves in the catalog only the given spec digests, by package. It is for a bundle, which
 // has a whole index but the content of a few versions. No one else may be using the catalog.
 func (c *Catalog) Restrict(only map[string][]string) error {
-	c.only, c.withheld = only, map[string]bool{}
+	c.only, c.withheld = only, map[string]*listing{}
 	c.contents.Packages = slices.DeleteFunc(c.contents.Packages, func(l listing) bool {
-		c.withheld[l.Name] = len(only[l.Name]) == 0
-		return c.withheld[l.Name]
+		if len(only[l.Name]) == 0 {
+			c.withheld[l.Name] = &l
+		}
+		return c.withheld[l.Name] != nil
 	})
 	c.contents.Providers = map[string][]string{}
 	for i := range c.contents.Packages {

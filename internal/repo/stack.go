@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/kubepkg/kubepkg/internal/repo/notice"
 	"github.com/kubepkg/kubepkg/internal/repo/trust"
 	"github.com/kubepkg/kubepkg/internal/resolve"
 )
@@ -65,7 +66,7 @@ func (s *Stack) Versions(_ context.Context, name, repository string) (resolve.Of
 		}
 		summary, has := layer.Summary(name)
 		if !has {
-			if wanted && layer.withheld[name] {
+			if wanted && layer.withheld[name] != nil {
 				withheldBy = layer.Name
 			}
 			continue
@@ -92,6 +93,22 @@ func (s *Stack) Versions(_ context.Context, name, repository string) (resolve.Of
 		offer.Shadowed = append(offer.Shadowed, shadow)
 	}
 	return offer, nil
+}
+
+// Publication is what the named repository says of a package or, without a name, the first that has it.
+func (s *Stack) Publication(name, repository string) (notice.Publication, error) {
+	for _, layer := range s.Layers {
+		if repository != "" && repository != layer.Name {
+			continue
+		}
+		if layer.Err != nil {
+			return notice.Publication{}, layer.failure()
+		}
+		if published, err := layer.Publication(name); len(published.Versions) > 0 || err != nil {
+			return published, err
+		}
+	}
+	return notice.Publication{}, errors.New("no repository has it")
 }
 
 // blocked says so if the failed layer keeps a lower one from supplying the name.

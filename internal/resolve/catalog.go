@@ -54,6 +54,17 @@ type Candidate struct {
 	Conflicts  []string
 	CRDs       []string
 	Variants   []Variant
+	Marks
+}
+
+// Marks are what an index says beside a version. No digest covers them, so they may change after it is published.
+type Marks struct {
+	// Notes are its release notes.
+	Notes string `json:"notes,omitempty"`
+	// Withdrawn is why it must not be chosen any more.
+	Withdrawn string `json:"yanked,omitempty"`
+	// UpgradeFrom is a constraint on the versions that may upgrade straight to it.
+	UpgradeFrom string `json:"upgradeFrom,omitempty"`
 }
 
 // Variant is one way to run a candidate.

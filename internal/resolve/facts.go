@@ -17,6 +17,8 @@ const (
 	factConstraint
 	factPin
 	factExact
+	factWithdrawn
+	factStep
 	factVariant
 	factUnnamedVariant
 	factNotAllowed
@@ -34,7 +36,7 @@ type fact struct {
 	// subject and object are the options that the fact is about.
 	subject, object term
 	requirement     Requirement
-	// name is the capability of a conflict, a CRD, or the package that values are passed to.
+	// name is the capability of a conflict, a CRD, the package that values are passed to, or the reason of a withdrawal.
 	name         string
 	disagreement *disagreement
 	// cycle is the requirements that wait for each other.
@@ -78,6 +80,7 @@ func (u *universe) encode() []*nogood {
 		e.request(p)
 	}
 	e.newPackages()
+	e.nextStep()
 	for _, p := range u.packages {
 		e.requirements(p)
 		e.conflicts(p)
@@ -142,6 +145,11 @@ func (e *encoder) request(p *pkg) {
 		e.limit(factExact, p, p.where(func(o *option) bool {
 			return o.Build == exact.Build && compareVersions(o.version, e.versions.parse(exact.Version)) == 0
 		}))
+	}
+	for i := 1; i < len(p.options) && !want.Exact.admitsWithdrawn(); i++ {
+		if o := p.options[i]; o.Withdrawn != "" && !p.kept.has(i) && (i == 1 || p.options[i-1].Candidate != o.Candidate) {
+			e.state(fact{kind: factWithdrawn, subject: term{p, p.buildOf(i)}, name: o.Withdrawn}, term{p, p.buildOf(i)})
+		}
 	}
 	if want.Variant != "" || p.installed != nil && p.installed.VariantPinned {
 		e.limit(factVariant, p, e.matching(p, "", p.baseVariant()))

@@ -16,6 +16,7 @@ const (
 	Conflict                Kind = "Conflict"                // two packages exclude each other
 	CRDConflict             Kind = "CRDConflict"             // two packages list one CRD
 	Cycle                   Kind = "Cycle"                   // hard requirements form a cycle
+	NoPath                  Kind = "NoPath"                  // no steps lead from what runs to a solution; only FindRoute gives it
 	Deadline                Kind = "Deadline"                // the search was stopped
 	Unavailable             Kind = "Unavailable"             // the catalog could not be read; only SolveEach gives it
 	Invalid                 Kind = "Invalid"                 // the request is malformed

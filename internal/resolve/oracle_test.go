@@ -144,6 +144,7 @@ func (o *oracle) allowedForms(offered catalog, name string, running *form) (form
 			switch {
 			case held && !f.kept, in.Fixed == resolve.FixedSuspended && !f.asIs:
 			case !o.inside(constraint, c.Version) && !(f.kept && constraint == in.Constraint && (held || !wanted)):
+			case c.Withdrawn != "" && !f.kept && want.Exact == nil:
 			case want.Exact != nil && (want.Exact.Version != c.Version || want.Exact.Build != c.Build):
 			case (want.Variant != "" || in.VariantPinned) && f.variant != o.baseVariant(name):
 			default:

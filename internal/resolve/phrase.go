@@ -194,6 +194,10 @@ func (u *universe) tell(group []*fact) []string {
 			return one("%s has no variant %s, only %s, and nothing names one of those", p.name, p.baseVariant(), list(variants, "and"))
 		}
 		return one("%s runs variant %s, as nothing names %s", p.name, p.baseVariant(), list(variants, "or"))
+	case factWithdrawn:
+		return one("%s %s is withdrawn: %s", p.name, f.subject.spans("and"), f.name)
+	case factStep:
+		return one("in the next step, %s can only be %s", p.name, f.subject.spans("or"))
 	case factNotAllowed:
 		return one("%s is not installed, and no Package asks for it", p.name)
 	case factNeedless:

@@ -71,6 +71,9 @@ type Exact struct {
 	Set      string
 }
 
+// admitsWithdrawn reports whether the build is a lock's, or one that runs already. It is false for nil.
+func (e *Exact) admitsWithdrawn() bool { return e != nil && !e.Declared && e.Set == "" }
+
 // Installed is a package as it runs. Its candidate may be in no catalog any more.
 type Installed struct {
 	Candidate
@@ -90,6 +93,9 @@ type Installed struct {
 	// Fixed keeps the package at its version, even outside its constraint and even if it is wanted:
 	// a caller whose request lifts a hold leaves it unset.
 	Fixed Fixed
+	// Unfinished says that the change to this candidate has not succeeded. An upgrade then starts from LastGood, which may be "".
+	Unfinished bool
+	LastGood   string
 }
 
 // Fixed is the reason why an installed package cannot move.

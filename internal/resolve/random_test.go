@@ -54,6 +54,9 @@ func (d dice) requirement(names []string, own int) resolve.Requirement {
 func (d dice) candidate(names []string, own int, version string, build int32, repository string) resolve.Candidate {
 	c := resolve.Candidate{Name: names[own], Version: version, Build: build, Repository: repository}
 	c.Digest = fmt.Sprint(repository, version, build)
+	if repository != "" && d.percent(8) {
+		c.Withdrawn = "it is broken"
+	}
 	for d.percent(40) {
 		c.Provides = append(c.Provides, d.capability(names))
 	}

@@ -147,6 +147,9 @@ func (p *pkg) recorded(choice *Choice) string {
 func (s *search) heldBack(p *pkg) string {
 	const enough = 3
 	best := 1
+	for best < len(p.options) && p.options[best].Withdrawn != "" {
+		best++
+	}
 	if best >= len(p.options) || !older(p.options[s.value(p)], p.options[best]) {
 		return ""
 	}

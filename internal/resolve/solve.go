@@ -26,6 +26,8 @@ type task struct {
 	leftOut map[string]bool
 	// offline are installed packages whose other versions cannot be looked up.
 	offline map[string]bool
+	// step is nil unless the task is one step of a route.
+	step *stepRules
 }
 
 // newTask also returns the failures of the wants that are malformed, which it leaves out.

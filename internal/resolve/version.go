@@ -51,6 +51,17 @@ func Admits(constraint, version string) bool {
 	return err == nil && v != nil && parsed.Check(v)
 }
 
+// Covers is Admits for a statement about versions, such as an advisory. That holds for the prereleases inside its range too.
+func Covers(constraint, version string) bool {
+	parsed, err := semver.NewConstraint(constraint)
+	v := parseVersion(version)
+	if err != nil || v == nil {
+		return false
+	}
+	parsed.IncludePrerelease = true
+	return parsed.Check(v)
+}
+
 // Pin is the constraint that a first install of version records.
 func Pin(version string) string {
 	v := parseVersion(version)

@@ -395,7 +395,9 @@ spec:
                 type: integer
               conditions:
                 description: Ready says whether the package runs as asked, and if
-                  not, why. Healthy follows its live objects while the operator runs.
+                  not, why. While the operator runs, Healthy follows its live objects,
+                  and Advisory says if its version is withdrawn, deprecated or under
+                  an advisory.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

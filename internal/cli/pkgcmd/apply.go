@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"sigs.k8s.io/yaml"
 
 	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
 	"github.com/kubepkg/kubepkg/internal/atomicfile"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/intent"
 	"github.com/kubepkg/kubepkg/internal/install/plan"
 	"github.com/kubepkg/kubepkg/internal/platform/file"
 )
@@ -74,36 +74,6 @@ func (a *applyCommand) checkUsage(cmd *cobra.Command, args []string) (err error)
 	return err
 }
 
-// checkedFile is a saved plan or a lock.
-type checkedFile[T any] interface {
-	*T
-	Check(file string) error
-}
-
-func readChecked[T any, P checkedFile[T]](path string) (*T, error) {
-	data, err := yamlfile.Read(path)
-	if err != nil {
-		return nil, err
-	}
-	// The header goes first, since the fields of another kind or version are no news.
-	var header struct {
-		APIVersion string `json:"apiVersion"`
-		Kind       string `json:"kind"`
-	}
-	file := new(T)
-	if yaml.Unmarshal(yamlfile.Text(data), &header) == nil {
-		if bare, err := yamlfile.Marshal(header); err == nil && yaml.Unmarshal(bare, file) == nil {
-			if err := P(file).Check(path); err != nil {
-				return nil, err
-			}
-		}
-	}
-	if _, err := yamlfile.Unmarshal(path, data, file); err != nil {
-		return nil, err
-	}
-	return file, P(file).Check(path)
-}
-
 func (a *applyCommand) savedPlan(ctx context.Context, path string) error {
 	switch info, err := os.Stat(path); {
 	case errors.Is(err, fs.ErrNotExist):
@@ -114,7 +84,7 @@ func (a *applyCommand) savedPlan(ctx context.Context, path string) error {
 	if app.FindPlatform(path) != "" {
 		return hint.With(app.Usagef("%s is a platform file, not a saved plan", path), "apply it with `kubepkg apply -f %s`", hint.Word(path))
 	}
-	saved, err := readChecked[plan.Saved](path)
+	saved, err := app.ReadChecked[plan.Saved](path)
 	if err != nil {
 		return err
 	}
@@ -139,17 +109,24 @@ func (a *applyCommand) converge(ctx context.Context) error {
 	if err != nil || a.writeLock == "" {
 		return err
 	}
+	if len(planned.Steps) > 0 {
+		return errors.New("the lock file is not written, since the plan has only the first of several steps")
+	}
 	lock, err := planned.Lock()
 	if err != nil {
 		return err
 	}
+	return writeLock(a.env, a.writeLock, lock)
+}
+
+func writeLock(env *app.Env, path string, lock *intent.Lock) error {
 	data, err := yamlfile.Marshal(lock)
 	if err == nil {
-		err = atomicfile.Write(a.writeLock, data, 0o644)
+		err = atomicfile.Write(path, data, 0o644)
 	}
 	if err != nil {
 		return fmt.Errorf("write the lock file: %w", err)
 	}
-	a.env.Infof("Wrote the lock file %s.", a.writeLock)
+	env.Infof("Wrote the lock file %s.", path)
 	return nil
 }

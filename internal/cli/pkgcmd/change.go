@@ -34,7 +34,7 @@ type changer struct {
 	// dryRun shows the plan and stops, and toApply then says how to go on.
 	dryRun  bool
 	toApply string
-	// onAgreed, if set, is called before a plan is applied.
+	// onAgreed, if set, is called before the plan that meets the request is applied.
 	onAgreed func(*plan.Plan) error
 }
 
@@ -90,7 +90,7 @@ func (c *changer) run(ctx context.Context, engine *install.Engine, makePlan func
 		if err := c.review(ctx, planned); err != nil {
 			return err
 		}
-		if c.onAgreed != nil {
+		if c.onAgreed != nil && len(planned.Steps) == 0 {
 			if err := c.onAgreed(planned); err != nil {
 				return err
 			}

@@ -16,7 +16,7 @@ func Commands(env *app.Env) []*cobra.Command {
 	return []*cobra.Command{
 		newPlanCmd(env), newInstallCmd(env), newUpgradeCmd(env), newApplyCmd(env), newDiffCmd(env), newTemplateCmd(env), newRemoveCmd(env), newRollbackCmd(env), newAdoptCmd(env),
 		newHoldCmd(env), newUnholdCmd(env), newApproveCmd(env),
-		newListCmd(env), newStatusCmd(env), newGetCmd(env), newTestCmd(env), newHistoryCmd(env), newWhyCmd(env), newGraphCmd(env),
+		newListCmd(env), newAuditCmd(env), newStatusCmd(env), newGetCmd(env), newTestCmd(env), newHistoryCmd(env), newWhyCmd(env), newGraphCmd(env),
 	}
 }
 

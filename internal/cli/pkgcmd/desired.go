@@ -147,7 +147,7 @@ func (d *desired) openManifests(ctx context.Context, env *app.Env, review bool) 
 		if _, err := os.Stat(d.lock); errors.Is(err, fs.ErrNotExist) {
 			return nil, hint.With(fmt.Errorf("the lock file %s does not exist", d.lock), "make it with --write-lock, where the platform is tried first")
 		}
-		if request.Lock, err = readChecked[intent.Lock](d.lock); err != nil {
+		if request.Lock, err = app.ReadChecked[intent.Lock](d.lock); err != nil {
 			return nil, err
 		}
 	}

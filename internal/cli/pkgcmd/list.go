@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,6 +13,8 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
+	"github.com/kubepkg/kubepkg/internal/install/intent"
+	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/resolve"
 )
 
@@ -19,6 +22,7 @@ func newListCmd(env *app.Env) *cobra.Command {
 	var format app.Format
 	var sources app.SourceFlags
 	var outdated bool
+	var lockFile string
 	cmd := &cobra.Command{
 		Use:     "list",
 		Aliases: []string{"ls"},
@@ -38,6 +42,10 @@ func newListCmd(env *app.Env) *cobra.Command {
 			if outdated {
 				return listOutdated(cmd.Context(), env, &sources, format, views)
 			}
+			if lockFile != "" {
+				return writeRunningLock(env, observed, lockFile)
+			}
+			addNotices(cmd.Context(), env, observed, views)
 			return app.Report(env, format, views, func() { printList(env, views) })
 		},
 	}
@@ -45,14 +53,31 @@ func newListCmd(env *app.Env) *cobra.Command {
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
 		cmd.Flags().Visit(func(flag *pflag.Flag) {
 			if app.IsSourceFlag(flag) && !outdated {
-				err = app.Usagef("--%s goes with --outdated: a plain list reads no repository", flag.Name)
+				err = app.Usagef("--%s goes with --outdated: a plain list reads only the cluster's repositories", flag.Name)
 			}
 		})
 		return err
 	}
 	app.AddOutput(cmd, &format)
 	cmd.Flags().BoolVar(&outdated, "outdated", false, "list only those with a newer version, and what upgrade would take")
+	cmd.Flags().StringVar(&lockFile, "write-lock", "", "write the versions that run to a lock `file`, for bundle create --from")
+	cmd.MarkFlagsMutuallyExclusive("write-lock", "outdated")
+	cmd.MarkFlagsMutuallyExclusive("write-lock", "output")
 	return cmd
+}
+
+func writeRunningLock(env *app.Env, observed *state.State, path string) error {
+	var running []intent.Intent
+	for _, record := range observed.Installed() {
+		if good := record.LastGood(); good != nil {
+			running = append(running, intent.Intent{Package: record.Name, Op: intent.Restore, Record: record, Restores: good})
+		}
+	}
+	lock, err := intent.LockOf(running, nil)
+	if err != nil {
+		return err
+	}
+	return writeLock(env, path, lock)
 }
 
 func printList(env *app.Env, views []packageView) {
@@ -73,6 +98,9 @@ func printList(env *app.Env, views []packageView) {
 			ui.Cell{Text: revision}, v.status(), ui.Cell{Text: strings.Join(notes, ", "), Style: ui.Dim})
 	}
 	table.Print(env.Out)
+	if slices.ContainsFunc(views, func(v packageView) bool { return len(v.Notices) > 0 }) {
+		env.Infof("`kubepkg audit` explains the warnings, and how to get rid of them.")
+	}
 }
 
 func listOutdated(ctx context.Context, env *app.Env, sources *app.SourceFlags, format app.Format, views []packageView) error {

@@ -10,6 +10,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/install/status"
+	"github.com/kubepkg/kubepkg/internal/repo/notice"
 )
 
 // packageView is the JSON of an installed package. Its keys are a contract.
@@ -31,7 +32,8 @@ type packageView struct {
 	Held      string `json:"held,omitempty"`
 	Suspended bool   `json:"suspended,omitempty"`
 	// Unread are the namespaces in which its releases could not be checked.
-	Unread []string `json:"unread,omitempty"`
+	Unread  []string        `json:"unread,omitempty"`
+	Notices []notice.Notice `json:"notices,omitempty"`
 	// Wanted, Latest and HeldBack are for --outdated.
 	Wanted   string `json:"wanted,omitempty"`
 	Latest   string `json:"latest,omitempty"`
@@ -72,6 +74,13 @@ func (v packageView) status() ui.Cell {
 
 func (v packageView) marks() []string {
 	var marks []string
+	for _, n := range v.Notices {
+		if mark := n.Title(); n.FreeIn == "" {
+			marks = append(marks, mark)
+		} else {
+			marks = append(marks, mark+" → "+n.FreeIn)
+		}
+	}
 	if v.Dependency {
 		marks = append(marks, "dependency")
 	}

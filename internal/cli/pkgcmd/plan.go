@@ -61,6 +61,9 @@ rendered and tried on the server, so a plan that passes should apply.`,
 				}
 				env.Infof("Saved the plan. Apply it with `kubepkg apply %s`.", save)
 			}
+			if save != "" && len(planned.Steps) > 0 {
+				env.Warn("the saved plan has only the first step; make the next one once that is applied")
+			}
 			if exitCode && !planned.Empty() {
 				return app.ErrDifferences
 			}

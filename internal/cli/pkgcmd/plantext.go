@@ -32,7 +32,7 @@ type planPrinter struct {
 
 func (p planPrinter) print(planned *plan.Plan, view planView) {
 	shown := slices.DeleteFunc(slices.Clone(view.Changes), func(c changeView) bool {
-		return c.Action == plan.Keep && c.HeldBack == "" && !p.verbose
+		return c.Action == plan.Keep && c.HeldBack == "" && len(c.Notices) == 0 && !p.verbose
 	})
 	p.out.Printf("%s\n", p.out.Paint(ui.Bold, headline(planned, view)))
 	table := &ui.Table{Indent: "  "}
@@ -48,6 +48,8 @@ func (p planPrinter) print(planned *plan.Plan, view planView) {
 		p.out.Printf("%s\n", line)
 		p.details(shown[i]).Print(p.out)
 	}
+	p.printSteps(view.Steps)
+	p.printNotes(view.Changes)
 	if also := besides(planned); len(also) > 0 {
 		p.out.Printf("\n%s\n", ui.Indent(ui.Text("Also: "+strings.Join(also, "\n      ")), "  "))
 	}
@@ -136,6 +138,9 @@ func (p planPrinter) details(c changeView) *ui.Table {
 			lines = append(lines[:few:few], fmt.Sprintf("and %d more (--verbose shows all)", len(lines)-few))
 		}
 		addAll(title, style, lines...)
+	}
+	for _, n := range c.Notices {
+		addAll("warning", ui.Red, n.String())
 	}
 	add("held back", ui.Yellow, c.HeldBack)
 	if c.Action == plan.Keep {

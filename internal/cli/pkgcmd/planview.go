@@ -7,9 +7,11 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
+	"github.com/kubepkg/kubepkg/internal/install/intent"
 	"github.com/kubepkg/kubepkg/internal/install/plan"
 	"github.com/kubepkg/kubepkg/internal/install/plan/diff"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
+	"github.com/kubepkg/kubepkg/internal/repo/notice"
 )
 
 // planView is the JSON of a plan. Its keys are a contract.
@@ -17,6 +19,8 @@ type planView struct {
 	Changes  []changeView  `json:"changes"`
 	Warnings []string      `json:"warnings"`
 	Diff     *diff.Summary `json:"diffSummary,omitempty"`
+	// Steps are set if the request takes several plans, of which this is the first.
+	Steps []intent.Step `json:"steps,omitempty"`
 	// Unchecked says what diff could not check.
 	Unchecked []string `json:"unchecked,omitempty"`
 }
@@ -32,16 +36,18 @@ type changeView struct {
 	Reason     string      `json:"reason"`
 
 	// Chart is where the chart of a package comes from that was made of one.
-	Chart        string           `json:"chart,omitempty"`
-	Unsigned     bool             `json:"unsigned,omitempty"`
-	RollbackSafe bool             `json:"rollbackSafe,omitempty"`
-	HeldBack     string           `json:"heldBack,omitempty"`
-	Alternatives []string         `json:"alternatives,omitempty"`
-	Hooks        []string         `json:"hooks,omitempty"`
-	CRDs         []string         `json:"crds,omitempty"`
-	Permissions  *api.Permissions `json:"permissions,omitempty"`
-	Access       plan.Access      `json:"access,omitzero"`
-	Diff         []diff.Object    `json:"diff,omitempty"`
+	Chart        string               `json:"chart,omitempty"`
+	Unsigned     bool                 `json:"unsigned,omitempty"`
+	RollbackSafe bool                 `json:"rollbackSafe,omitempty"`
+	HeldBack     string               `json:"heldBack,omitempty"`
+	Notices      []notice.Notice      `json:"notices,omitempty"`
+	Notes        []notice.ReleaseNote `json:"releaseNotes,omitempty"`
+	Alternatives []string             `json:"alternatives,omitempty"`
+	Hooks        []string             `json:"hooks,omitempty"`
+	CRDs         []string             `json:"crds,omitempty"`
+	Permissions  *api.Permissions     `json:"permissions,omitempty"`
+	Access       plan.Access          `json:"access,omitzero"`
+	Diff         []diff.Object        `json:"diff,omitempty"`
 	impactView
 
 	change *plan.Change
@@ -66,7 +72,7 @@ func show(ctx context.Context, env *app.Env, planned *plan.Plan, format app.Form
 
 // planViewOf returns a plan's problems, if it has any, and then prints its warnings.
 func planViewOf(ctx context.Context, env *app.Env, planned *plan.Plan, withDiff bool) (planView, error) {
-	view := planView{Changes: []changeView{}, Warnings: append([]string{}, planned.AllWarnings()...), Unchecked: planned.Unchecked}
+	view := planView{Changes: []changeView{}, Warnings: append([]string{}, planned.AllWarnings()...), Steps: planned.Steps, Unchecked: planned.Unchecked}
 	if err := planned.Err(); err != nil {
 		for _, warning := range view.Warnings {
 			env.Warn(warning)
@@ -95,7 +101,7 @@ func planViewOf(ctx context.Context, env *app.Env, planned *plan.Plan, withDiff 
 func viewOf(change *plan.Change) changeView {
 	view := changeView{
 		Package: change.Package, Action: change.Action, From: change.From(), Variant: change.Variant(), Reason: change.Reason,
-		HeldBack: change.HeldBack, Alternatives: change.Alternatives, Access: change.Access, change: change,
+		HeldBack: change.HeldBack, Notices: change.Notices, Notes: change.Notes, Alternatives: change.Alternatives, Access: change.Access, change: change,
 	}
 	source := change.Source()
 	if source == nil {

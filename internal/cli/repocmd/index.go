@@ -4,31 +4,26 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/artifact"
-	"github.com/kubepkg/kubepkg/internal/atomicfile"
 	"github.com/kubepkg/kubepkg/internal/build"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
-	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/repo"
 	"github.com/kubepkg/kubepkg/internal/repo/indexer"
 	"github.com/kubepkg/kubepkg/internal/repo/trust"
 )
 
-// chainLifetime is how long an index lasts by default where it must expire.
-const chainLifetime = 30 * 24 * time.Hour
-
 type indexOptions struct {
-	output, merge          string
-	keyFiles, keyVariables []string
+	signing
+	merge, tree, version   string
 	mergeKeys, relocations []string
-	expires                app.Span
 	verify, allowUnsigned  bool
 	registry               app.RegistryFlags
 }
@@ -47,9 +42,9 @@ writes the index with its signature beside it. SOURCE_DATE_EPOCH sets its date.`
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&o.output, "output", "o", "", "the `file` to write, or - for standard output (default DIR/index.yaml)")
-	flags.StringArrayVar(&o.keyFiles, "sign-key", nil, "sign with the private key in this `file` (repeatable)")
-	flags.StringArrayVar(&o.keyVariables, "sign-key-env", nil, "sign with the private key in this environment `variable` (repeatable)")
-	flags.Var(&o.expires, "expires", "how long the index is valid, such as 30d (default for ever, or 30d beside a chain of roots)")
+	o.signing.add(cmd, "for ever, or 30d beside a chain of roots")
+	flags.StringVar(&o.tree, "tree", "", "take the components with a path from the package tree at this oci:// `URL`, whatever their sourceRef names")
+	flags.StringVar(&o.version, "version", "", "the `version` of the sources that have none")
 	flags.StringVar(&o.merge, "merge", "", "keep the entries of this earlier `index`, a path or URL")
 	flags.StringArrayVar(&o.mergeKeys, "merge-key", nil, "the public key `file` that signed the earlier index, if no --sign-key did (repeatable)")
 	flags.BoolVar(&o.allowUnsigned, "allow-unsigned", false, "merge an index from a server although no key or root is at hand to verify it")
@@ -72,8 +67,14 @@ func (o *indexOptions) run(ctx context.Context, env *app.Env, dir string) error 
 		return app.Usagef("--allow-unsigned needs --merge")
 	case o.output == "":
 		o.output = filepath.Join(dir, artifact.IndexName)
+		if here, err := os.Stat(artifact.IndexName); err == nil && !isFile(o.output, here) {
+			env.Warn(fmt.Sprintf("./%s is left as it is, though kubepkg 1.3 would write it; to do so, pass -o %[1]s", artifact.IndexName))
+		}
 	}
-	options := indexer.Options{Verify: o.verify, CheckTree: build.CheckTree, Warn: env.Warn}
+	if _, err := api.ParseVersion(o.version); err != nil && o.version != "" {
+		return app.Usagef("--version: %w", err)
+	}
+	options := indexer.Options{Tree: o.tree, Version: o.version, Verify: o.verify, CheckTree: build.CheckTree, Warn: env.Warn}
 	for _, text := range o.relocations {
 		relocation, err := indexer.ParseRelocation(text)
 		if err != nil {
@@ -98,7 +99,25 @@ func (o *indexOptions) run(ctx context.Context, env *app.Env, dir string) error 
 	if index.Dates, err = o.dates(options.Earlier); err != nil {
 		return err
 	}
+	o.warnOfLostWarnings(env, index)
 	return o.write(env, index, keys)
+}
+
+func isFile(path string, file fs.FileInfo) bool {
+	other, err := os.Stat(path)
+	return err == nil && os.SameFile(other, file)
+}
+
+// warnOfLostWarnings looks at the index that is about to be replaced, since no source says that it was withdrawn.
+func (o *indexOptions) warnOfLostWarnings(env *app.Env, index *repo.Index) {
+	if o.merge == o.output {
+		return
+	}
+	if replaced, err := readIndexFile(o.output); err == nil {
+		if names := index.LostWarnings(replaced); len(names) > 0 {
+			env.Warn(fmt.Sprintf("the new index lacks the withdrawals, advisories or deprecations of %s; --merge %s keeps them", ui.Some(names, 5), o.output))
+		}
+	}
 }
 
 // earlier reads the index to merge.
@@ -117,68 +136,4 @@ func (o *indexOptions) earlier(ctx context.Context, env *app.Env, client *artifa
 		earlier.SigningKeys = append(earlier.SigningKeys, key.Public())
 	}
 	return earlier.Read(ctx)
-}
-
-func (o *indexOptions) dates(earlier *repo.Index) (trust.Dates, error) {
-	now, fixed, err := app.Now()
-	if err != nil {
-		return trust.Dates{}, err
-	}
-	dates := trust.Dates{Generated: now}
-	before := []time.Time{repo.GeneratedOf(o.output)}
-	if earlier != nil {
-		before = append(before, earlier.Generated)
-	}
-	for _, date := range before {
-		// Clients tell a replay by the date alone, so two indexes must not share a second.
-		if next := date.Add(time.Second); !fixed && next.After(dates.Generated) && next.Before(now.Add(trust.ClockSkew/2)) {
-			dates.Generated = next
-		}
-	}
-	lifetime := o.expires.Value
-	if _, err := os.Stat(filepath.Join(filepath.Dir(o.output), trust.RootName(1))); err == nil && lifetime == 0 {
-		lifetime = chainLifetime
-	}
-	if lifetime > 0 {
-		dates.Expires = now.Add(lifetime)
-	}
-	return dates, nil
-}
-
-func (o *indexOptions) write(env *app.Env, index *repo.Index, keys []trust.PrivateKey) error {
-	text, err := index.Marshal()
-	switch {
-	case err != nil:
-		return err
-	case len(text) > trust.MaxIndexSize:
-		return hint.With(fmt.Errorf("the index would be over the limit of %d MiB", trust.MaxIndexSize>>20), "split the repository, or drop old versions")
-	case o.output == "-":
-		_, err := env.Out.Write(text)
-		return err
-	}
-	if err := atomicfile.Write(o.output, text, 0o644); err != nil {
-		return err
-	}
-	signed, signatureFile := "unsigned", o.output+trust.SignatureSuffix
-	if len(keys) > 0 {
-		signature, err := trust.SignIndex(text, keys...)
-		if err == nil {
-			err = atomicfile.Write(signatureFile, signature, 0o644)
-		}
-		if err != nil {
-			return err
-		}
-		signed = "signed by " + ui.Count(len(keys), "key")
-	} else if os.Remove(signatureFile) == nil {
-		env.Warn(fmt.Sprintf("removed %s, which signed the index before this one", signatureFile))
-	}
-	if !index.Expires.IsZero() {
-		signed += ", expires " + index.Expires.Format(time.RFC3339)
-	}
-	versions := 0
-	for _, pkg := range index.Packages {
-		versions += len(pkg.Versions)
-	}
-	env.Out.Printf("Wrote %s: %s, %s, %s\n", ui.Line(o.output), ui.Count(len(index.Packages), "package"), ui.Count(versions, "version"), signed)
-	return nil
 }

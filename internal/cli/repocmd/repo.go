@@ -20,7 +20,8 @@ const addHint = "add one with `kubepkg repo add NAME URL --public-key FILE`"
 // Commands returns repo, search and show.
 func Commands(env *app.Env) []*cobra.Command {
 	repo := &cobra.Command{Use: "repo", Aliases: []string{"repository"}, Short: "Manage the cluster's repositories, and publish your own", GroupID: app.GroupPublish}
-	repo.AddCommand(newAddCmd(env), newListCmd(env), newRemoveCmd(env), newUpdateCmd(env), newKeygenCmd(env), newIndexCmd(env), newPublishCmd(env))
+	repo.AddCommand(newAddCmd(env), newListCmd(env), newRemoveCmd(env), newUpdateCmd(env), newKeygenCmd(env), newIndexCmd(env), newPublishCmd(env),
+		newYankCmd(env), newAdviseCmd(env), newDeprecateCmd(env), newSiteCmd(env))
 	return []*cobra.Command{repo, newSearchCmd(env), newShowCmd(env)}
 }
 

@@ -26,6 +26,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/platform"
 	"github.com/kubepkg/kubepkg/internal/repo"
+	"github.com/kubepkg/kubepkg/internal/repo/notice"
 	"github.com/kubepkg/kubepkg/internal/resolve"
 )
 
@@ -45,7 +46,12 @@ type showReport struct {
 	// Others are the other repositories that have the name.
 	Others []string `json:"otherRepositories,omitempty"`
 	api.PackageSourceSpec
-	Values map[string]json.RawMessage `json:"values,omitempty"`
+	// Withdrawn are those of Versions that are no longer chosen.
+	Withdrawn   []string                   `json:"withdrawn,omitempty"`
+	Notes       string                     `json:"notes,omitempty"`
+	UpgradeFrom string                     `json:"upgradeFrom,omitempty"`
+	Notices     []notice.Notice            `json:"notices,omitempty"`
+	Values      map[string]json.RawMessage `json:"values,omitempty"`
 }
 
 type showOptions struct {
@@ -93,6 +99,11 @@ func (o *showOptions) run(ctx context.Context, env *app.Env, request string) err
 	if !o.flags.AdHoc() && !o.flags.OnlyCharts {
 		report.Installed = installedVersion(ctx, env, name)
 	}
+	published, err := from.set.Publication(ctx, source)
+	if err != nil {
+		return err
+	}
+	report.Notices = published.About(intent.VersionOf(source))
 	variant := source.Spec.Variant(o.variant)
 	if variant == nil && (o.values || o.variant != "") {
 		var variants []string
@@ -204,12 +215,19 @@ func describe(ctx context.Context, set intent.Catalog, name, constraint, reposit
 	report := &showReport{Name: name, Repository: offer.Repository}
 	for _, candidate := range offer.Candidates {
 		report.Versions = append(report.Versions, repo.Label(candidate.Version, candidate.Build))
+		if candidate.Withdrawn != "" {
+			report.Withdrawn = append(report.Withdrawn, repo.Label(candidate.Version, candidate.Build))
+		}
 	}
 	for _, shadow := range offer.Shadowed {
 		report.Others = append(report.Others, shadow.Repository)
 	}
 	admitted := func(constraint string) int {
-		return slices.IndexFunc(offer.Candidates, func(c resolve.Candidate) bool { return resolve.Admits(constraint, c.Version) })
+		isAdmitted := func(c resolve.Candidate) bool { return resolve.Admits(constraint, c.Version) }
+		if i := slices.IndexFunc(offer.Candidates, func(c resolve.Candidate) bool { return isAdmitted(c) && c.Withdrawn == "" }); i >= 0 {
+			return i
+		}
+		return slices.IndexFunc(offer.Candidates, isAdmitted)
 	}
 	i := admitted(constraint)
 	if release := admitted("*"); constraint == "" && release >= 0 {
@@ -227,6 +245,7 @@ func describe(ctx context.Context, set intent.Catalog, name, constraint, reposit
 		report.Chart = source.ChartLocation()
 		report.Digest, _ = api.SpecDigest(&source.Spec) // The candidate's is from before the chart was fetched.
 	}
+	report.Notes, report.UpgradeFrom = offer.Candidates[i].Notes, offer.Candidates[i].UpgradeFrom
 	report.Description, report.Home = source.Annotations[api.AnnotationDescription], source.Annotations[api.AnnotationHome]
 	return report, source, nil
 }

@@ -51,7 +51,12 @@ func printPackage(out *ui.Stream, r *showReport) {
 	f.add("also in", strings.Join(r.Others, ", "))
 	f.add("home", r.Home)
 	f.add("versions", ui.Some(r.Versions, maxVersions))
+	f.add("withdrawn", ui.Some(r.Withdrawn, maxVersions))
 	f.add("installed", r.Installed)
+	for _, n := range r.Notices {
+		f.add("warning", n.String(), n.URL)
+	}
+	f.add("upgrades from", r.UpgradeFrom)
 	f.add("provides", strings.Join(r.Provides, ", "))
 	f.add("conflicts", strings.Join(r.Conflicts, ", "))
 	f.add("CRDs", r.CRDs...)
@@ -59,6 +64,9 @@ func printPackage(out *ui.Stream, r *showReport) {
 	f.add("rollback", rollback)
 	f.add("images", r.Images...)
 	f.Print(out)
+	if notes := strings.TrimSpace(r.Notes); notes != "" {
+		out.Printf("\nrelease notes\n%s\n", ui.Indent(ui.Text(notes), "  "))
+	}
 	for _, variant := range r.Variants {
 		out.Printf("\nvariant %s\n", out.Paint(ui.Bold, ui.Line(variant.Name)))
 		f := newFacts()

@@ -155,7 +155,7 @@ func (f *forecast) upgrades(ctx context.Context) ([]resolve.Candidate, error) {
 	}
 	runs := intent.VersionOf(source)
 	later := slices.DeleteFunc(slices.Clone(offer.Candidates), func(c resolve.Candidate) bool {
-		return resolve.Compare(c, runs) <= 0 || !resolve.Admits("*", c.Version)
+		return resolve.Compare(c, runs) <= 0 || !resolve.Admits("*", c.Version) || c.Withdrawn != ""
 	})
 	minor := func(c resolve.Candidate) string {
 		return strings.TrimRight(strings.SplitN(c.Version, "+", 2)[0], "0123456789")

@@ -47,7 +47,7 @@ func Approvable(ctx context.Context, in Input, name, version string) (string, er
 	}
 	isNewer := func(offered resolve.Candidate) bool {
 		named := resolve.Compare(offered, resolve.Candidate{Version: version, Build: offered.Build}) == 0
-		return named && (record.Running() == nil || resolve.Compare(offered, VersionOf(record.Running())) > 0)
+		return named && offered.Withdrawn == "" && (record.Running() == nil || resolve.Compare(offered, VersionOf(record.Running())) > 0)
 	}
 	if !slices.ContainsFunc(offer.Candidates, isNewer) {
 		return "", hint.With(fmt.Errorf("%s %s is not on offer, or is no upgrade", name, version), "`kubepkg list --outdated` shows what is")

@@ -48,6 +48,11 @@ func (a *attempt) aimsAt(source *api.PackageSource) bool {
 	return a != nil && source != nil && resolve.Compare(VersionOf(source), a.version()) == 0
 }
 
+// covers reports whether a version lies above the one that runs, and is no newer than the attempt's.
+func (a *attempt) covers(version, runs resolve.Candidate) bool {
+	return resolve.Compare(version, runs) > 0 && resolve.Compare(version, a.version()) <= 0
+}
+
 func (a *attempt) exhausted() bool {
 	return a != nil && a.Failures >= a.record.Package.Spec.MaxAttempts()
 }
@@ -88,8 +93,10 @@ func noteAttempt(ctx context.Context, catalog Catalog, next *Intent, begins bool
 	next.GivenUp = next.Automatic && next.Op == Apply && failed && (a.exhausted() || isWithdrawn(ctx, catalog, pkg, a.version()))
 }
 
-// isWithdrawn reports whether a package's repository answers, and no longer has a version.
+// isWithdrawn reports whether a package's repository answers, and no longer offers a version.
 func isWithdrawn(ctx context.Context, catalog Catalog, pkg *api.Package, version resolve.Candidate) bool {
 	offer, err := catalog.Versions(ctx, pkg.Name, pkg.Spec.Repository)
-	return err == nil && !slices.ContainsFunc(offer.Candidates, func(offered resolve.Candidate) bool { return resolve.Compare(offered, version) == 0 })
+	return err == nil && !slices.ContainsFunc(offer.Candidates, func(offered resolve.Candidate) bool {
+		return resolve.Compare(offered, version) == 0 && offered.Withdrawn == ""
+	})
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/install/status"
+	"github.com/kubepkg/kubepkg/internal/repo/notice"
 	"github.com/kubepkg/kubepkg/internal/resolve"
 )
 
@@ -59,6 +60,9 @@ type Intent struct {
 	// Automatic says that the operator has begun this upgrade by itself, so that its failures are counted.
 	// GivenUp says that it has failed, was not undone, and is not tried again.
 	Automatic, GivenUp bool
+	// Notices are about the target, and Notes about the versions that an upgrade passes. Only a request has them.
+	Notices []notice.Notice
+	Notes   []notice.ReleaseNote
 	// Alternatives also provide the capability that it was chosen for.
 	Alternatives []string
 	Warnings     []string
@@ -94,6 +98,8 @@ type Set struct {
 	// NotInstalled says that a name to remove is not installed. That is an error only if there is nothing
 	// else to do, since running an interrupted removal again must finish it.
 	NotInstalled error
+	// Steps are set if the request takes several plans. The intents are then those of the first.
+	Steps []Step
 	// Unread are the packages of the solution that get no change, since the user may not read their releases.
 	Unread []Intent
 }
@@ -117,6 +123,8 @@ type Input struct {
 	Upstream map[string]Upstream
 	// NotInMirror, if set, picks the choices whose charts the mirror is known to lack.
 	NotInMirror func(context.Context, []resolve.Choice) []resolve.Choice
+	// Publication, if set, gives what its repository says today of a source's package.
+	Publication func(context.Context, *api.PackageSource) (notice.Publication, error)
 	// Now is what upgrade windows are held against.
 	Now time.Time
 	// Offline says that there is no cluster, so the intents will never be stored.

@@ -14,7 +14,7 @@ type offers struct {
 	resolve.Catalog
 	// hidden tells, by package, the versions to leave out.
 	hidden map[string]func(resolve.Candidate) bool
-	// recorded are versions that a package has run well, which it may return to although they have left their index.
+	// recorded are versions that a package has run well, which it may return to although their index has dropped or withdrawn them.
 	recorded map[string]resolve.Candidate
 }
 
@@ -30,6 +30,8 @@ func (o offers) Versions(ctx context.Context, name, repository string) (resolve.
 	newestFirst := func(a, b resolve.Candidate) int { return resolve.Compare(b, a) }
 	if at, listed := slices.BinarySearchFunc(offer.Candidates, earlier, newestFirst); !listed {
 		offer.Candidates = slices.Insert(slices.Clone(offer.Candidates), at, earlier)
+	} else if offer.Candidates[at].Withdrawn != "" {
+		offer.Candidates = slices.Replace(slices.Clone(offer.Candidates), at, at+1, earlier)
 	}
 	return offer, nil
 }

@@ -29,16 +29,19 @@ func Outdated(ctx context.Context, in Input) (map[string]Update, error) {
 	if err != nil {
 		return nil, err
 	}
-	solution, _, _, err := withinMirror(ctx, in, func(in Input) (attempted[*resolve.Solution], error) {
-		solution, failures, err := resolve.SolveEach(ctx, in.Catalog, p)
-		return attempted[*resolve.Solution]{result: solution, solution: solution, unmet: len(failures)}, err
+	way, err := attain(ctx, in, func(in Input) (way reached, err error) {
+		goal, failures, err := resolve.SolveEach(ctx, in.Catalog, p)
+		if way = (reached{goal: goal, unmet: len(failures)}); err == nil {
+			err = way.findRoute(ctx, in.Catalog, p)
+		}
+		return way, err
 	})
 	if err != nil {
 		return nil, err
 	}
 	updates := map[string]Update{}
 	for _, installed := range p.Installed {
-		choice, chosen := solution.Choice(installed.Name)
+		choice, chosen := way.goal.Choice(installed.Name)
 		if !chosen {
 			choice.Candidate = installed.Candidate
 		}
@@ -64,7 +67,7 @@ func Outdated(ctx context.Context, in Input) (map[string]Update, error) {
 				update.Unknown = "no repository offers it; see `kubepkg repo list`"
 			}
 			for _, offered := range offer.Candidates {
-				if resolve.Admits("*", offered.Version) && resolve.Compare(offered, update.Latest) > 0 {
+				if resolve.Admits("*", offered.Version) && offered.Withdrawn == "" && resolve.Compare(offered, update.Latest) > 0 {
 					update.Latest = offered
 				}
 			}

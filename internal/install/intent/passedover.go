@@ -24,7 +24,7 @@ type passedOver struct {
 func newestAdmitted(ctx context.Context, catalog Catalog, pkg *api.Package) (resolve.Candidate, bool, error) {
 	offer, err := catalog.Versions(ctx, pkg.Name, pkg.Spec.Repository)
 	for _, offered := range offer.Candidates {
-		if resolve.Admits(pkg.Spec.Version, offered.Version) {
+		if resolve.Admits(pkg.Spec.Version, offered.Version) && offered.Withdrawn == "" {
 			return offered, true, nil
 		}
 	}

@@ -77,6 +77,9 @@ func (s subject) describe() (resolve.Installed, error) {
 		Candidate: runs, Variant: s.variant, Constraint: spec.Version, Repository: spec.Repository, Ignore: spec.IgnoreDependencies,
 		Needs: needsOf(spec),
 	}
+	if good := s.record.LastGood(); good == nil || good.Spec.Version != s.source.Spec.VersionOrUnversioned() {
+		installed.Unfinished, installed.LastGood = true, cmp.Or(good, &api.PackageRevision{}).Spec.Version
+	}
 	switch {
 	case s.pruned:
 		installed.Dependency = true

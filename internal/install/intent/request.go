@@ -100,20 +100,21 @@ func FromRequest(ctx context.Context, in Input, request Request) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	var solution *resolve.Solution
-	pruned, catalog, _, err := withinMirror(ctx, in, func(in Input) (a attempted[[]string], err error) {
-		a.solution, a.result, err = d.against(in.Catalog).solve(ctx, removed)
-		solution = a.solution
-		return a, err
-	})
-	d = d.against(catalog)
+	way, pruned, err := d.reach(ctx, removed)
 	if err != nil {
 		return nil, err
+	}
+	d, solution := d.against(way.catalog), way.goal
+	var steps []Step
+	if way.route != nil {
+		steps, solution, pruned = stepsOf(in.State, way.route), way.route.Steps[0], nil
+		d = d.forStep(steps[0])
 	}
 	intents, valuesWarnings, err := d.intents(ctx, solution)
 	if err != nil {
 		return nil, err
 	}
+	d.addNews(ctx, intents, way.goal)
 	intents, unread := d.setUnreadApart(intents)
 	if intents, err = withRemovals(in.State, intents, slices.Concat(removed, pruned), d.removalReason); err != nil {
 		return nil, err
@@ -129,7 +130,7 @@ func FromRequest(ctx context.Context, in Input, request Request) (*Set, error) {
 	}
 	set := &Set{
 		State: in.State, Intents: intents, Unread: unread, Settings: in.State.Settings.With(request.Settings), Others: others,
-		Warnings: append(warnings, valuesWarnings...), StrictPermissions: request.StrictPermissions, NotInstalled: notInstalled,
+		Warnings: append(warnings, valuesWarnings...), StrictPermissions: request.StrictPermissions, NotInstalled: notInstalled, Steps: steps,
 	}
 	isNamed := func(pkg string) bool { return d.wants[pkg] != nil || slices.Contains(request.Remove, pkg) }
 	set.dispose(request.Disposal, isNamed)
@@ -150,6 +151,9 @@ type demand struct {
 	// pruned are the packages that leave the manifests, whether they go or stay on as dependencies.
 	pruned map[string]bool
 	sets   map[string]SetRule
+
+	// isStep says that the demand is for a step on the way to what was asked for.
+	isStep bool
 
 	others   Others
 	warnings []string

@@ -140,6 +140,8 @@ func (d *demand) reason(choice resolve.Choice) string {
 	switch {
 	case !d.solves():
 		return "the values passed to it change"
+	case d.isStep && d.wants[choice.Name] != nil:
+		return "a step on the way"
 	case choice.Wanted, len(choice.RequiredBy) == 0 && d.wants[choice.Name] != nil:
 		return "requested"
 	case len(choice.RequiredBy) == 0:

@@ -10,6 +10,35 @@ import (
 	"github.com/kubepkg/kubepkg/internal/resolve"
 )
 
+// reach finds a solution that the cluster can get to. A version that no steps lead to is held back, unless the request insists on it.
+func (d *demand) reach(ctx context.Context, removed []string) (_ reached, pruned []string, _ error) {
+	way, err := attain(ctx, d.Input, func(in Input) (way reached, err error) {
+		against := d.against(in.Catalog)
+		if way.goal, pruned, err = against.solve(ctx, removed); err != nil || !slices.ContainsFunc(way.goal.Choices, restrictsUpgrades) {
+			return way, err
+		}
+		// What is pruned runs until the last step.
+		p, err := against.problem(nil)
+		if err == nil {
+			err = way.findRoute(ctx, withRecorded(in.Catalog, in.State, p), p)
+		}
+		if way.stuck != nil && slices.ContainsFunc(way.route.Stepping, d.insistsOn) {
+			err = way.stuck
+		}
+		return way, err
+	})
+	if err == nil && way.stuck != nil {
+		err = way.stuck
+	}
+	return way, pruned, err
+}
+
+func restrictsUpgrades(choice resolve.Choice) bool { return choice.UpgradeFrom != "" }
+
+func (d *demand) insistsOn(name string) bool {
+	return d.request.UpgradeAll == resolve.Keep && d.wants[name] != nil && d.wants[name].namesVersion()
+}
+
 // solve finds the packages that run afterwards, and orders the removal of those that are pruned.
 func (d *demand) solve(ctx context.Context, removed []string) (solution *resolve.Solution, pruned []string, err error) {
 	if !d.solves() {

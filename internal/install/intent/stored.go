@@ -35,15 +35,23 @@ type Notice struct {
 // FromStored works out what every package should be, by its Package alone. It is the operator's way in.
 func FromStored(ctx context.Context, in Input) (*StoredSet, error) {
 	handWritten := handWrittenSources(in.State)
-	solved, _, denied, err := withinMirror(ctx, in, func(in Input) (attempted[storedSolution], error) {
-		solved, err := solveStored(ctx, in, handWritten)
-		return attempted[storedSolution]{result: solved, solution: solved.solution, unmet: len(solved.blocked)}, err
+	var solved storedSolution
+	way, err := attain(ctx, in, func(in Input) (_ reached, err error) {
+		solved, err = solveStored(ctx, in, handWritten)
+		return solved.way, err
 	})
 	if err != nil {
 		return nil, err
 	}
-	for name, waiting := range denied {
-		solved.waiting[name] = cmp.Or(solved.waiting[name], waiting)
+	for name, denied := range way.denied {
+		record := in.State.Record(name)
+		if a := attemptOf(record); a.exhausted() {
+			denied = solved.paces[name].waiting(record, a.version())
+		}
+		solved.waiting[name] = cmp.Or(solved.waiting[name], denied)
+	}
+	if way.route != nil {
+		solved.takeFirstStep(way)
 	}
 	set := &StoredSet{Set: Set{State: in.State, Settings: in.State.Settings}, Blocked: solved.blocked, Choices: map[string]resolve.Choice{}}
 	for _, choice := range solved.solution.Choices {

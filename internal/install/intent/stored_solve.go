@@ -28,7 +28,9 @@ var failureReasons = map[resolve.Kind]string{
 
 type storedSolution struct {
 	upgrades
-	paces map[string]pace
+	way       reached
+	installed []resolve.Installed
+	paces     map[string]pace
 	// removed are the deleted Packages that can go, in order.
 	removed []string
 	blocked map[string]error
@@ -71,7 +73,10 @@ func solveAs(ctx context.Context, in Input, handWritten map[string]*api.PackageS
 		blocked[name] = status.WithReason(cmp.Or(failureReasons[failure.Kind], api.ReasonInvalidConfiguration), failure)
 	}
 	u := &upgrader{Input: in, problem: p, offers: catalog, paces: paces, asked: asked, blocked: blocked}
-	return storedSolution{upgrades: u.find(ctx), paces: paces, removed: removed, blocked: blocked}, nil
+	solved := storedSolution{upgrades: u.find(ctx), installed: p.Installed, paces: paces, removed: removed, blocked: blocked}
+	solved.way = reached{goal: solved.solution, unmet: len(blocked)}
+	err = solved.way.findRoute(ctx, withoutFailedSteps(catalog, in.State, p.Installed), p)
+	return solved, err
 }
 
 // unapproved hides the newer versions besides the approved one, of each package whose Package does not ask for another.

@@ -46,8 +46,7 @@ func (u *upgrader) find(ctx context.Context) upgrades {
 			// No requirer's upgrade may bring it either, unless a person has asked for that one.
 			unapproved, needed := catalog.hidden[record.Name], asked[record.Name].Digest
 			catalog.hidden[record.Name] = func(c resolve.Candidate) bool {
-				tried := resolve.Compare(c, installed.Candidate) > 0 && resolve.Compare(c, a.version()) <= 0
-				return tried && c.Digest != needed || unapproved != nil && unapproved(c)
+				return a.covers(c, installed.Candidate) && c.Digest != needed || unapproved != nil && unapproved(c)
 			}
 		}
 		switch {

@@ -79,7 +79,7 @@ func checkStillOffered(ctx context.Context, catalog resolve.Catalog, next intent
 		return err
 	}
 	offer, err := catalog.Versions(ctx, next.Package, wanted.Repository)
-	if err != nil || slices.ContainsFunc(offer.Candidates, func(c resolve.Candidate) bool { return c.Digest == wanted.Digest }) {
+	if err != nil || slices.ContainsFunc(offer.Candidates, func(c resolve.Candidate) bool { return c.Digest == wanted.Digest && c.Withdrawn == "" }) {
 		return err
 	}
 	return &state.StaleError{Changed: []string{fmt.Sprintf("the repository %s no longer offers this %s %s", wanted.Repository, next.Package, wanted.Version)}}

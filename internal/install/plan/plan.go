@@ -35,6 +35,8 @@ type Plan struct {
 	Settings state.Settings
 	// Others are the objects of `apply -f` that belong to no change.
 	Others intent.Others
+	// Steps are set if the request takes several plans, of which this is the first.
+	Steps []intent.Step
 	// Redactor knows the secrets in the plan's values.
 	Redactor *values.Redactor
 
@@ -53,7 +55,7 @@ func Offline(set *intent.Set) (*Plan, error) { return newPlan(set).conclude(set)
 
 func newPlan(set *intent.Set) *Plan {
 	p := &Plan{
-		Warnings: slices.Clone(set.Warnings), State: set.State, Settings: set.Settings, Others: set.Others,
+		Warnings: slices.Clone(set.Warnings), State: set.State, Settings: set.Settings, Others: set.Others, Steps: set.Steps,
 		Redactor: &values.Redactor{}, strictPermissions: set.StrictPermissions || set.Settings.StrictPermissions, unread: set.Unread,
 	}
 	for _, next := range set.Intents {

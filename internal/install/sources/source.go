@@ -2,6 +2,7 @@ package sources
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/repo"
+	"github.com/kubepkg/kubepkg/internal/repo/notice"
 	"github.com/kubepkg/kubepkg/internal/repo/trust"
 	"github.com/kubepkg/kubepkg/internal/resolve"
 )
@@ -48,7 +50,8 @@ func (s *Set) Source(ctx context.Context, candidate resolve.Candidate) (*api.Pac
 	summary, _ := layer.Summary(candidate.Name)
 	annotations := map[string]string{
 		api.AnnotationSpecDigest: candidate.Digest, api.AnnotationDescription: summary.Description, api.AnnotationHome: summary.Home,
-		api.AnnotationOrigin: "", api.AnnotationPlainHTTP: "", api.AnnotationUnsigned: "", AnnotationAcceptedExpired: Expired(layer.Loaded),
+		api.AnnotationOrigin: "", api.AnnotationPlainHTTP: "", api.AnnotationUnsigned: "", api.AnnotationReleaseNotes: "",
+		AnnotationAcceptedExpired: Expired(layer.Loaded),
 	}
 	if layer.Trust.Mode == trust.ModeUnsigned {
 		annotations[api.AnnotationUnsigned] = "true"
@@ -100,3 +103,25 @@ func (s *Set) Fetcher(ctx context.Context, source *api.PackageSource) (*artifact
 func (s *Set) Registries(ctx context.Context) (*artifact.Client, error) {
 	return s.Fetcher(ctx, &api.PackageSource{})
 }
+
+// Publication is what its repository says today of a source's package. It is empty for a source that no index lists.
+func (s *Set) Publication(ctx context.Context, source *api.PackageSource) (notice.Publication, error) {
+	repository, origin := source.Labels[api.LabelRepository], source.Annotations[api.AnnotationOrigin]
+	switch {
+	case source.HandWritten() || source.OwnChart() != nil:
+		return notice.Publication{}, nil
+	case origin != "" && !s.AdHoc():
+		return notice.Publication{}, fmt.Errorf("%w: it came from %s; give that as --repo or --bundle", ErrOriginAway, origin)
+	}
+	stack, err := s.Stack(ctx)
+	if err != nil {
+		return notice.Publication{}, err
+	}
+	if _, known := stack.Layer(repository); !known {
+		repository = ""
+	}
+	return stack.Publication(source.Name, repository)
+}
+
+// ErrOriginAway is the error about a package that came from a --repo or a --bundle which this run does not have.
+var ErrOriginAway = errors.New("its index is not at hand")

@@ -81,6 +81,9 @@ func (u Update) ApplyTo(status *api.PackageStatus, record *state.Record) {
 		meta.RemoveStatusCondition(&status.Conditions, api.ConditionHealthy)
 	}
 	if good := record.LastGood(); good != nil {
+		if status.Version != good.Spec.Version {
+			meta.RemoveStatusCondition(&status.Conditions, api.ConditionAdvisory)
+		}
 		status.Version, status.CurrentRevision = good.Spec.Version, good.Spec.Revision
 		status.Build = new(record.SourceOf(good).Spec.Build)
 	}

@@ -159,7 +159,7 @@ func (l *Loop) track(ctx context.Context, job *apply.Job, inputs string) {
 		if outage || errors.Is(outcome.Err, sandbox.ErrLimit) || status.ReasonOf(outcome.Err) == api.ReasonPrePullFailed {
 			l.attempts.MarkCostly(name)
 		}
-		if outcome.Err != nil || l.waiting || len(l.jobs) == 0 {
+		if outcome.Err != nil || l.waiting || job.Change.Waiting.Reason == api.ReasonStepping || len(l.jobs) == 0 {
 			l.options.Again()
 		}
 	})

@@ -2,6 +2,7 @@
 package indexer
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -25,6 +26,8 @@ type Options struct {
 	Earlier *repo.Index
 	// Relocations apply to the sources and to the earlier entries.
 	Relocations []Relocation
+	// Tree, if set, is the oci:// URL of the package tree that all the sources' paths lie in. Version is for the sources that have none.
+	Tree, Version string
 	// Verify fetches what is pinned already, too, and checks it.
 	Verify bool
 	// CheckTree reports a path that a spec names and its tree lacks. Verify needs it.
@@ -41,6 +44,8 @@ type version struct {
 	spec        *api.PackageSourceSpec
 	annotations map[string]string
 	signatures  []trust.Signature
+	// marks are those of an entry from the earlier index.
+	marks resolve.Marks
 	// changed says that the spec is no longer the one that was signed.
 	changed bool
 }
@@ -54,6 +59,9 @@ func Build(ctx context.Context, options Options) (*repo.Index, error) {
 	index := &repo.Index{Packages: map[string]*repo.Package{}}
 	versions, err := earlierVersions(options.Earlier, index)
 	if err != nil {
+		return nil, err
+	}
+	if err := complete(ctx, options); err != nil {
 		return nil, err
 	}
 	for _, item := range options.Sources {
@@ -94,10 +102,10 @@ func earlierVersions(earlier, index *repo.Index) ([]*version, error) {
 	var versions []*version
 	for _, name := range slices.Sorted(maps.Keys(earlier.Packages)) {
 		old := earlier.Packages[name]
-		pkg := &repo.Package{Description: old.Description, Home: old.Home}
+		pkg := &repo.Package{Description: old.Description, Home: old.Home, Bulletin: old.Bulletin}
 		index.Packages[name] = pkg
 		for _, entry := range old.Versions {
-			v := &version{name: name, where: fromEarlier, spec: &api.PackageSourceSpec{}, annotations: entry.Annotations(), signatures: entry.Signatures}
+			v := &version{name: name, where: fromEarlier, spec: &api.PackageSourceSpec{}, annotations: entry.Annotations(), signatures: entry.Signatures, marks: entry.Marks}
 			if err := json.Unmarshal(entry.Spec, v.spec); err != nil {
 				return nil, err
 			}
@@ -115,7 +123,7 @@ func fromSource(item manifest.Item[api.PackageSource]) (*version, error) {
 	source := item.Object
 	v := &version{name: source.Name, where: item.Position.String(), spec: &source.Spec, annotations: source.Annotations}
 	if source.Spec.Version == "" {
-		return nil, hint.With(fmt.Errorf("%s has no spec.version, which an index needs", source.Name), "set one, or use the directory itself with --repo")
+		return nil, hint.With(fmt.Errorf("%s has no spec.version, which an index needs", source.Name), "set one, or give --version")
 	}
 	if text := source.Annotations[api.AnnotationSignatures]; text != "" && json.Unmarshal([]byte(text), &v.signatures) != nil {
 		return nil, hint.With(fmt.Errorf("the annotation %s is not a JSON list of signatures", api.AnnotationSignatures), "remove it, and sign again with `kubepkg trust sign`")
@@ -141,6 +149,7 @@ func fill(pkg *repo.Package, versions []*version, warn func(string)) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", v.where, err)
 		}
+		entry.Marks = cmp.Or(v.marks, entry.Marks)
 		k := key{entry.Version, entry.Build}
 		i, known := at[k]
 		switch {
@@ -157,6 +166,9 @@ func fill(pkg *repo.Package, versions []*version, warn func(string)) error {
 			warn(fmt.Sprintf("%s: %s is already published with another %s, and stays so; raise spec.build to change it", v.where, v, api.AnnotationSkipPlatformValues))
 			continue
 		}
+		// No digest covers these, so a source may correct them.
+		marks := &pkg.Versions[i].Marks
+		marks.Notes, marks.UpgradeFrom = cmp.Or(entry.Notes, marks.Notes), cmp.Or(entry.UpgradeFrom, marks.UpgradeFrom)
 		if v.changed && len(v.signatures) > 0 {
 			warn(fmt.Sprintf("%s: pinning or relocating has changed %s, so its signatures are dropped; sign it again with `kubepkg trust sign`", v.where, v))
 			continue

@@ -13,6 +13,7 @@ tests:
   - {series: 'kubepkg_revisions_total{package="db",outcome="failed"}', values: 0+1x480}
   - {series: 'kubepkg_revisions_total{package="fine",outcome="applied"}', values: 0+1x480}
   - {series: 'kubepkg_package_upgrade_available{package="db",version="1.0.1",reason="AttemptsExhausted"}', values: 1x480}
+  - {series: 'kubepkg_package_advisory{package="db",reason="Withdrawn"}', values: 1x480}
   - {series: 'kubepkg_repository_ready{repository="main"}', values: 0x480}
   - {series: 'kubepkg_repository_expiry_timestamp_seconds{repository="main",role="index"}', values: 100000x480}
   - {series: 'kubepkg_repository_expiry_timestamp_seconds{repository="fine",role="timestamp"}', values: 100000x480}
@@ -28,6 +29,7 @@ tests:
     - {labels: '{alertname="KubepkgPackageNotReady",package="db"}', value: 1}
     - {labels: '{alertname="KubepkgPackageUnhealthy",package="db"}', value: 1}
     - {labels: '{alertname="KubepkgPackageDrifted",package="db"}', value: 1}
+    - {labels: '{alertname="KubepkgPackageAdvisory",package="db"}', value: 1}
     - {labels: '{alertname="KubepkgUpgradeFailed",package="db"}', value: 1}
     - {labels: '{alertname="KubepkgUpgradeGivenUp",package="db"}', value: 1}
     - {labels: '{alertname="KubepkgRepositoryNotReady",repository="main"}', value: 1}

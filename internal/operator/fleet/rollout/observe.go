@@ -203,9 +203,11 @@ func (o *Observation) takeReadiness(kind string, obj client.Object, conditions [
 
 // takeHealth passes a package whose operator is too old to report its health, and so its build.
 func (o *Observation) takeHealth(pkg *api.Package) {
-	healthy := meta.FindStatusCondition(pkg.Status.Conditions, api.ConditionHealthy)
+	healthy, held := meta.FindStatusCondition(pkg.Status.Conditions, api.ConditionHealthy), meta.FindStatusCondition(pkg.Status.Conditions, api.ConditionHeldBack)
 	mayStillStart := slices.ContainsFunc(slices.Collect(maps.Values(pkg.Spec.Components)), func(c api.ComponentOverride) bool { return c.Wait == api.WaitNever })
 	switch {
+	case held != nil && held.Reason == api.ReasonStepping:
+		o.notReady("Package", pkg.Name, held.Message)
 	case healthy == nil && pkg.Status.Build != nil:
 		o.notReady("Package", pkg.Name, "its health is not known yet")
 	case healthy == nil || healthy.Status == metav1.ConditionTrue:

@@ -68,6 +68,10 @@ spec:
       for: 1h
       labels: {severity: info}
       annotations: {summary: "Objects of {{`{{ $labels.package }}`}} were changed by hand; see kubepkg drift"}
+    - alert: KubepkgPackageAdvisory
+      expr: max by (package) (kubepkg_package_advisory{reason!="Deprecated"}) == 1
+      labels: {severity: warning}
+      annotations: {summary: "The version of {{`{{ $labels.package }}`}} is withdrawn or under an advisory; see kubepkg audit"}
     - alert: KubepkgUpgradeAvailable
       expr: max by (package, version, reason) (kubepkg_package_upgrade_available{reason!="AttemptsExhausted"}) == 1
       for: 7d

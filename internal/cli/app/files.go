@@ -1,0 +1,38 @@
+package app
+
+import (
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
+)
+
+// checkedFile is a saved plan or a lock.
+type checkedFile[T any] interface {
+	*T
+	Check(file string) error
+}
+
+// ReadChecked reads one.
+func ReadChecked[T any, P checkedFile[T]](path string) (*T, error) {
+	data, err := yamlfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	// The header goes first, since the fields of another kind or version are no news.
+	var header struct {
+		APIVersion string `json:"apiVersion"`
+		Kind       string `json:"kind"`
+	}
+	file := new(T)
+	if yaml.Unmarshal(yamlfile.Text(data), &header) == nil {
+		if bare, err := yamlfile.Marshal(header); err == nil && yaml.Unmarshal(bare, file) == nil {
+			if err := P(file).Check(path); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if _, err := yamlfile.Unmarshal(path, data, file); err != nil {
+		return nil, err
+	}
+	return file, P(file).Check(path)
+}
