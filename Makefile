@@ -16,7 +16,7 @@ RACE_FILES := operator operatorflags fleet install upgrade crash readiness
 # Without VERSION, Go names a build after the tag or the commit, and adds +dirty if files have changed.
 RELEASE = $(RIG)/release -version '$(VERSION)'
 
-.PHONY: build demo demo-clean bench test update-stories sweep real-charts walk oracle test-short test-compat test-race test-containers image dist vet lint generate cluster clean help
+.PHONY: build demo demo-clean bench test test-slow update-stories sweep real-charts walk oracle test-short test-compat test-race test-containers image dist vet lint generate cluster clean help
 
 build: ## Build bin/kubepkg
 	go build -buildvcs=auto -ldflags '-s -w -X github.com/kubepkg/kubepkg/internal/version.release=$(VERSION)' -o bin/ ./cmd/kubepkg
@@ -30,8 +30,17 @@ demo-clean: ## Stop the demo's cluster and remove its files
 bench: build ## Measure kubepkg beside its peers (SUITES="catalog platform" picks some)
 	$(RIG)/bench $(SUITES)
 
-test: ## Run all tests, on one throwaway cluster (PACKAGES=./internal/e2e RUN=Rollback picks some)
-	$(RIG)/cluster $(TEST) $(if $(RUN),-run '$(RUN)') $(PACKAGES)
+# These start clusters of their own, build programs or wait for long, so make test leaves them to make test-slow.
+SLOW := RealCharts TheImagePolicy TheManualsRolesSuffice ScenarioBigRelease AnArchiveRunsOutsideTheCheckoutAndAgreesOnItsVersion \
+	AChangeGoesCanaryGateThenTheRest ACanaryThatBreaksStopsTheRolloutAndARollbackRestoresIt PrometheusTakesTheAlertsAndTheDashboard \
+	DeletingOurOtherCRDsRemovesAndReconfiguresNothing Walk
+SLOW_TESTS = ^Test($(subst $() ,|,$(SLOW)))$$
+
+test: ## Run all tests but the slow ones, on one throwaway cluster (PACKAGES=./internal/e2e RUN=Rollback picks some)
+	$(RIG)/cluster $(TEST) $(if $(RUN),-run '$(RUN)',-skip '$(SLOW_TESTS)') $(PACKAGES)
+
+test-slow: ## Run the slow tests
+	$(RIG)/cluster $(TEST) -run '$(SLOW_TESTS)' ./internal/e2e/... ./internal/rig/cmd/release
 
 update-stories: ## Write the expected output in testdata/stories again (RUN=rollback picks some)
 	$(RIG)/cluster $(TEST) -run '^TestStories$$/$(RUN)' ./internal/e2e -update

@@ -59,6 +59,9 @@ func (f Files) FS() (fs.FS, error) {
 	return zip.NewReader(bytes.NewReader(buffer.Bytes()), int64(buffer.Len()))
 }
 
+// ErrNotRegular follows the name of a file that ReadFiles refuses.
+var ErrNotRegular = errors.New("is a link or a special file; only regular files can be packed")
+
 // ReadFiles reads a whole file system but for .git. Links are refused, since readers of archives refuse them.
 func ReadFiles(tree fs.FS) (Files, error) {
 	files, left := Files{}, int64(MaxUnpackedSize)
@@ -71,7 +74,9 @@ func ReadFiles(tree fs.FS) (Files, error) {
 		case entry.IsDir():
 			return nil
 		case !entry.Type().IsRegular():
-			return fmt.Errorf("%s is a link or a special file; only regular files can be packed", name)
+			return fmt.Errorf("%s %w", name, ErrNotRegular)
+		case len(files) >= MaxArchiveFiles:
+			return fmt.Errorf("there are more than %d files", MaxArchiveFiles)
 		}
 		info, err := entry.Info()
 		if err != nil {

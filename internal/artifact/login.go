@@ -3,6 +3,8 @@ package artifact
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -45,4 +47,32 @@ func (c *Client) writeLogins(ctx context.Context, file string, hosts []string) (
 		}
 	}
 	return written, nil
+}
+
+// Handover is what a program in a cluster needs to reach a server as the Client does.
+type Handover struct {
+	// Login and CA come from the Client's Access. What this machine's own files hold is never handed over.
+	Login auth.Credential
+	CA    []byte
+	// OwnLogin says that there is no such Login, and that this machine has one.
+	OwnLogin bool
+}
+
+// Handover takes the URL of a Helm repository, or oci:// and a registry.
+func (c *Client) Handover(ctx context.Context, server *url.URL) Handover {
+	h := Handover{Login: c.accessCredential(ctx, server)}
+	for _, access := range c.access {
+		h.CA = append(h.CA, access.CA...)
+	}
+	switch {
+	case h.Login != auth.EmptyCredential:
+	case server.Scheme == "oci":
+		login, _ := c.registryCredential(ctx, server.Host) // It only warns.
+		h.OwnLogin = login != auth.EmptyCredential
+	default:
+		probe := (&http.Request{URL: server, Header: http.Header{}}).WithContext(ctx)
+		c.authorize(probe)
+		h.OwnLogin = len(probe.Header) > 0
+	}
+	return h
 }

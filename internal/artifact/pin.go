@@ -3,7 +3,6 @@ package artifact
 import (
 	"context"
 	"fmt"
-	"strings"
 )
 
 // Pin tells another program how to fetch exactly what the Client would.
@@ -15,13 +14,10 @@ type Pin struct {
 }
 
 // PinChart finds the manifest that holds the archive with chart's digest. It returns nil for a
-// chart that comes from a Helm repository.
+// chart that a web server holds.
 func (c *Client) PinChart(ctx context.Context, chart ChartRef) (*Pin, error) {
-	if c.options.Mirror == "" && !strings.HasPrefix(chart.Repository, "oci://") {
-		return nil, nil
-	}
-	ref, err := chart.reference(c.options.Mirror)
-	if err != nil {
+	location, ref, err := c.findArchive(ctx, chart, c.options.Mirror)
+	if err != nil || location != "" {
 		return nil, err
 	}
 	pin, layer, err := c.pin(ctx, ref, chartLayers)

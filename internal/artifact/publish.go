@@ -16,6 +16,9 @@ import (
 
 const contentDigestAnnotation = "dev.kubepkg.content.digest"
 
+// ErrImmutable follows the name of a tag that a push would have moved.
+var ErrImmutable = errors.New("is already published with other content, and published versions are immutable")
+
 // Origin says where an artifact's content came from. Both fields may be empty.
 type Origin struct{ Source, Revision string }
 
@@ -105,7 +108,7 @@ func (c *Client) publish(ctx context.Context, ref Reference, config blob, layerT
 		ref.Digest = digest
 		return Published{Reference: ref, LayerDigest: existing.Layers[0].Digest.String(), Reused: true}, nil
 	default:
-		return Published{}, hint.With(fmt.Errorf("%s is already published with other content, and published versions are immutable", ref.URL()),
+		return Published{}, hint.With(fmt.Errorf("%s %w", ref.URL(), ErrImmutable),
 			"publish the change under a new build number or tag")
 	}
 	digest, err = c.push(ctx, ref, packed{config: config, layers: []blob{layer}, annotations: map[string]string{

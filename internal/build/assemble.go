@@ -21,7 +21,7 @@ import (
 )
 
 // assemble makes the files of one of a recipe's charts.
-func (b *Builder) assemble(ctx context.Context, r *recipe.Recipe, name string, sources map[string]artifact.Files) (artifact.Files, error) {
+func (b *Builder) assemble(ctx context.Context, r *recipe.Recipe, name string, sources map[string]artifact.Files, rename renamer) (artifact.Files, error) {
 	spec := r.Spec.Charts[name]
 	edit := &editor{spec: spec, used: map[recipe.Selector]bool{}}
 	files, err := edit.start(sources)
@@ -111,7 +111,21 @@ func mergeValues(defaults, own []byte) ([]byte, error) {
 	return yamlfile.Marshal(values.Merge(below, above))
 }
 
-func rename(files artifact.Files, name, version string) (err error) {
+// renamer gives a chart its name and version.
+type renamer func(files artifact.Files, name, version string) error
+
+// renameKeepingKeys spells Chart.yaml as kubepkg 1.3 does, with its unknown and empty keys.
+func renameKeepingKeys(files artifact.Files, name, version string) (err error) {
+	metadata := map[string]any{}
+	if err := yaml.Unmarshal(files[chartFile], &metadata); err != nil {
+		return fmt.Errorf("%s: %w", chartFile, err)
+	}
+	metadata["name"], metadata["version"] = name, version
+	files[chartFile], err = yaml.Marshal(metadata)
+	return err
+}
+
+func renameAsHelm(files artifact.Files, name, version string) (err error) {
 	if !isChart(files) {
 		return errors.New("it has no " + chartFile)
 	}

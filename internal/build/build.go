@@ -3,13 +3,12 @@ package build
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"strings"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/artifact"
@@ -25,6 +24,8 @@ type Builder struct {
 	Warn   func(string)
 	// Log takes what plugins print.
 	Log io.Writer
+	// Values, if set, are those that every chart is rendered with, as JSON.
+	Values json.RawMessage
 }
 
 // Package is a recipe's charts, made and not yet published.
@@ -32,6 +33,7 @@ type Package struct {
 	Recipe *recipe.Recipe
 	Charts map[string]artifact.Archive
 	Survey
+	sources map[string]artifact.Files
 }
 
 // Make fetches a recipe's sources, checks their digests and provenance, and makes and renders its charts.
@@ -48,9 +50,9 @@ func (b *Builder) assembleAll(ctx context.Context, r *recipe.Recipe) (*Package, 
 	if err != nil {
 		return nil, err
 	}
-	pkg := &Package{Recipe: r, Charts: map[string]artifact.Archive{}}
+	pkg := &Package{Recipe: r, Charts: map[string]artifact.Archive{}, sources: sources}
 	for _, name := range slices.Sorted(maps.Keys(r.Spec.Charts)) {
-		files, err := b.assemble(ctx, r, name, sources)
+		files, err := b.assemble(ctx, r, name, sources, renameAsHelm)
 		if err == nil {
 			pkg.Charts[name], err = artifact.Pack(files, name)
 		}
@@ -104,40 +106,4 @@ func (b *Builder) Check(ctx context.Context, pkg *Package) error {
 		return fmt.Errorf("%s: %w", r.File, err)
 	}
 	return nil
-}
-
-// Pushed is one chart in the registry.
-type Pushed struct {
-	Chart api.Chart
-	// Reused says that the registry had it already.
-	Reused bool
-}
-
-// Publish pushes the charts below an oci:// path, and returns the PackageSource that pins them.
-func (b *Builder) Publish(ctx context.Context, pkg *Package, registry, group string) (*api.PackageSource, []Pushed, error) {
-	r := pkg.Recipe
-	var pushed []Pushed
-	for _, name := range slices.Sorted(maps.Keys(pkg.Charts)) {
-		ref := artifact.ChartRef{Repository: strings.TrimRight(registry, "/") + "/" + r.Metadata.Name, Name: name, Version: r.ChartVersion()}
-		published, err := b.Client.PushChart(ctx, ref, pkg.Charts[name], artifact.Origin{Source: r.Metadata.Annotations[api.AnnotationHome], Revision: r.ChartVersion()})
-		if err != nil {
-			return nil, nil, err
-		}
-		ref.Digest = published.LayerDigest
-		pushed = append(pushed, Pushed{Chart: api.Chart(ref), Reused: published.Reused})
-	}
-	source := &api.PackageSource{
-		TypeMeta:   metav1.TypeMeta{APIVersion: api.GroupVersion(group).String(), Kind: "PackageSource"},
-		ObjectMeta: metav1.ObjectMeta{Name: r.Metadata.Name, Labels: r.Metadata.Labels, Annotations: r.Metadata.Annotations},
-		Spec:       *r.Spec.Package.DeepCopy(),
-	}
-	source.Spec.Version, source.Spec.Build = r.Spec.Version, r.Spec.Build
-	for _, variant := range source.Spec.Variants {
-		for i, component := range variant.Components {
-			if at := slices.IndexFunc(pushed, func(p Pushed) bool { return p.Chart.Name == component.Path }); at >= 0 {
-				variant.Components[i].Path, variant.Components[i].Chart = "", &pushed[at].Chart
-			}
-		}
-	}
-	return source, pushed, source.Spec.Validate()
 }

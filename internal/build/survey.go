@@ -23,6 +23,8 @@ type Survey struct {
 	Objects inspect.Objects
 	// undeclared is the access that they grant beyond the package's permissions.
 	undeclared []string
+	// granted is all the access that they grant.
+	granted api.Permissions
 }
 
 type chartLoader func(*api.Variant, *api.Component) (*chart.Chart, error)
@@ -46,6 +48,9 @@ func (b *Builder) survey(ctx context.Context, where string, spec *api.PackageSou
 			if install := component.Install; install != nil {
 				s.Objects = append(s.Objects, objects...)
 				byNamespace[install.Namespace] = append(byNamespace[install.Namespace], objects...)
+				if granted := objects.Permissions(install.Namespace); granted != nil {
+					s.granted.Rules, s.granted.ClusterWide = append(s.granted.Rules, granted.Rules...), s.granted.ClusterWide || granted.ClusterWide
+				}
 			}
 		}
 		undeclared, err := inspect.Undeclared(ctx, byNamespace, spec.Permissions)
@@ -73,9 +78,9 @@ func (b *Builder) render(ctx context.Context, where string, loaded *chart.Chart,
 	if _, err := health.Compile(component.Install); err != nil {
 		return nil, err
 	}
-	objects, err := inspect.Render(ctx, loaded, component, nil)
+	objects, err := inspect.Render(ctx, loaded, component, b.Values)
 	if _, ok := errors.AsType[*inspect.ValuesError](err); ok {
-		b.Warn(fmt.Sprintf("%s: component %s does not render with its default values, so its images and needs are unknown: %v", where, component.Name, err))
+		b.Warn(fmt.Sprintf("%s: component %s does not render with its default values, so its images and needs are unknown; --values gives it others: %v", where, component.Name, err))
 		return objects, nil
 	}
 	return objects, err
@@ -90,6 +95,13 @@ func (s Survey) stale(spec *api.PackageSourceSpec) (lines []string) {
 		lines = append(lines, "permissions does not cover "+strings.Join(s.undeclared, "; "))
 	}
 	return lines
+}
+
+// LacksEntries reports whether a spec leaves out a CRD, or an image although it pins others.
+func (s Survey) LacksEntries(spec *api.PackageSourceSpec) bool {
+	pins := images.PinsOf(spec.Images)
+	return slices.ContainsFunc(s.Objects.CRDs(), func(name string) bool { return !slices.Contains(spec.CRDs, name) }) ||
+		len(spec.Images) > 0 && slices.ContainsFunc(images.Of(s.Objects), func(image string) bool { return !pins.Has(image) })
 }
 
 // staleImages says where a spec's images lag behind its charts.

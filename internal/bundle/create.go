@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -19,7 +18,6 @@ import (
 	installcontent "github.com/kubepkg/kubepkg/internal/install/content"
 	"github.com/kubepkg/kubepkg/internal/install/images"
 	"github.com/kubepkg/kubepkg/internal/install/sources"
-	"github.com/kubepkg/kubepkg/internal/repo"
 	"github.com/kubepkg/kubepkg/internal/repo/trust"
 	"github.com/kubepkg/kubepkg/internal/sbom"
 )
@@ -73,7 +71,7 @@ type creation struct {
 func Create(ctx context.Context, path string, options CreateOptions) (lacking []string, err error) {
 	c := &creation{CreateOptions: options, files: map[string]content{}, earlier: map[string]string{}}
 	c.manifest = Manifest{APIVersion: manifestAPIVersion, Kind: manifestKind, Created: options.Now.UTC()}
-	c.Packages = slices.SortedFunc(slices.Values(c.Packages), func(a, b sbom.Package) int { return strings.Compare(a.Source.Name, b.Source.Name) })
+	c.Packages = slices.SortedStableFunc(slices.Values(c.Packages), func(a, b sbom.Package) int { return strings.Compare(a.Source.Name, b.Source.Name) })
 	for _, step := range []func(context.Context) error{c.readSince, c.addPackages, c.addRepositories, c.addImages, c.addLists} {
 		if err := step(ctx); err != nil {
 			return nil, err
@@ -128,7 +126,7 @@ func (c *creation) addPackages(ctx context.Context) error {
 	group.SetLimit(concurrentBlobs)
 	for i, p := range c.Packages {
 		group.Go(func() (err error) {
-			if results[i], err = fetchPackage(fetching, c.Sources, p, c.Own == nil); err != nil {
+			if results[i], err = fetchPackage(fetching, c.Sources, p, c.Own == nil || p.Step); err != nil {
 				return fmt.Errorf("package %s: %w", p.Source.Name, err)
 			}
 			return nil
@@ -235,93 +233,6 @@ func (c *creation) addChart(ctx context.Context, client *artifact.Client, chart 
 		tgz, _, err := client.Chart(ctx, artifact.ChartRef(chart))
 		return tgz, err
 	})
-}
-
-func (c *creation) addRepositories(ctx context.Context) error {
-	if c.Own != nil {
-		return c.addOwnIndex()
-	}
-	stack, err := c.Sources.Stack(ctx)
-	if err != nil {
-		return err
-	}
-	var unsigned []string
-	for _, layer := range stack.Layers {
-		packages := slices.DeleteFunc(slices.Clone(c.Packages), func(p sbom.Package) bool { return p.Source.Labels[api.LabelRepository] != layer.Name })
-		if len(packages) == 0 {
-			continue
-		}
-		if layer.Trust.Mode == trust.ModeUnsigned {
-			unsigned = append(unsigned, layer.Name)
-		}
-		r := Repository{Name: layer.Name}
-		r.URL, r.Priority = c.Sources.Location(layer.Name)
-		files := map[string]content{}
-		for name, file := range layer.Trust.Files {
-			files[name] = lateContent(file.Size, file.Read)
-		}
-		if layer.Index == "" {
-			c.Warn(fmt.Sprintf("%s is a directory, so the bundle gets an unsigned index of it", r.URL))
-			text, err := indexOf(packages, trust.Dates{})
-			if err != nil {
-				return err
-			}
-			files[artifact.IndexName] = contentOf(text)
-		}
-		for _, expiry := range layer.Trust.Expiries {
-			if warning := expiry.Warning(time.Now()); warning != "" {
-				c.Warn(fmt.Sprintf("repository %s: %s; after that, the bundle needs --allow-expired", layer.Name, warning))
-			}
-		}
-		c.addRepository(r, files, packages)
-	}
-	if len(unsigned) > 0 && len(unsigned) < len(c.manifest.Repositories) {
-		c.Warn(fmt.Sprintf("no key can verify this bundle, since it mixes signed repositories with the unsigned %s; sign that, or bundle it apart", strings.Join(unsigned, ", ")))
-	}
-	return nil
-}
-
-func (c *creation) addRepository(r Repository, files map[string]content, packages []sbom.Package) {
-	r.Files = slices.Sorted(maps.Keys(files))
-	for name, file := range files {
-		c.files[repositoryPath(r.Name)+"/"+name] = file
-	}
-	c.manifest.Repositories = append(c.manifest.Repositories, r)
-	for _, p := range packages {
-		spec := &p.Source.Spec
-		c.manifest.Packages = append(c.manifest.Packages, Package{
-			Name: p.Source.Name, Version: spec.Version, Build: spec.Build, Repository: r.Name, Digest: p.Source.Annotations[api.AnnotationSpecDigest],
-		})
-	}
-}
-
-func (c *creation) addOwnIndex() error {
-	text, err := indexOf(c.Packages, trust.Dates{Generated: c.manifest.Created})
-	if err != nil {
-		return err
-	}
-	signature, err := trust.SignIndex(text, c.Own.Keys...)
-	files := map[string]content{artifact.IndexName: contentOf(text), artifact.IndexName + ".sig": contentOf(signature)}
-	c.addRepository(Repository{Name: "platform", URL: "platform/" + c.Own.Name}, files, c.Packages)
-	return err
-}
-
-// indexOf makes the index that a directory or a platform lacks, and gives its sources the digests that they have in it.
-func indexOf(packages []sbom.Package, dates trust.Dates) ([]byte, error) {
-	index := &repo.Index{Dates: dates, Packages: map[string]*repo.Package{}}
-	for _, p := range packages {
-		source := p.Source
-		if source.Spec.Version == "" {
-			return nil, fmt.Errorf("%s has no spec.version, which a bundle needs", source.Name)
-		}
-		entry, err := repo.EntryOf(&source.Spec, source.Annotations)
-		if err != nil {
-			return nil, err
-		}
-		source.Annotations[api.AnnotationSpecDigest] = entry.Digest
-		index.Packages[source.Name] = &repo.Package{Description: source.Annotations[api.AnnotationDescription], Versions: []repo.Entry{entry}}
-	}
-	return index.Marshal()
 }
 
 func (c *creation) addLists(context.Context) error {

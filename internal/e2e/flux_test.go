@@ -28,10 +28,11 @@ func TestFluxBackend(t *testing.T) {
 	w.Fails(w.FromRepo("plan", "app", "--backend", "flux")...).StderrHas("needs Flux", "flux install")
 
 	fluxstandin.InstallCRDs(t, w.Kube)
+	fluxSurvivesARename(w)
 
 	for name, test := range map[string]func(*world.World, *fluxstandin.Controller){
 		"render": fluxAcceptsWhatIsRendered, "lifecycle": fluxLifecycle, "options and hooks": fluxOptionsAndHooks, "sources": fluxSources,
-		"data": fluxLeavesData,
+		"data": fluxLeavesData, "private registry": fluxGetsALogin, "as Flux renders": fluxRendersAsPlanned,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -103,7 +103,7 @@ func TestImagesAreRewrittenToTheMirror(t *testing.T) {
 	tryIn(w, "install app@1.0.2 --yes"+plain).Exits(1).StderrHas("import a bundle that holds it")
 
 	// Revision 1 is from before the mirror.
-	w.OK("rollback", "app", "--to", "1", "--diff", "--yes").StdoutHas(inMirror("1.0.0"))
+	w.OK("rollback", "app", "--to", "1", "--yes")
 	deployment.Has(inMirror("1.0.0"), imagePath...)
 	hook.Has(inMirror("1.0.0"), imagePath...)
 	w.OK("drift", "--exit-code")

@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -10,6 +11,15 @@ import (
 )
 
 func (r *renderer) argo() error {
+	automated := fields{}
+	if r.ArgoPrune {
+		automated["prune"] = true
+	} else {
+		r.warnings = append(r.warnings, "Argo CD will not delete what a chart no longer renders; --prune has it do so, volume claims included")
+	}
+	if slices.ContainsFunc(r.releases, func(rel *release) bool { return rel.wave > 0 }) {
+		r.warnings = append(r.warnings, "sync waves order these Applications only under a parent Application, and only if Argo CD has a health check for Applications")
+	}
 	named := map[string]*release{}
 	for _, rel := range r.releases {
 		name := rel.namespace + "-" + rel.name
@@ -28,7 +38,7 @@ func (r *renderer) argo() error {
 			}
 			helm["values"] = string(text)
 		}
-		sync := fields{"automated": fields{}, "syncOptions": []string{"CreateNamespace=true", "ServerSideApply=true"}}
+		sync := fields{"automated": automated, "syncOptions": []string{"CreateNamespace=true", "ServerSideApply=true"}}
 		if r.needsPrivilege(rel.namespace) {
 			sync["managedNamespaceMetadata"] = fields{"labels": privileged}
 		}

@@ -10,9 +10,11 @@ import (
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
 	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/install/backend/flux/compose"
+	"github.com/kubepkg/kubepkg/internal/install/kube/health"
 )
 
 const chartLayer = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
@@ -41,7 +43,11 @@ func (r *renderer) flux() error {
 }
 
 func (r *renderer) fluxRelease(rel *release) error {
-	spec := compose.HelmRelease(rel.name, rel.Install)
+	doubts, err := health.CheckForFlux(rel.Install)
+	if r.warnings = append(r.warnings, doubts...); err != nil {
+		return err
+	}
+	spec := compose.HelmRelease(rel.name, rel.Install, api.DefaultTimeout)
 	for _, other := range rel.needs {
 		spec.DependsOn = append(spec.DependsOn, meta.DependencyReference{Namespace: other.namespace, Name: other.name})
 	}
@@ -60,35 +66,32 @@ func (r *renderer) fluxSource(rel *release, spec *helmv2.HelmReleaseSpec) error 
 	case rel.Chart == nil:
 		spec.Chart = compose.ChartInGit(rel.pkg.Source.SourceRef, rel.Component)
 		return nil
-	case rel.inRegistry():
-		ref, err := rel.ociRef()
-		if err != nil {
-			return err
+	case rel.inRegistry() || rel.pin != nil:
+		address, access := rel.chartURL(), r.FluxAccess
+		ref := sourcev1.OCIRepositoryRef{Tag: strings.ReplaceAll(rel.chart.Version, "+", "_")}
+		layer := sourcev1.OCILayerSelector{MediaType: chartLayer, Operation: sourcev1.OCILayerCopy}
+		access.PlainHTTP = access.PlainHTTP || rel.plainHTTP()
+		if pin := rel.pin; pin != nil {
+			address, ref.Digest, layer.MediaType, access.PlainHTTP = "oci://"+pin.Name(), pin.Digest, pin.LayerType, access.PlainHTTP || pin.PlainHTTP
 		}
 		spec.ChartRef = compose.ChartInOCIRepository(rel.name)
-		layer := sourcev1.OCILayerSelector{MediaType: chartLayer, Operation: sourcev1.OCILayerCopy}
-		return addFluxObject(r, rel, compose.OCIRepository(rel.chartURL(), ref, layer, rel.plainHTTP()))
+		return addFluxObject(r, rel, compose.OCIRepository(address, ref, layer, access))
 	default:
 		spec.Chart = compose.ChartInHelmRepository(rel.name, rel.chart)
-		return addFluxObject(r, rel, compose.HelmRepository(rel.chart))
+		return addFluxObject(r, rel, compose.HelmRepository(rel.chart, r.FluxAccess))
 	}
 }
 
-// ociRef is the chart's tag, and its manifest's digest if the package is to be pinned.
-func (r *release) ociRef() (sourcev1.OCIRepositoryRef, error) {
-	ref := sourcev1.OCIRepositoryRef{Tag: strings.ReplaceAll(r.chart.Version, "+", "_")}
-	if r.pkg.Pin == nil {
-		return ref, nil
+// findPin asks for the chart's manifest, if the package is to be pinned.
+func (r *release) findPin() (err error) {
+	switch {
+	case r.pkg.Pin == nil:
+	case r.chart.Digest != "":
+		r.pin, err = r.pkg.Pin(artifact.ChartRef(*r.Chart))
+	case r.inRegistry():
+		err = errors.New("its chart has no digest to pin")
 	}
-	if r.chart.Digest == "" {
-		return ref, errors.New("its chart has no digest to pin")
-	}
-	pin, err := r.pkg.Pin(artifact.ChartRef(*r.Chart))
-	if err != nil {
-		return ref, err
-	}
-	ref.Digest = pin.Digest
-	return ref, nil
+	return err
 }
 
 // fluxValues puts the values in the HelmRelease, or as text in a ConfigMap if they have a null.

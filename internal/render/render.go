@@ -17,6 +17,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
 	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/backend/flux/compose"
 	"github.com/kubepkg/kubepkg/internal/install/content/values"
 )
 
@@ -41,7 +42,7 @@ type Package struct {
 	Passed map[string][]byte
 	// PlainHTTP lists the registries that are reached without TLS.
 	PlainHTTP []string
-	// Pin, if it is set, returns the manifest of a chart in a registry, having checked the chart's digest.
+	// Pin, if it is set, returns the manifest of a chart, having checked the chart's digest, or nil if no registry holds it.
 	Pin func(artifact.ChartRef) (*artifact.Pin, error)
 }
 
@@ -51,6 +52,10 @@ type Options struct {
 	// Mirror is the oci:// prefix that all charts are taken from, or "".
 	Mirror                     string
 	ArgoNamespace, ArgoProject string
+	// ArgoPrune has Argo CD delete what a chart no longer renders.
+	ArgoPrune bool
+	// FluxAccess is for every source.
+	FluxAccess compose.Access
 }
 
 // release is one component, with the releases that it waits for.
@@ -59,7 +64,9 @@ type release struct {
 	pkg             *Package
 	name, namespace string
 	// chart is the zero value for a component with a path.
-	chart  artifact.ChartRef
+	chart artifact.ChartRef
+	// pin is set for a chart that Flux is to fetch by digest.
+	pin    *artifact.Pin
 	values map[string]any
 	needs  []*release
 	// wave is one more than the highest among needs.
@@ -222,7 +229,10 @@ func (r *renderer) locate(rel *release) error {
 	if address, err := url.Parse(rel.chart.Repository); err != nil || address.User != nil {
 		return hint.With(fmt.Errorf("the repository of component %s has credentials in its URL, and they would be written out", rel.Name), "use --mirror")
 	}
-	r.noteUnsupported(rel, "the check of chart digests", rel.chart.Digest != "" && (rel.pkg.Pin == nil || !rel.inRegistry()))
+	if err := rel.findPin(); err != nil {
+		return fmt.Errorf("component %s: %w", rel.Name, err)
+	}
+	r.noteUnsupported(rel, "the check of chart digests", rel.chart.Digest != "" && rel.pin == nil)
 	return nil
 }
 

@@ -32,6 +32,8 @@ type Package struct {
 	Passed map[string]json.RawMessage
 	// Wanted marks a package that is there in its own right.
 	Wanted bool
+	// Step marks a version that an upgrade only passes through.
+	Step bool
 }
 
 // document gathers components and their dependencies, each once.
@@ -63,11 +65,13 @@ func Marshal(name string, packages []Package, timestamp time.Time) ([]byte, erro
 	d := &document{needs: map[string][]string{top: nil}, opaque: map[cdx.BOMReference]bool{}}
 	refs := map[string]string{}
 	for _, p := range packages {
-		refs[p.Source.Name] = packageComponent(p).BOMRef
+		if !p.Step {
+			refs[p.Source.Name] = packageComponent(p).BOMRef
+		}
 	}
 	for _, p := range packages {
-		ref := refs[p.Source.Name]
-		if d.addPackage(packageComponent(p)); p.Wanted {
+		ref := packageComponent(p).BOMRef
+		if d.addPackage(packageComponent(p)); p.Wanted || p.Step {
 			d.needs[top] = append(d.needs[top], ref)
 		}
 		for _, need := range p.Needs {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -17,23 +18,28 @@ import (
 	"github.com/kubepkg/kubepkg/internal/build"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
+	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/repo"
 )
 
 func newBuildCmd(env *app.Env) *cobra.Command {
 	var flags app.RegistryFlags
-	var registry, output string
+	var registry, output, workDir string
 	cmd := &cobra.Command{
-		Use:   "build DIR... --registry oci://REGISTRY/PATH",
+		Use:   "build DIR... [--registry oci://REGISTRY/PATH]",
 		Short: "Build recipes, push their charts, and write their PackageSources",
 		Long: `Build makes the charts of each recipe, pushes them, and writes a PackageSource that pins them.
 The same recipe always gives the same charts. A version that is published stays as it is:
-to change one, raise spec.build.`,
+to change one, raise spec.build. Without --registry it only builds and verifies.`,
 		Example: "  kubepkg build recipes/cert-manager --registry oci://registry.example.org/packages -o dist",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, dirs []string) error {
-			if ref, err := artifact.ParseOCI(strings.TrimRight(registry, "/") + "/a"); err != nil || ref.Tag != "" {
+			if ref, err := artifact.ParseOCI(strings.TrimRight(registry, "/") + "/a"); cmd.Flags().Changed("registry") && (err != nil || ref.Tag != "") {
 				return app.Usagef("--registry must be given, as oci://HOST[:PORT][/PATH]")
+			}
+			tree, err := emptyTree(workDir)
+			if err != nil {
+				return err
 			}
 			builder, err := newBuilder(env, &flags)
 			if err != nil {
@@ -48,7 +54,7 @@ to change one, raise spec.build.`,
 					files = []string{dir} // Loading it says what is missing.
 				}
 				for _, file := range files {
-					if err := buildOne(cmd.Context(), env, builder, file, registry, output); err != nil {
+					if err := buildOne(cmd.Context(), env, builder, file, registry, output, tree); err != nil {
 						return err
 					}
 				}
@@ -59,16 +65,41 @@ to change one, raise spec.build.`,
 	flags.Add(cmd)
 	cmd.Flags().StringVar(&registry, "registry", "", "the oci:// `prefix` that charts are pushed below")
 	cmd.Flags().StringVarP(&output, "output", "o", "dist", "the `directory` for the PackageSources")
+	cmd.Flags().StringVar(&workDir, "work-dir", "", "keep the charts unpacked below tree/ in this `directory`, in place of those of the last run")
 	return cmd
 }
 
-func buildOne(ctx context.Context, env *app.Env, builder *build.Builder, file, registry, output string) error {
+// emptyTree clears the place for the charts, and returns "" if they are not to be kept.
+func emptyTree(workDir string) (string, error) {
+	if workDir == "" {
+		return "", nil
+	}
+	tree := filepath.Join(workDir, "tree")
+	entries, _ := os.ReadDir(tree) // Most often there is none yet.
+	for _, entry := range entries {
+		if _, err := os.Stat(filepath.Join(tree, entry.Name(), "Chart.yaml")); err != nil {
+			return "", hint.With(fmt.Errorf("%s is not a chart, so %s is not emptied", filepath.Join(tree, entry.Name()), tree), "choose another --work-dir")
+		}
+	}
+	return tree, os.RemoveAll(tree)
+}
+
+func buildOne(ctx context.Context, env *app.Env, builder *build.Builder, file, registry, output, tree string) error {
 	pkg, err := makeChecked(ctx, builder, file)
 	if err != nil {
 		return err
 	}
 	if err := pkg.Recipe.CheckNames(); err != nil {
 		env.Warn(err.Error())
+	}
+	if tree != "" {
+		if err := pkg.WriteCharts(tree); err != nil {
+			return err
+		}
+	}
+	if r := pkg.Recipe; registry == "" {
+		env.Out.Printf("Built and verified %s %s; without --registry, nothing is published\n", r.Metadata.Name, repo.Label(r.Spec.Version, r.Spec.Build))
+		return nil
 	}
 	source, pushed, err := builder.Publish(ctx, pkg, registry, env.Group)
 	if err != nil {

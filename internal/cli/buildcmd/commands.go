@@ -10,11 +10,13 @@ import (
 	"github.com/kubepkg/kubepkg/internal/build"
 	"github.com/kubepkg/kubepkg/internal/build/recipe"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
+	"github.com/kubepkg/kubepkg/internal/install/content/values"
+	"github.com/kubepkg/kubepkg/internal/install/content/values/edit"
 )
 
-// Commands returns init, validate, images, build and push.
+// Commands returns those that make recipes, keep them current and publish them.
 func Commands(env *app.Env) []*cobra.Command {
-	commands := []*cobra.Command{newInitCmd(env), newValidateCmd(env), newImagesCmd(env), newBuildCmd(env), newPushCmd(env)}
+	commands := []*cobra.Command{newInitCmd(env), newValidateCmd(env), newImagesCmd(env), newBuildCmd(env), newPushCmd(env), newOutdatedCmd(env), newBumpCmd(env)}
 	for _, cmd := range commands {
 		cmd.GroupID = app.GroupPublish
 	}
@@ -44,4 +46,22 @@ func makeChecked(ctx context.Context, builder *build.Builder, file string) (*bui
 		return nil, err
 	}
 	return pkg, builder.Check(ctx, pkg)
+}
+
+// valuesFiles are what charts are rendered with when their defaults hide an image or do not suffice.
+type valuesFiles []string
+
+func (v *valuesFiles) add(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar((*[]string)(v), "values", nil, "render every chart with the values in this `file`, as with a cluster's platform values (repeatable)")
+}
+
+func (v valuesFiles) giveTo(builder *build.Builder) error {
+	if len(v) == 0 {
+		return nil
+	}
+	table, err := app.EditValues(&edit.Edit{Files: v, Stdin: os.Stdin}, "", nil, builder.Warn)
+	if err == nil {
+		builder.Values, err = values.Encode(table)
+	}
+	return err
 }

@@ -20,6 +20,7 @@ type imagesOptions struct {
 	format                app.Format
 	cluster, audit, write bool
 	namespaces, keep      []string
+	values                valuesFiles
 }
 
 func newImagesCmd(env *app.Env) *cobra.Command {
@@ -41,8 +42,8 @@ pins, and fails if there are any.`,
 				return app.Usagef("name a recipe's directory, or give --cluster alone")
 			case len(o.namespaces) > 0 && !o.cluster:
 				return app.Usagef("--namespace needs --cluster")
-			case len(args) == 0 && len(o.keep) > 0:
-				return app.Usagef("--keep needs a recipe's directory")
+			case len(args) == 0 && len(o.keep)+len(o.values) > 0:
+				return app.Usagef("--keep and --values need a recipe's directory")
 			case o.audit && len(args) > 0:
 				return app.Usagef("--audit is for --cluster alone")
 			case len(args) == 0:
@@ -52,6 +53,7 @@ pins, and fails if there are any.`,
 		},
 	}
 	o.flags.Add(cmd)
+	o.values.add(cmd)
 	app.AddOutput(cmd, &o.format)
 	cmd.Flags().BoolVar(&o.cluster, "cluster", false, "take the images of the cluster's pods")
 	cmd.Flags().BoolVar(&o.audit, "audit", false, "with --cluster, list the images in the packages' namespaces that no package pins, and fail if there are any")
@@ -63,6 +65,9 @@ pins, and fails if there are any.`,
 
 func (o *imagesOptions) ofRecipe(ctx context.Context, env *app.Env, dir string) error {
 	builder, err := newBuilder(env, &o.flags)
+	if err == nil {
+		err = o.values.giveTo(builder)
+	}
 	if err != nil {
 		return err
 	}
@@ -101,7 +106,7 @@ func (o *imagesOptions) ofRecipe(ctx context.Context, env *app.Env, dir string) 
 	if !o.write {
 		return o.print(env, pinned)
 	}
-	if err := r.WriteImages(pinned); err != nil {
+	if err := recipe.Edit(r.File, func(r *recipe.Recipe) { r.Spec.Package.Images = pinned }); err != nil {
 		return err
 	}
 	return app.Report(env, o.format, append([]string{}, pinned...), func() {

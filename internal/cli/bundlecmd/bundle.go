@@ -14,6 +14,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/sources"
+	"github.com/kubepkg/kubepkg/internal/repo"
 	"github.com/kubepkg/kubepkg/internal/repo/trust"
 	"github.com/kubepkg/kubepkg/internal/resolve"
 	"github.com/kubepkg/kubepkg/internal/sbom"
@@ -28,30 +29,38 @@ func Commands(env *app.Env) []*cobra.Command {
 
 // requestFlags turn requests into the packages of an empty cluster.
 type requestFlags struct {
-	sources app.SourceFlags
-	variant string
-	apis    []string
+	sources  app.SourceFlags
+	variants app.Variants
+	apis     []string
 }
 
 func (f *requestFlags) add(cmd *cobra.Command, env *app.Env) {
 	f.sources.Add(cmd)
-	cmd.Flags().StringVar(&f.variant, "variant", "", "the `name` of the requested packages' variant")
+	f.variants.Add(cmd)
 	cmd.Flags().StringSliceVar(&f.apis, "assume-api", nil, "take it that the cluster serves this `GROUP/VERSION`, so that no package need provide it (repeatable)")
 	cmd.ValidArgsFunction = env.CompletePackages(&f.sources)
 }
 
+func (f *requestFlags) served() map[string]bool {
+	apis := map[string]bool{}
+	for _, served := range append(inspect.BuiltInAPIs(), f.apis...) {
+		apis[strings.TrimPrefix(served, "api:")] = true
+	}
+	return apis
+}
+
 // solve returns a Set for the caller to close.
 func (f *requestFlags) solve(ctx context.Context, env *app.Env, requests []string) (*sources.Set, []sbom.Package, error) {
-	problem := resolve.Problem{ServedAPIs: map[string]bool{}}
-	for _, served := range append(inspect.BuiltInAPIs(), f.apis...) {
-		problem.ServedAPIs[strings.TrimPrefix(served, "api:")] = true
+	if err := f.variants.Check(requests); err != nil {
+		return nil, nil, err
 	}
+	problem := resolve.Problem{ServedAPIs: f.served()}
 	for _, request := range requests {
 		name, constraint, err := app.ParseRequest(request)
 		if err != nil {
 			return nil, nil, err
 		}
-		problem.Wants = append(problem.Wants, resolve.Want{Name: name, Constraint: constraint, Variant: f.variant})
+		problem.Wants = append(problem.Wants, resolve.Want{Name: name, Constraint: constraint, Variant: f.variants.Of(name)})
 	}
 	set, err := env.Sources(ctx, &f.sources, false, func(o *sources.Options) { o.Fresh = true })
 	if err != nil {
@@ -71,7 +80,7 @@ func (f *requestFlags) solve(ctx context.Context, env *app.Env, requests []strin
 func newCreateCmd(env *app.Env) *cobra.Command {
 	var flags requestFlags
 	var ofPlatform platformFlags
-	var output, since string
+	var output, since, from string
 	var valuesFiles []string
 	var o bundle.CreateOptions
 	cmd := &cobra.Command{
@@ -109,6 +118,12 @@ content, its own files and the images that it renders, under an index that --sig
 				}
 				defer o.Since.Close()
 			}
+			var running []resolve.Installed
+			if from != "" {
+				if running, err = readRunning(from, ofPlatform.Environment); err != nil {
+					return err
+				}
+			}
 			if o.Name, o.Warn = strings.Join(requests, " "), env.Warn; len(requests) == 0 {
 				err = ofPlatform.solve(cmd.Context(), env, &flags, &o)
 			} else {
@@ -118,6 +133,14 @@ content, its own files and the images that it renders, under an index that --sig
 				return err
 			}
 			defer o.Sources.Close()
+			steps, err := sbom.Steps(cmd.Context(), o.Sources, o.Packages, resolve.Problem{Installed: running, ServedAPIs: flags.served()})
+			if err != nil {
+				return err
+			}
+			for _, step := range steps {
+				env.Infof("Taking %s %s too, as a step of the upgrade.", step.Source.Name, repo.Label(step.Source.Spec.Version, step.Source.Spec.Build))
+			}
+			o.Packages = append(o.Packages, steps...)
 			if err := giveValues(o.Packages, valuesFiles, env.Warn); err != nil {
 				return err
 			}
@@ -129,6 +152,7 @@ content, its own files and the images that it renders, under an index that --sig
 	_ = cmd.Flags().MarkHidden("bundle")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "the `file` to write")
 	cmd.Flags().StringVar(&since, "since", "", "leave out what this earlier `bundle` has")
+	cmd.Flags().StringVar(&from, "from", "", "also carry the versions that a cluster which runs this `lock` file must upgrade through")
 	cmd.Flags().StringArrayVar(&o.Images, "image", nil, "carry this `image` too, such as the operator's, as an unpinned one (repeatable)")
 	cmd.Flags().StringSliceVar((*[]string)(&o.Platforms), "platform", nil, "carry only the layers for this `OS/ARCH`; the images keep their digests (repeatable)")
 	cmd.Flags().BoolVar(&o.NoReferrers, "no-referrers", false, "leave out the signatures and whatever else is attached to the images")

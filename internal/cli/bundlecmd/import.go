@@ -119,6 +119,9 @@ it is simply run again. Tags and the site appear only once everything has passed
 			if !isMirror(o.Mirror) {
 				return app.Usagef("--mirror must be given, as oci://HOST[:PORT][/PATH]")
 			}
+			if cmd.Flags().Changed("work-dir") {
+				env.Infof("--work-dir is not needed: the import reads straight from the tar, and unpacks nothing.")
+			}
 			var imported *bundle.Imported
 			err := flags.with(env, args[0], "importing", func(b *bundle.Bundle, verify bundle.VerifyOptions) (err error) {
 				o.VerifyOptions = verify
@@ -137,6 +140,7 @@ it is simply run again. Tags and the site appear only once everything has passed
 	cmd.Flags().StringVar(&o.Mirror, "mirror", "", "the `oci://` prefix to copy charts and images below")
 	cmd.Flags().StringVar(&o.Site, "site", "", "write the repositories' files to this `directory`, for a web server")
 	cmd.Flags().StringVar(&o.NodeConfig, "node-config", "", "write the mirror's settings and CA for containerd, CRI-O and Talos to this `directory`")
+	cmd.Flags().String("work-dir", "", "accepted for the scripts of kubepkg 1.3, which unpacks into this `directory`, and not needed")
 	cmd.Flags().BoolVar(&o.AllowUnpinnedImages, "allow-unpinned-images", false, "also import the images that no signed package pins")
 	return cmd
 }

@@ -80,7 +80,7 @@ func parseTimestamp(text string) (time.Time, error) {
 }
 
 func (f *requestFlags) checkTarget(requests []string, cluster bool) error {
-	if cluster == (len(requests) > 0) || cluster && (f.sources.AdHoc() || f.variant != "" || len(f.apis) > 0) {
+	if cluster == (len(requests) > 0) || cluster && (f.sources.AdHoc() || f.variants.Given() || len(f.apis) > 0) {
 		return app.Usagef("give either packages to describe, or --cluster alone")
 	}
 	return nil
@@ -135,7 +135,7 @@ func (f *requestFlags) solveCharts(ctx context.Context, env *app.Env, requests [
 	}
 	var problem resolve.Problem
 	for _, want := range wants {
-		problem.Wants = append(problem.Wants, resolve.Want{Name: want.Name, Constraint: want.Constraint, Variant: f.variant})
+		problem.Wants = append(problem.Wants, resolve.Want{Name: want.Name, Constraint: want.Constraint, Variant: f.variants.Of(want.Name)})
 	}
 	packages, _, err := sbom.Solve(ctx, catalog, problem)
 	return packages, err

@@ -29,8 +29,8 @@ import (
 )
 
 type addOptions struct {
-	kubeconfig, context string
-	labels              []string
+	kubeconfig, context, namespace string
+	labels                         []string
 }
 
 func newAddCmd(env *app.Env) *cobra.Command {
@@ -50,12 +50,13 @@ that it names inlined, and makes a Cluster for it. The hub is the cluster of KUB
 	flags.StringVar(&o.context, "member-context", "", "the `name` of the member's context in it (default its current one)")
 	flags.StringVar(&env.Kubeconfig, "hub-kubeconfig", "", "the hub's kubeconfig `file` (default $KUBECONFIG, then ~/.kube/config)")
 	flags.StringSliceVar(&o.labels, "label", nil, "a label for sets to select it by, as `KEY=VALUE` (repeatable)")
+	flags.StringVarP(&o.namespace, "namespace", "n", store.Namespace, "the hub's `namespace` for the Secret with the kubeconfig")
 	_ = cmd.MarkFlagRequired("kubeconfig")
 	return cmd
 }
 
-func secretFor(cluster, group string) api.SecretKeyReference {
-	return api.SecretKeyReference{Namespace: store.Namespace, Name: "cluster." + cluster + "." + group, Key: api.DefaultKubeconfigKey}
+func secretFor(cluster, group, namespace string) api.SecretKeyReference {
+	return api.SecretKeyReference{Namespace: namespace, Name: "cluster." + cluster + "." + group, Key: api.DefaultKubeconfigKey}
 }
 
 func (o *addOptions) run(ctx context.Context, env *app.Env, name string) error {
@@ -81,7 +82,7 @@ func (o *addOptions) run(ctx context.Context, env *app.Env, name string) error {
 	if err := s.EnsureCRDs(ctx); err != nil {
 		return err
 	}
-	ref := secretFor(name, env.Group)
+	ref := secretFor(name, env.Group, o.namespace)
 	err = store.InNamespace(ctx, s.Cluster, func() error {
 		secret := corev1ac.Secret(ref.Name, ref.Namespace).WithData(map[string][]byte{ref.Key: kubeconfig})
 		_, err := s.Cluster.Typed.CoreV1().Secrets(ref.Namespace).Apply(ctx, secret, metav1.ApplyOptions{FieldManager: kube.FieldManager, Force: true})

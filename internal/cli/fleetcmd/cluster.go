@@ -79,7 +79,7 @@ packages keep running. To uninstall them, first change its labels so that no set
 			if err := s.Delete(ctx, &list.Items[i]); err != nil {
 				return err
 			}
-			if ref := secretFor(args[0], env.Group); list.Items[i].Spec.KubeconfigSecretRef == ref {
+			if ref := list.Items[i].Spec.KubeconfigSecretRef; ref == secretFor(args[0], env.Group, ref.Namespace) {
 				if err := client.IgnoreNotFound(s.Cluster.Typed.CoreV1().Secrets(ref.Namespace).Delete(ctx, ref.Name, metav1.DeleteOptions{})); err != nil {
 					return fmt.Errorf("delete the Secret %s/%s: %w", ref.Namespace, ref.Name, err)
 				}

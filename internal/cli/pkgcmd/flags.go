@@ -77,14 +77,15 @@ func (f *planFlags) request() intent.Request {
 
 // wantFlags shape the packages that are named on the command line.
 type wantFlags struct {
-	variant, repository, namespace string
-	charts                         app.ChartFlags
-	values                         edit.Edit
+	repository, namespace string
+	variants              app.Variants
+	charts                app.ChartFlags
+	values                edit.Edit
 }
 
 func (f *wantFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.variant, "variant", "", "the `name` of the variant that the named packages run")
+	f.variants.Add(cmd)
 	flags.StringVar(&f.repository, "repository", "", "take the named packages only from the repository with this `name`")
 	flags.StringVarP(&f.namespace, "namespace", "n", "", "the `namespace` of the named packages' releases; kept (default for a chart the kubeconfig context's)")
 	f.charts.Add(cmd)
@@ -103,13 +104,13 @@ func (f *wantFlags) wants(requests []string) ([]intent.Want, error) {
 	}
 	var wants []intent.Want
 	for _, request := range requests {
-		want := intent.Want{Variant: f.variant, Repository: f.repository, Namespace: f.namespace}
+		want := intent.Want{Repository: f.repository, Namespace: f.namespace}
 		if !f.values.Empty() {
 			f.values.Stdin = os.Stdin
 			want.Values = &f.values
 		}
 		if platform.IsReference(request) {
-			if f.variant+f.repository != "" {
+			if f.variants.Of(request)+f.repository != "" {
 				return nil, app.Usagef("--variant and --repository are for a repository's packages, and a chart is named")
 			}
 			f.charts.Ask(request, want)
@@ -119,9 +120,10 @@ func (f *wantFlags) wants(requests []string) ([]intent.Want, error) {
 		if want.Name, want.Constraint, err = app.ParseRequest(request); err != nil {
 			return nil, err
 		}
+		want.Variant = f.variants.Of(want.Name)
 		wants = append(wants, want)
 	}
-	return wants, nil
+	return wants, f.variants.Check(requests)
 }
 
 // needsPackages refuses a command line that names none.

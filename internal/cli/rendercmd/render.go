@@ -12,6 +12,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/atomicfile"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/install"
+	"github.com/kubepkg/kubepkg/internal/install/backend/flux/compose"
 	"github.com/kubepkg/kubepkg/internal/install/intent"
 	"github.com/kubepkg/kubepkg/internal/install/plan"
 	"github.com/kubepkg/kubepkg/internal/install/sources"
@@ -23,16 +24,17 @@ var formats = []string{string(render.Flux), string(render.Argo), string(render.H
 
 type options struct {
 	render.Options
-	sources         app.SourceFlags
-	variant, output string
-	pin             bool
+	sources  app.SourceFlags
+	variants app.Variants
+	output   string
+	pin      bool
 }
 
 // Commands returns `render`.
 func Commands(env *app.Env) []*cobra.Command {
 	var o options
 	cmd := &cobra.Command{
-		Use:   "render NAME[@CONSTRAINT]... --format flux|argo|helmfile",
+		Use:   "render NAME[@CONSTRAINT]... [--format flux|argo|helmfile]",
 		Short: "Write a solution, in order, for Flux, Argo CD or helmfile",
 		Long: `Render solves the request for an empty cluster, and writes its releases with their order
 and passed values. It fetches no chart, and warns of what the other tool cannot express.
@@ -50,6 +52,12 @@ Argo CD has a health check for Applications.`,
 				return app.Usagef("--format must be flux, argo or helmfile")
 			case o.pin && o.Format != render.Flux:
 				return app.Usagef("--pin needs --format flux")
+			case o.FluxAccess != compose.Access{} && o.Format != render.Flux:
+				return app.Usagef("--insecure, --secret-ref, --cert-secret-ref and --provider need --format flux")
+			case !slices.Contains([]string{"", "aws", "azure", "gcp", "generic"}, o.FluxAccess.Provider):
+				return app.Usagef("--provider must be aws, azure, gcp or generic")
+			case o.ArgoPrune && o.Format != render.Argo:
+				return app.Usagef("--prune needs --format argo")
 			case o.Format != render.Argo && (cmd.Flags().Changed("argo-namespace") || cmd.Flags().Changed("argo-project")):
 				return app.Usagef("--argo-namespace and --argo-project need --format argo")
 			}
@@ -57,10 +65,15 @@ Argo CD has a health check for Applications.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar((*string)(&o.Format), "format", "", "the `tool` to write for: flux, argo or helmfile")
-	flags.StringVar(&o.variant, "variant", "", "use this `variant` of the named packages")
+	flags.StringVar((*string)(&o.Format), "format", string(render.Flux), "the `tool` to write for: flux, argo or helmfile")
+	o.variants.Add(cmd)
 	flags.StringVarP(&o.output, "output", "o", "", "the `file` to write (default standard output)")
 	flags.BoolVar(&o.pin, "pin", false, "ask registries for each chart's manifest, check it against the index, and have Flux fetch it by digest")
+	flags.BoolVar(&o.FluxAccess.PlainHTTP, "insecure", false, "have Flux reach every registry without TLS")
+	flags.StringVar(&o.FluxAccess.Login, "secret-ref", "", "the `name` of the Secret with Flux's login, in each release's namespace")
+	flags.StringVar(&o.FluxAccess.CA, "cert-secret-ref", "", "the `name` of the Secret with the servers' CA, in each release's namespace")
+	flags.StringVar(&o.FluxAccess.Provider, "provider", "", "the `cloud` whose identity Flux logs in to registries with: aws, azure or gcp")
+	flags.BoolVar(&o.ArgoPrune, "prune", false, "have Argo CD delete what a chart no longer renders, volume claims included")
 	flags.StringVar(&o.ArgoNamespace, "argo-namespace", "argocd", "the `namespace` of the Applications")
 	flags.StringVar(&o.ArgoProject, "argo-project", "default", "the `project` of the Applications")
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
@@ -69,13 +82,16 @@ Argo CD has a health check for Applications.`,
 }
 
 func (o *options) run(ctx context.Context, env *app.Env, requests []string) error {
+	if err := o.variants.Check(requests); err != nil {
+		return err
+	}
 	var request intent.Request
 	for _, text := range requests {
 		name, constraint, err := app.ParseRequest(text)
 		if err != nil {
 			return err
 		}
-		request.Wants = append(request.Wants, intent.Want{Name: name, Constraint: constraint, Variant: o.variant})
+		request.Wants = append(request.Wants, intent.Want{Name: name, Constraint: constraint, Variant: o.variants.Of(name)})
 	}
 	set, err := env.Sources(ctx, &o.sources, false)
 	if err != nil {

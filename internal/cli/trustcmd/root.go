@@ -73,7 +73,11 @@ The new root must be signed by enough of the old root keys and of the new ones.`
 			}
 			spec := previous.Signed.Spec()
 			spec.Version++
-			return o.write(cmd, env, spec, siteOf(args[0]))
+			staysBehind := o.output == "" && filepath.Base(args[0]) == trust.LatestRootName
+			if err = o.write(cmd, env, spec, siteOf(args[0])); err == nil && staysBehind {
+				env.Warn(fmt.Sprintf("%s still holds root %d, which kubepkg 1.3 would have overwritten; sign %s, which then takes its place", args[0], previous.Signed.Version, o.output))
+			}
+			return err
 		},
 	}
 	o.add(cmd)

@@ -106,6 +106,9 @@ func signRoot(env *app.Env, file string, keys []trust.PrivateKey) error {
 		return err
 	}
 	site, version := siteOf(file), root.Signed.Version
+	if next := filepath.Join(site, trust.RootName(version+1)); isRoot(next) {
+		env.Warn(fmt.Sprintf("%s is root %d, and the newer root %d is in %s; sign that one", file, version, version+1, next))
+	}
 	roles := []trust.Root{root.Signed}
 	// The root before it is not at hand on a machine that holds only a key.
 	if previous, err := readRoot(filepath.Join(site, trust.RootName(version-1))); err == nil {
@@ -143,4 +146,9 @@ func signRoot(env *app.Env, file string, keys []trust.PrivateKey) error {
 		return err
 	}
 	return atomicfile.Write(latest, data, 0o644)
+}
+
+func isRoot(file string) bool {
+	_, err := readRoot(file)
+	return err == nil
 }

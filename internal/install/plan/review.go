@@ -36,7 +36,7 @@ var errSecretValues = fmt.Errorf("it has values from Secrets: %w", refs.ErrWithh
 
 func (b *builder) beginReview() {
 	b.review = &review{Backend: b.plan.Backend, builder: b, assumed: b.plan.State.AssumeRecorded(), unchecked: map[string][]string{}}
-	b.plan.Backend, b.rendering.Review = b.review, true
+	b.plan.Backend, b.plan.cluster.backend, b.rendering.Review = b.review, b.review, true
 	for _, record := range b.review.assumed {
 		b.review.note("you may not read Secrets, and so no release, which is taken to be as its last good revision has left it", record.Name)
 	}

@@ -147,8 +147,8 @@ func TestUpdate(t *testing.T) {
 		Dependencies: map[string]api.DependencyStatus{"db": {Ready: true}, "cache": {}},
 		Retry:        &api.RetryStatus{Attempts: 2, NextAttempt: new(metav1.NewTime(FailedAt.Add(2 * time.Minute)))},
 		History: []api.HistoryEntry{
-			{Revision: 4, Version: "2.0.0", Phase: api.PhaseFailed, RollbackSafe: true}, {Revision: 3, Version: "1.0.0", Phase: api.PhaseApplied},
-			{Revision: 2, Version: "2.0.0", Phase: api.PhaseFailed, RollbackSafe: true}, {Revision: 1, Version: "1.0.0", Phase: api.PhaseApplied},
+			{Revision: 4, Version: "2.0.0", Phase: api.PhaseFailed, RollbackSafe: true}, {Revision: 3, Version: "1.0.0", Phase: api.PhaseApplied, RollbackSafe: true},
+			{Revision: 2, Version: "2.0.0", Phase: api.PhaseFailed, RollbackSafe: true}, {Revision: 1, Version: "1.0.0", Phase: api.PhaseApplied, RollbackSafe: true},
 		},
 	}
 	if !api.EqualJSON(got, want) {

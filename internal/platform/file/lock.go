@@ -55,6 +55,12 @@ func NewLock() *Lock {
 	return &Lock{APIVersion: api.FileVersion, Kind: lockKind, Environments: map[string]Pins{}}
 }
 
+// IsLock tells a platform's lock from other files.
+func IsLock(data []byte) bool {
+	document, err := yamlfile.Only("", data)
+	return err == nil && document.Field("kind") == lockKind
+}
+
 // ParseLock reads a lock, which errors call name.
 func ParseLock(name string, data []byte) (*Lock, error) {
 	document, err := yamlfile.Only(name, data)

@@ -30,9 +30,16 @@ func (f *flux) Apply(ctx context.Context, request *backend.Request, supervisor b
 	if err != nil {
 		return backend.Result{}, err
 	}
-	rec, _, err := f.recordFor(ctx, &request.Input, request.Planned)
+	where, err := f.locate(ctx, &request.Input)
+	if err != nil {
+		return backend.Result{}, err
+	}
+	rec, _, err := f.recordFor(ctx, &request.Input, where, request.Planned)
 	if err == nil {
 		err = request.MayWriteObjects()
+	}
+	if err == nil {
+		err = f.writeAccess(ctx, where.access)
 	}
 	if err != nil {
 		return backend.Result{}, err
@@ -53,6 +60,9 @@ func (f *flux) Restore(ctx context.Context, ref release.Ref, revision int, super
 		return backend.Result{}, hint.With(fmt.Errorf("release %s no longer has revision %d", ref, revision), "install the version that you want instead")
 	}
 	rec, err := f.load(ctx, ref, target)
+	if err == nil {
+		err = f.prepareRestore(ctx, ref, rec)
+	}
 	if err != nil {
 		return backend.Result{}, err
 	}

@@ -158,16 +158,20 @@ func (f *flux) installedBy(ctx context.Context, ref release.Ref, past release.Hi
 
 // Render gives Flux's objects and, if kubepkg has the chart, what Flux will make of it.
 func (f *flux) Render(ctx context.Context, input *content.Input, options content.Options) (_ *release.Rendered, err error) {
+	where, err := f.locate(ctx, input)
+	if err != nil {
+		return nil, err
+	}
 	rendered := &release.Rendered{Partial: true}
 	if input.Chart != nil {
-		if rendered, err = f.charts.Render(ctx, input, options); err != nil {
+		if rendered, err = f.charts.Render(ctx, asFluxRenders(input, where), options); err != nil {
 			return nil, err
 		}
 		for _, obj := range rendered.Objects {
 			postRender(obj, input.Ref)
 		}
 	}
-	rec, warnings, err := f.recordFor(ctx, input, rendered)
+	rec, warnings, err := f.recordFor(ctx, input, where, rendered)
 	if err != nil {
 		return nil, err
 	}

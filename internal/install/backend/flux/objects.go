@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/Masterminds/semver/v3"
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
-	"github.com/fluxcd/pkg/apis/kustomize"
 	"github.com/fluxcd/pkg/apis/meta"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,28 +24,50 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/backend/flux/compose"
 	"github.com/kubepkg/kubepkg/internal/install/content"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
+	"github.com/kubepkg/kubepkg/internal/install/kube/health"
 	"github.com/kubepkg/kubepkg/internal/install/release"
 )
 
-// keepCRDs stops helm-controller from deleting a templated CRD, and so all its objects, with the release.
-const keepCRDs = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata:\n  name: any\n  annotations:\n    helm.sh/resource-policy: keep\n"
-
 // recordFor returns the objects that describe a release to Flux, and warnings about them. rendered may be nil.
-func (f *flux) recordFor(ctx context.Context, input *content.Input, rendered *release.Rendered) (*record, []string, error) {
-	where, err := f.locate(ctx, input)
-	if err != nil {
-		return nil, nil, err
-	}
+func (f *flux) recordFor(ctx context.Context, input *content.Input, where location, rendered *release.Rendered) (_ *record, _ []string, err error) {
 	if rendered == nil && input.Images != nil && input.Chart != nil {
-		if rendered, err = f.charts.Render(ctx, input, content.Options{}); err != nil {
+		if rendered, err = f.charts.Render(ctx, asFluxRenders(input, where), content.Options{}); err != nil {
 			return nil, nil, err
 		}
 	}
 	rec, warnings, err := composeRecord(input, f.group, where, cmp.Or(rendered, &release.Rendered{}))
+	if err == nil {
+		err = f.checkServed(ctx, rec.Objects)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
-	return rec, warnings, f.checkServed(ctx, rec.Objects)
+	fields, err := f.knownFields(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if fields.lacks("healthCheckExprs") && len(input.Component.Install.HealthCheckExprs) > 0 {
+		warnings = append(warnings, fmt.Sprintf("this Flux is older than 2.8, and drops the healthCheckExprs of component %s", input.Component.Name))
+	}
+	if !fields.has(inPlaceField...) {
+		return rec, warnings, f.refuseRename(ctx, input.Ref, rec)
+	}
+	return rec, warnings, rec.upgradeInPlace()
+}
+
+// asFluxRenders gives a chart from a registry the version that helm-controller gives it, which ends in the manifest's digest.
+func asFluxRenders(input *content.Input, where location) *content.Input {
+	if input.Chart == nil || input.Component.Chart == nil || where.pin == nil {
+		return input
+	}
+	version, err := semver.NewVersion(input.Chart.Version())
+	if err != nil {
+		return input
+	}
+	marked, _ := version.SetMetadata(fmt.Sprintf("%.12s", strings.TrimPrefix(where.pin.Digest, "sha256:"))) // Hex digits are valid there.
+	seen := *input
+	seen.Chart = input.Chart.WithVersion(marked.String())
+	return &seen
 }
 
 func (f *flux) checkServed(ctx context.Context, objects []*unstructured.Unstructured) error {
@@ -78,7 +100,9 @@ type composer struct {
 func composeRecord(input *content.Input, group string, where location, rendered *release.Rendered) (*record, []string, error) {
 	c := &composer{input: input, group: group}
 	c.startHelmRelease()
-	if err := errors.Join(c.addSource(where), c.addValues(), c.addPatches(rendered)); err != nil {
+	doubts, refusal := health.CheckForFlux(input.Component.Install)
+	c.warnings = append(c.warnings, doubts...)
+	if err := errors.Join(refusal, c.addSource(where), c.addValues(), c.addPatches(rendered)); err != nil {
 		return nil, nil, err
 	}
 	metadata := c.metadata(input.Name)
@@ -98,16 +122,8 @@ func composeRecord(input *content.Input, group string, where location, rendered 
 // startHelmRelease sets no remediation, because kubepkg decides what follows a failure.
 func (c *composer) startHelmRelease() {
 	install := c.input.Component.Install
-	spec := compose.HelmRelease(c.input.Name, install)
+	spec := compose.HelmRelease(c.input.Name, install, c.input.Timeout)
 	spec.MaxHistory = new(backend.MaxHistory)
-	patch := kustomize.Patch{Target: &kustomize.Selector{Kind: "CustomResourceDefinition"}, Patch: keepCRDs}
-	spec.PostRenderers = []helmv2.PostRenderer{{Kustomize: &helmv2.Kustomize{Patches: []kustomize.Patch{patch}}}}
-	if c.input.Timeout > 0 {
-		spec.Timeout = &metav1.Duration{Duration: c.input.Timeout}
-	}
-	if install.UpgradeCRDs == api.CRDsCreateReplace {
-		spec.Install = &helmv2.Install{CRDs: helmv2.CreateReplace}
-	}
 	if wait := c.input.Wait; wait == api.WaitAfterHooks || wait == api.WaitNever {
 		// Flux can only wait before the hooks, so kubepkg does the waiting that comes after them.
 		spec.Install, spec.Upgrade = cmp.Or(spec.Install, &helmv2.Install{}), cmp.Or(spec.Upgrade, &helmv2.Upgrade{})

@@ -33,8 +33,8 @@ func TestComposedRecordsStayAsReleased(t *testing.T) {
 	}
 	const chartLayer = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 	checks := []api.HealthCheckExpr{
-		{APIVersion: "example.test/v1", Kind: "Widget", Current: "status.up"},
-		{APIVersion: "example.test/v1", Kind: "Gadget", Current: "a && b", InProgress: "c < 1", Failed: "d"},
+		{APIVersion: "example.test/v1", Kind: "Widget", Current: "has(status.up)"},
+		{APIVersion: "example.test/v1", Kind: "Gadget", Current: "spec.a && spec.b", InProgress: "spec.c < 1", Failed: "spec.d"},
 	}
 	for name, test := range map[string]struct {
 		spec    release.Spec

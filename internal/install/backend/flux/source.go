@@ -24,10 +24,25 @@ type location struct {
 	pin *artifact.Pin
 	// missing means that the Flux source which the package names does not exist yet.
 	missing bool
+	access  access
 }
 
 // locate does all the reading that composing needs.
 func (f *flux) locate(ctx context.Context, input *content.Input) (location, error) {
+	where, err := f.find(ctx, input)
+	switch chart := input.Component.Chart; {
+	case err != nil:
+	case where.pin != nil:
+		where.access = f.accessTo(ctx, input, &url.URL{Scheme: "oci", Host: where.pin.Registry})
+	case chart != nil:
+		if server, err := url.Parse(chart.Repository); err == nil {
+			where.access = f.accessTo(ctx, input, server.JoinPath(artifact.IndexName))
+		}
+	}
+	return where, err
+}
+
+func (f *flux) find(ctx context.Context, input *content.Input) (location, error) {
 	component, tree := &input.Component, input.SourceRef
 	switch {
 	case component.Chart.IsStored():
@@ -53,15 +68,16 @@ func (f *flux) locate(ctx context.Context, input *content.Input) (location, erro
 // addSource tells Flux where the chart is.
 func (c *composer) addSource(where location) error {
 	component, tree := &c.input.Component, c.input.SourceRef
+	c.warnings = append(c.warnings, where.access.warnings...)
 	switch {
 	case component.Chart != nil && where.pin != nil:
-		name, err := addNamedSource(c, pinnedRepository(where.pin, sourcev1.OCILayerCopy))
+		name, err := addNamedSource(c, pinnedRepository(where, sourcev1.OCILayerCopy))
 		c.helmRelease.ChartRef = compose.ChartInOCIRepository(name)
 		return err
 	case component.Chart != nil:
-		return c.addHelmRepository(artifact.ChartRef(*component.Chart))
+		return c.addHelmRepository(artifact.ChartRef(*component.Chart), where.access.Access)
 	case tree.Kind == api.SourceOCIArtifact:
-		name, err := addNamedSource(c, pinnedRepository(where.pin, sourcev1.OCILayerExtract))
+		name, err := addNamedSource(c, pinnedRepository(where, sourcev1.OCILayerExtract))
 		if err != nil {
 			return err
 		}
@@ -79,17 +95,19 @@ func (c *composer) addSource(where location) error {
 	return c.addGenerator(compose.ArtifactGenerator(tree.Namespace, tree.Name, tree.Path, component))
 }
 
-func pinnedRepository(pin *artifact.Pin, operation string) *sourcev1.OCIRepositorySpec {
+func pinnedRepository(where location, operation string) *sourcev1.OCIRepositorySpec {
+	pin, reach := where.pin, where.access.Access
+	reach.PlainHTTP = pin.PlainHTTP
 	layer := sourcev1.OCILayerSelector{MediaType: pin.LayerType, Operation: operation}
-	return compose.OCIRepository("oci://"+pin.Name(), sourcev1.OCIRepositoryRef{Digest: pin.Digest}, layer, pin.PlainHTTP)
+	return compose.OCIRepository("oci://"+pin.Name(), sourcev1.OCIRepositoryRef{Digest: pin.Digest}, layer, reach)
 }
 
-func (c *composer) addHelmRepository(chart artifact.ChartRef) error {
+func (c *composer) addHelmRepository(chart artifact.ChartRef, reach compose.Access) error {
 	if address, err := url.Parse(chart.Repository); err != nil || address.User != nil {
 		return hint.With(errors.New("the flux backend will not write a Helm repository's credentials into a HelmRepository"), "use --mirror, or --backend helm")
 	}
 	c.warnf("Flux cannot pin a chart from an HTTP repository, so it installs whatever is served as %s", chart)
-	name, err := addNamedSource(c, compose.HelmRepository(chart))
+	name, err := addNamedSource(c, compose.HelmRepository(chart, reach))
 	c.helmRelease.Chart = compose.ChartInHelmRepository(name, chart)
 	return err
 }

@@ -29,6 +29,9 @@ func (f *flux) Uninstall(ctx context.Context, ref release.Ref, keepHistory bool,
 	if keepHistory {
 		return nil
 	}
+	if err := f.deleteAccess(ctx, ref); err != nil {
+		return err
+	}
 	return f.deleteRecords(ctx, ref, past)
 }
 

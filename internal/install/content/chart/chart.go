@@ -90,6 +90,14 @@ func (c *Chart) Schema() []byte { return c.loaded.Schema }
 // the dependencies is copied; files and default values, which it only reads, are shared.
 func (c *Chart) Helm() *helmchart.Chart { return clone(c.loaded) }
 
+// WithVersion is the chart as it renders under another version.
+func (c *Chart) WithVersion(version string) *Chart {
+	other := *c
+	other.loaded = clone(c.loaded)
+	other.loaded.Metadata.Version = version
+	return &other
+}
+
 func clone(from *helmchart.Chart) *helmchart.Chart {
 	metadata := *from.Metadata
 	metadata.Dependencies = slices.Clone(metadata.Dependencies)

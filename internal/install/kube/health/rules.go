@@ -25,15 +25,21 @@ import (
 // costLimit bounds one evaluation, as Kubernetes bounds a validation rule.
 const costLimit = 1_000_000
 
-// variables are the top-level fields that an expression can name, and self for the whole object.
-var variables = []string{"apiVersion", "kind", "metadata", "spec", "status", "data", "self"}
+// topFields are those at the top of an object that an expression can name. The whole object is self.
+var topFields = []string{"apiVersion", "kind", "metadata", "spec", "status", "data"}
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
-	options := []cel.EnvOption{
-		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.DefaultUTCTimeZone(true),
-		ext.Strings(), ext.Sets(), ext.Encoders(), ext.Lists(),
+	env, err := fluxEnvironment()
+	if err != nil {
+		return nil, err
 	}
-	for _, name := range variables {
+	return env.Extend(ext.Lists(), cel.Variable("self", cel.DynType))
+})
+
+// fluxEnvironment is the part of it that Flux has too.
+var fluxEnvironment = sync.OnceValues(func() (*cel.Env, error) {
+	options := []cel.EnvOption{cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.DefaultUTCTimeZone(true), ext.Strings(), ext.Sets(), ext.Encoders()}
+	for _, name := range topFields {
 		options = append(options, cel.Variable(name, cel.DynType))
 	}
 	return cel.NewEnv(options...)
@@ -77,7 +83,7 @@ func Compile(install *api.Install) (*Rules, error) {
 			}
 			if err := e.compile(); err != nil {
 				errs = append(errs, hint.With(fmt.Errorf("healthCheckExprs for %s: %s: %w", check.Kind, e.field, err),
-					"write a CEL expression that is true or false; it can use %s", strings.Join(variables, ", ")))
+					"write a CEL expression that is true or false; it can use %s, self", strings.Join(topFields, ", ")))
 			}
 			rules.checks[kind] = append(rules.checks[kind], e)
 		}

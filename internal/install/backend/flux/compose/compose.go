@@ -18,6 +18,7 @@ import (
 	watcherv1 "github.com/fluxcd/source-watcher/api/v2/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/artifact"
 )
@@ -25,12 +26,23 @@ import (
 // ValuesKey is the key that holds the values in a Secret or a ConfigMap. It is Flux's default.
 const ValuesKey = "values.yaml"
 
+// keepCRDs stops helm-controller from deleting a templated CRD, and so all its objects, with the release.
+const keepCRDs = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata:\n  name: any\n  annotations:\n    helm.sh/resource-policy: keep\n"
+
 // interval is how often Flux reconciles each object.
 var interval = metav1.Duration{Duration: 10 * time.Minute}
 
 // HelmRelease returns the spec of a component's HelmRelease, without its chart and its values.
-func HelmRelease(releaseName string, install *api.Install) *helmv2.HelmReleaseSpec {
+func HelmRelease(releaseName string, install *api.Install, timeout time.Duration) *helmv2.HelmReleaseSpec {
 	spec := &helmv2.HelmReleaseSpec{Interval: interval, ReleaseName: releaseName}
+	patch := kustomize.Patch{Target: &kustomize.Selector{Kind: "CustomResourceDefinition"}, Patch: keepCRDs}
+	spec.PostRenderers = []helmv2.PostRenderer{{Kustomize: &helmv2.Kustomize{Patches: []kustomize.Patch{patch}}}}
+	if timeout > 0 {
+		spec.Timeout = &metav1.Duration{Duration: timeout}
+	}
+	if install.UpgradeCRDs == api.CRDsCreateReplace {
+		spec.Install = &helmv2.Install{CRDs: helmv2.CreateReplace}
+	}
 	if install.UpgradeCRDs != "" {
 		spec.Upgrade = &helmv2.Upgrade{CRDs: helmv2.CRDsPolicy(install.UpgradeCRDs)}
 	}
@@ -48,13 +60,37 @@ func HelmRelease(releaseName string, install *api.Install) *helmv2.HelmReleaseSp
 }
 
 // HelmRepository returns the spec of the source for a chart in an HTTP repository.
-func HelmRepository(chart artifact.ChartRef) *sourcev1.HelmRepositorySpec {
-	return &sourcev1.HelmRepositorySpec{URL: chart.Repository, Interval: interval}
+func HelmRepository(chart artifact.ChartRef, access Access) *sourcev1.HelmRepositorySpec {
+	return &sourcev1.HelmRepositorySpec{URL: chart.Repository, Interval: interval, SecretRef: secretRef(access.Login), CertSecretRef: secretRef(access.CA)}
 }
 
 // OCIRepository returns the spec of the source for one layer of an artifact in a registry.
-func OCIRepository(url string, ref sourcev1.OCIRepositoryRef, layer sourcev1.OCILayerSelector, plainHTTP bool) *sourcev1.OCIRepositorySpec {
-	return &sourcev1.OCIRepositorySpec{URL: url, Reference: &ref, LayerSelector: &layer, Interval: interval, Insecure: plainHTTP}
+func OCIRepository(url string, ref sourcev1.OCIRepositoryRef, layer sourcev1.OCILayerSelector, access Access) *sourcev1.OCIRepositorySpec {
+	spec := &sourcev1.OCIRepositorySpec{
+		URL: url, Reference: &ref, LayerSelector: &layer, Interval: interval,
+		Insecure: access.PlainHTTP, SecretRef: secretRef(access.Login), CertSecretRef: secretRef(access.CA), Provider: access.Provider,
+	}
+	if layer.Operation == sourcev1.OCILayerExtract {
+		// Without a list of its own, Flux leaves out pictures, archives and more.
+		spec.Ignore = new("!*")
+	}
+	return spec
+}
+
+// Access is how Flux reaches a server.
+type Access struct {
+	// Login and CA name Secrets beside the source, or are "".
+	Login, CA string
+	// Provider and PlainHTTP are for registries. Provider is the cloud whose identity Flux logs in with.
+	Provider  string
+	PlainHTTP bool
+}
+
+func secretRef(name string) *meta.LocalObjectReference {
+	if name == "" {
+		return nil
+	}
+	return &meta.LocalObjectReference{Name: name}
 }
 
 // ChartInHelmRepository is a HelmRelease's chart in the named HelmRepository.

@@ -40,12 +40,12 @@ record:
         name: web-v2-df2df198c2
       healthCheckExprs:
       - apiVersion: example.test/v1
-        current: status.up
+        current: has(status.up)
         kind: Widget
       - apiVersion: example.test/v1
-        current: a && b
-        failed: d
-        inProgress: c < 1
+        current: spec.a && spec.b
+        failed: spec.d
+        inProgress: spec.c < 1
         kind: Gadget
       install:
         crds: CreateReplace
