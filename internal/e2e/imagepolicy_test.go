@@ -23,7 +23,7 @@ func startPolicy(w *world.World, mode string) *world.Process {
 	w.OK("operator", "chart")
 	rendered := w.Tool("helm", "template", "%ID%", "kubepkg-operator.tgz", "-n", "kubepkg-system", "--kube-version", "1.34.0", "--set", "imagePolicy="+mode, "-s", "templates/webhook.yaml").Stdout
 	w.Apply("{apiVersion: v1, kind: Service, metadata: {namespace: kubepkg-system, name: %ID%-webhook}, spec: {type: ExternalName, externalName: localhost}}\n" +
-		strings.Replace(rendered[strings.LastIndex(rendered, "---"):], "port: 443", "port: "+port, 1))
+		strings.ReplaceAll(rendered[strings.LastIndex(rendered, "---"):], "port: 443", "port: "+port))
 	w.Eventually("the webhook to be ready", func() bool { return served(w, operator, "probes", "/readyz") == "ok\n" })
 	return operator
 }

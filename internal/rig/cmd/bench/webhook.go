@@ -80,7 +80,7 @@ func (b *bench) startPolicy(s *store.Store) *process {
 	helm := b.start(b.tool("helm"), strings.Fields("template kubepkg kubepkg-operator.tgz -n kubepkg-system --kube-version 1.34.0 --set imagePolicy=enforce -s templates/webhook.yaml")...)
 	helm.wait()
 	rendered := helm.output.String()
-	b.write("webhook.yaml", webhookObjects+strings.Replace(rendered[strings.LastIndex(rendered, "---"):], "port: 443", "port: "+port, 1))
+	b.write("webhook.yaml", webhookObjects+strings.ReplaceAll(rendered[strings.LastIndex(rendered, "---"):], "port: 443", "port: "+port))
 	b.run(b.tool("kubectl"), "apply", "-f", "webhook.yaml")
 	return operator
 }
