@@ -114,7 +114,7 @@ func TestRefusals(t *testing.T) {
 	if _, err := read(bomb); !errors.Is(err, ErrBomb) {
 		t.Errorf("a bomb gave %v", err)
 	}
-	for text, want := range map[string]string{"a: 1\nb:\n  c: [\n": "line 3", "a: 1\na: 2\n": "twice", "a: &a [*a]\n": "aliases"} {
+	for text, want := range map[string]string{"a: 1\nb:\n  c: [\n": "line 3", "a: 1\na: 2\n": "twice", "a: &a [*a]\n": "aliases", "{a: '<<', b: 1, b: 2}": "already"} {
 		if _, err := read(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v, want %q", text, err, want)
 		}
@@ -131,6 +131,19 @@ func FuzzDirectConversion(f *testing.F) {
 			if want, err := yaml.YAMLToJSON([]byte(text)); err != nil || string(got) != string(want) {
 				t.Fatalf("got %s; the library gives %s, %v", got, want, err)
 			}
+		}
+	})
+}
+
+// The splitter may refuse more than the library does, but must never read a document in another way.
+func FuzzSplitter(f *testing.F) {
+	for _, text := range samples {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		got, err := read(text)
+		if want, refused := library(text); err == nil && refused == nil && !reflect.DeepEqual(got, want) {
+			t.Fatalf("got %#v; the library gives %#v", got, want)
 		}
 	})
 }

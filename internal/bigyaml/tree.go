@@ -73,11 +73,13 @@ func (p Piece) convertTree() ([]byte, error) {
 			return nil, ErrBomb
 		}
 	}
-	convert := yaml.YAMLToJSONStrict
-	if bytes.Contains(p.text, []byte("<<")) {
-		convert = yaml.YAMLToJSON // The strict form takes a merged key's override for a duplicate.
+	value, err := yaml.YAMLToJSONStrict(p.text)
+	if err != nil && bytes.Contains(p.text, []byte("<<")) {
+		// The strict form takes a merged key's override for a duplicate. The newer parser tells the two apart.
+		if err = yamlv3.Unmarshal(p.text, new(any)); err == nil {
+			value, err = yaml.YAMLToJSON(p.text)
+		}
 	}
-	value, err := convert(p.text)
 	if err != nil {
 		return nil, p.syntaxError(err)
 	}

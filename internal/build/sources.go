@@ -138,7 +138,7 @@ func readLocal(location string) (artifact.Files, error) {
 		return nil, err
 	}
 	if !info.IsDir() {
-		data, err := os.ReadFile(location)
+		data, err := artifact.ReadFile(location, artifact.MaxArchiveSize)
 		if isGzip(data) {
 			return unpackChart(data)
 		}

@@ -41,7 +41,7 @@ func (b *Builder) verifyProvenance(ctx context.Context, r *recipe.Recipe, name s
 }
 
 func readKeyring(file string) (openpgp.EntityList, error) {
-	data, err := os.ReadFile(file)
+	data, err := artifact.ReadFile(file, artifact.MaxArchiveSize)
 	if err != nil {
 		return nil, err
 	}

@@ -65,6 +65,7 @@ func Run(ctx context.Context, args []string, env *app.Env) int {
 	})
 	root.SetArgs(line)
 	cmd, err := root.ExecuteContextC(ctx)
+	env.CountUnsaidWarnings()
 	var usage *app.UsageError
 	switch {
 	case err == nil && env.Out.Err() != nil:
@@ -77,14 +78,14 @@ func Run(ctx context.Context, args []string, env *app.Env) int {
 		if err = inPlainWords(cmd, err); len(hint.Of(err)) == 0 {
 			err = hint.With(err, "see `%s --help`", cmd.CommandPath())
 		}
-		printError(env.Err, err)
+		printError(env.Err, cmd, err)
 		return exitUsage
 	case ctx.Err() != nil:
 		err = hint.With(errors.New("interrupted"), "run the same command again to finish")
 	case errors.Is(err, fs.ErrNotExist) && len(hint.Of(err)) == 0:
 		err = hint.With(err, "check the path; a relative one starts at the current directory")
 	}
-	printError(env.Err, err)
+	printError(env.Err, cmd, err)
 	return exitFailed
 }
 
@@ -95,13 +96,6 @@ func rename(root *cobra.Command, env *app.Env, program string) {
 	walk(root, func(cmd *cobra.Command) {
 		cmd.Long, cmd.Example = env.Out.Advice(cmd.Long), env.Out.Advice(cmd.Example)
 	})
-}
-
-func printError(out *ui.Stream, err error) {
-	out.Printf("%s %s\n", out.Paint(ui.Red, "error:"), ui.Text(out.Advice(strings.TrimSpace(err.Error()))))
-	for _, next := range hint.Of(err) {
-		out.Printf("%s %s\n", out.Paint(ui.Cyan, "hint:"), ui.Text(out.Advice(next)))
-	}
 }
 
 // routeLibraryLogs keeps the libraries quiet unless --verbose is set.
@@ -115,4 +109,11 @@ func routeLibraryLogs(env *app.Env) {
 	ctrllog.SetLogger(logr.FromSlogHandler(handler))
 	// Helm logs the values that it cannot merge, and those may come from Secrets.
 	log.SetOutput(io.Discard)
+}
+
+func printError(out *ui.Stream, cmd *cobra.Command, err error) {
+	out.Say(ui.Red, "error:", strings.TrimSpace(err.Error()))
+	for _, next := range hint.Of(err) {
+		out.Say(ui.Cyan, "hint:", withSourceFlags(next, cmd))
+	}
 }

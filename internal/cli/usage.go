@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
 	"github.com/kubepkg/kubepkg/internal/hint"
@@ -42,6 +44,9 @@ func refuseUnknownTopics(root *cobra.Command) {
 
 // suggestFlag adds the nearest flag to the error about an unknown one.
 func suggestFlag(cmd *cobra.Command, err error) error {
+	if cmd.HasSubCommands() && cmd.Flags().NArg() > 0 {
+		return refuseUnknownCommand(cmd, cmd.Flags().Args())
+	}
 	var unknown *pflag.NotExistError
 	if !errors.As(err, &unknown) || unknown.GetSpecifiedShortnames() != "" {
 		return err
@@ -79,4 +84,37 @@ func inPlainWords(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("--%s cannot go together", strings.ReplaceAll(found[1], " ", " and --"))
 	}
 	return err
+}
+
+var proposed = regexp.MustCompile("`kubepkg ([^`]+)`")
+
+// withSourceFlags adds the --repo or --bundle of a command line, and the flags that go with those, to the commands that its hint proposes.
+func withSourceFlags(advice string, cmd *cobra.Command) string {
+	if !cmd.Flags().Changed("repo") && !cmd.Flags().Changed("bundle") {
+		return advice
+	}
+	var given []string
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		values := []string{flag.Value.String()}
+		if several, ok := flag.Value.(pflag.SliceValue); ok {
+			values = several.GetSlice()
+		}
+		for _, value := range values {
+			switch {
+			case !app.IsSourceFlag(flag) || value == "":
+			case value == flag.NoOptDefVal:
+				given = append(given, "--"+flag.Name)
+			default:
+				given = append(given, "--"+flag.Name+"="+hint.Word(artifact.Redact(value)))
+			}
+		}
+	})
+	return proposed.ReplaceAllStringFunc(advice, func(command string) string {
+		words := strings.Fields(strings.Trim(command, "`"))[1:]
+		other, _, err := cmd.Root().Find(words)
+		if err != nil || other.Flags().Lookup("repo") == nil || other.Parent() != cmd.Root() || slices.Contains(words, "--help") || slices.Contains(words, "--repo") {
+			return command
+		}
+		return strings.TrimSuffix(command, "`") + " " + strings.Join(given, " ") + "`"
+	})
 }

@@ -80,7 +80,7 @@ func TestSettingsAreRememberedUntilTheyAreForgotten(t *testing.T) {
 	w.ConfigMap("b").Has(`{"region":"north"}`, "data", "values")
 
 	w.OK("upgrade", "--yes", "--mirror", "", "--values-secret", "", "--namespace-label", "").
-		StdoutHas("mirror to none", "values Secret to none", "namespace labels to none", "reapplies b")
+		StdoutHas("mirror to none", "values Secret to none", "namespace labels to none", "new values from a Secret or a ConfigMap for b")
 	w.ConfigMap("b").Has(`{}`, "data", "values")
 	w.Fails("plan", "c")
 }

@@ -134,3 +134,17 @@ func TestALiveOlderOperatorRefusesAllWrites(t *testing.T) {
 	w.Apply(`{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: kubepkg-operator.%GROUP%}, spec: {holderIdentity: old-1, leaseDurationSeconds: 600}}`)
 	writesNothing(w, func() { w.Fails("install", "db", "--yes").StderrHas("kubepkg 1.3 or older", "old-1") })
 }
+
+func TestAHolderThatWasKilledOnThisMachineIsNotWaitedFor(t *testing.T) {
+	w := world.New(t)
+	w.Offer(pair("1.0.0"))
+	direct := w.Kubeconfig
+	victim, proceed := holdUp(w, w.Proxy(), "/deployments", "install", "shop", "--yes")
+	victim.Kill()
+	proceed()
+	w.Kubeconfig = direct
+	// Only the knowledge that its holder is dead can free the Lease now.
+	applyLease(w).Patch(`{"spec": {"leaseDurationSeconds": 86400}}`)
+	w.OK("install", "shop", "--yes").Omits("Waiting for")
+	hasHistory(w, "shop", "1.0.0 Applied")
+}

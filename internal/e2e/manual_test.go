@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -88,6 +89,28 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 		}
 		if name := filepath.Base(path); name != "README.md" {
 			kubetest.Says(t, pages[filepath.FromSlash("../../README.md")], "(docs/"+name+")")
+		}
+	}
+}
+
+func TestTheTroubleshootingPageQuotesRealMessages(t *testing.T) {
+	t.Parallel()
+	var source strings.Builder
+	kubetest.Must(t, filepath.WalkDir("..", func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || filepath.Ext(path) != ".go" || strings.HasSuffix(path, "_test.go") {
+			return err
+		}
+		text, err := os.ReadFile(path)
+		source.Write(text)
+		return err
+	}))
+	quotes := regexp.MustCompile("(?m)^\\| `([^`]+)` \\|").FindAllStringSubmatch(manual(t)[filepath.FromSlash("../../docs/troubleshooting.md")], -1)
+	if len(quotes) < 20 {
+		t.Errorf("only %d messages were found", len(quotes))
+	}
+	for _, quote := range quotes {
+		if !strings.Contains(source.String(), quote[1]) {
+			t.Errorf("no message says %q", quote[1])
 		}
 	}
 }

@@ -84,7 +84,7 @@ func TestAReleaseStaysOursAfterHelmRollsItBackPastTheAdoption(t *testing.T) {
 	helmInstallsChart(w, made("db")).Exits(0)
 	w.OK("adopt", "db", "--yes")
 	w.Tool("helm", "rollback", "db", "1", "-n", "%ID%")
-	w.OK("plan", "db").StdoutHas("reapplies db")
+	w.OK("plan", "db").StdoutHas("undoes what another tool did to db")
 	changes(w, "ConfigMap db", "", "remove", "db", "--yes")
 	kubetest.Is(t, len(w.Releases()), "0")
 }

@@ -26,6 +26,7 @@ func TestSuggestions(t *testing.T) {
 		"Postgres": "did you mean postgres?",
 		"cert":     "did you mean cert-manager or cert-manager-crds?",
 		"redis":    "",
+		"top":      "",
 	} {
 		if got := DidYouMean(typed, known); got != want {
 			t.Errorf("for %s: %q, want %q", typed, got, want)

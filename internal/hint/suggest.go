@@ -13,7 +13,8 @@ const maxSuggestions = 3
 // Similar returns the few known words that typed most likely stands for, closest first.
 func Similar(typed string, known []string) []string {
 	lower := strings.ToLower(typed)
-	limit := max(1, min(3, (len(typed)+1)/3))
+	// One edit turns a word of three letters into quite another.
+	limit := min(3, len(strings.TrimLeft(typed, "-"))/4)
 	distance := map[string]int{}
 	var similar []string
 	for _, word := range known {
@@ -22,9 +23,9 @@ func Similar(typed string, known []string) []string {
 		}
 		d := levenshtein.ComputeDistance(lower, strings.ToLower(word))
 		if swapped(lower, strings.ToLower(word)) {
-			d = 1
+			d = min(1, limit)
 		}
-		if d <= limit || len(typed) >= 3 && strings.HasPrefix(strings.ToLower(word), lower) {
+		if d <= limit || len(strings.TrimLeft(typed, "-")) >= 3 && strings.HasPrefix(strings.ToLower(word), lower) {
 			distance[word] = d
 			similar = append(similar, word)
 		}

@@ -40,10 +40,8 @@ func (r *localReader) read(ctx context.Context, path string) ([]byte, error) {
 		manifests, err = readManifestFile(filepath.Dir(path), filepath.Base(path))
 	case !info.IsDir() && describesFolder(filepath.Base(path)):
 		return nil, hint.With(fmt.Errorf("%s only describes its folder", path), "name the folder: %s%c", hint.Word(filepath.Dir(path)), filepath.Separator)
-	case !info.IsDir() && info.Size() > artifact.MaxArchiveSize:
-		return nil, fmt.Errorf("%s: %w", path, &artifact.TooLargeError{Limit: artifact.MaxArchiveSize})
 	case !info.IsDir():
-		return os.ReadFile(path)
+		return artifact.ReadFile(path, artifact.MaxArchiveSize)
 	case exists(filepath.Join(path, chartFile)):
 		return r.packChart(ctx, path)
 	case slices.ContainsFunc(kustomizationFiles, func(name string) bool { return exists(filepath.Join(path, name)) }):

@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"fmt"
-	"os"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -110,7 +109,7 @@ func (e *Env) askConsent(ctx context.Context, origin string) (bool, error) {
 
 func (f *ChartFlags) keys() (keys platform.Keys, err error) {
 	if f.keyring != "" {
-		if keys.Keyring, err = os.ReadFile(f.keyring); err != nil {
+		if keys.Keyring, err = artifact.ReadFile(f.keyring, artifact.MaxArchiveSize); err != nil {
 			return keys, fmt.Errorf("--keyring: %w", err)
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/store"
+	"sync/atomic"
 )
 
 // The groups that `kubepkg --help` sorts commands into.
@@ -48,6 +49,7 @@ type Env struct {
 	interactive bool
 	store       func() (*store.Store, error)
 	warned      sync.Map
+	warnings    atomic.Int64
 	log         *slog.Logger
 }
 
@@ -107,12 +109,21 @@ func (e *Env) connect() (*store.Store, error) {
 func (e *Env) Warn(message string) {
 	if e.log != nil {
 		e.log.Warn(message)
-	} else if _, seen := e.warned.LoadOrStore(message, true); !seen {
-		e.Err.Printf("%s %s\n", e.Err.Paint(ui.Yellow, "warning:"), ui.Text(e.Err.Advice(message)))
+	} else if _, seen := e.warned.LoadOrStore(message, true); !seen && (e.warnings.Add(1) <= mostWarnings || e.Verbose) {
+		e.Err.Say(ui.Yellow, "warning:", message)
+	}
+}
+
+const mostWarnings = 100
+
+// CountUnsaidWarnings tells of those that Warn has left out.
+func (e *Env) CountUnsaidWarnings() {
+	if unsaid := int(e.warnings.Load()) - mostWarnings; unsaid > 0 && !e.Verbose {
+		e.Err.Say(ui.Yellow, "warning:", "and "+ui.Count(unsaid, "more warning")+" (--verbose shows all)")
 	}
 }
 
 // Infof prints a line that is no result.
 func (e *Env) Infof(format string, args ...any) {
-	e.Err.Printf("%s\n", ui.Text(e.Err.Advice(fmt.Sprintf(format, args...))))
+	e.Err.Printf("%s\n", ui.Wrap(ui.Text(e.Err.Advice(fmt.Sprintf(format, args...))), 0, "", e.Err.Width()))
 }

@@ -3,10 +3,12 @@ package app
 import (
 	"encoding/json"
 	"errors"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
+	"github.com/kubepkg/kubepkg/internal/cli/ui"
 )
 
 // Format is the value of -o on a command that reports. The zero value is text for people.
@@ -46,10 +48,13 @@ func (f *Format) Set(value string) error {
 func Report[T any](env *Env, format Format, value T, text func()) error {
 	switch format {
 	case JSON:
-		encoder := json.NewEncoder(env.Out)
+		var encoded strings.Builder
+		encoder := json.NewEncoder(&encoded)
 		encoder.SetIndent("", "  ")
 		encoder.SetEscapeHTML(false)
-		return encoder.Encode(value)
+		err := encoder.Encode(value)
+		env.Out.Printf("%s", ui.InJSON(encoded.String()))
+		return err
 	case YAML:
 		data, err := yamlfile.Marshal(value)
 		if err == nil {

@@ -152,7 +152,7 @@ func (c *changer) apply(ctx context.Context, engine *install.Engine, planned *pl
 	if c.format != "" {
 		out = c.env.Err
 	}
-	printNotes(out, outcomes)
+	printNotes(out, outcomes, c.env.Verbose)
 	if summary := summarize(outcomes); summary != "" && outcomes.Err() == nil {
 		out.Printf("Done: %s in %s.\n", summary, ui.Elapsed(time.Since(started)))
 	} else if summary != "" {
@@ -163,8 +163,12 @@ func (c *changer) apply(ctx context.Context, engine *install.Engine, planned *pl
 	return outcomes.Err()
 }
 
-func printNotes(out *ui.Stream, outcomes apply.Outcomes) {
+// printNotes leaves out those of later changes, which mostly repeat what the install said.
+func printNotes(out *ui.Stream, outcomes apply.Outcomes, all bool) {
 	for _, outcome := range outcomes {
+		if outcome.Change.Verb() != plan.Install && !all {
+			continue
+		}
 		for _, component := range slices.Sorted(maps.Keys(outcome.Notes)) {
 			if notes := strings.Trim(outcome.Notes[component], "\n"); strings.TrimSpace(notes) != "" && outcome.Result == status.Applied {
 				out.Printf("%s\n%s\n\n", out.Paint(ui.Bold, "Notes from "+outcome.Change.Label(component)+":"), ui.Indent(ui.Text(notes), "  "))
@@ -174,14 +178,14 @@ func printNotes(out *ui.Stream, outcomes apply.Outcomes) {
 }
 
 var pastTense = map[plan.Action]string{
-	plan.Install: "installed", plan.Upgrade: "upgraded", plan.Downgrade: "downgraded", plan.Reconfigure: "reconfigured", plan.Remove: "removed",
+	plan.Install: "installed", plan.Adopt: "adopted", plan.Upgrade: "upgraded", plan.Downgrade: "downgraded", plan.Reconfigure: "reconfigured", plan.Remove: "removed",
 }
 
 func summarize(outcomes apply.Outcomes) string {
 	counts := map[string]int{}
 	var order []string
 	for _, outcome := range outcomes {
-		word := pastTense[outcome.Change.Action]
+		word := pastTense[outcome.Change.Verb()]
 		if outcome.Result == status.Restored {
 			word = "rolled back"
 		}

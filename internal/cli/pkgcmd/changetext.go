@@ -1,22 +1,23 @@
 package pkgcmd
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/equality"
-
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/plan"
 	"github.com/kubepkg/kubepkg/internal/install/release"
+	"github.com/kubepkg/kubepkg/internal/install/state"
 )
 
 // reconfigurations says what a change does that its versions do not tell.
-func reconfigurations(c changeView) []string {
-	var lines, added, revalued, applied, dropped, adopted []string
+func (p planPrinter) reconfigurations(c changeView) []string {
+	var lines, added, dropped, adopted []string
 	for _, step := range c.change.Steps {
 		switch {
 		case step.Current != nil && step.Current.Package != c.Package && step.Current.Status != release.Uninstalled:
@@ -24,19 +25,18 @@ func reconfigurations(c changeView) []string {
 		case step.Unchanged || c.Action == plan.Install:
 		case step.Current == nil || step.Current.Status == release.Uninstalled:
 			added = append(added, step.Name())
-		case c.Action == plan.Reconfigure && hasNewValues(c.change, step):
-			revalued = append(revalued, step.Name())
-		case c.Action == plan.Reconfigure:
-			applied = append(applied, step.Name())
 		}
 	}
 	for _, drop := range c.change.Drops {
 		dropped = append(dropped, drop.String())
 	}
-	for i, names := range [][]string{adopted, added, revalued, applied, dropped} {
+	for i, names := range [][]string{adopted, added, dropped} {
 		if len(names) > 0 {
-			lines = append(lines, []string{"takes over the release ", "adds ", "new values for ", "reapplies ", "uninstalls "}[i]+strings.Join(names, ", "))
+			lines = append(lines, []string{"takes over the release ", "adds ", "uninstalls "}[i]+strings.Join(names, ", "))
 		}
+	}
+	for _, cause := range c.change.Causes {
+		lines = append(lines, strings.TrimSuffix(cause.What+" "+cause.Component+": "+p.some(cause.Keys), ": "))
 	}
 	stored, wanted := c.change.Record.Package, c.change.Target.Package
 	if stored == nil || c.change.Restores != nil {
@@ -58,29 +58,42 @@ func reconfigurations(c changeView) []string {
 	if was, now := strings.Join(stored.Spec.Needs, ", "), strings.Join(wanted.Spec.Needs, ", "); was != now {
 		lines = append(lines, fmt.Sprintf("needs %s → %s", cmp.Or(was, "nothing more"), cmp.Or(now, "nothing more")))
 	}
-	if was, now := stored.Spec.PrePulls(), wanted.Spec.PrePulls(); was != now {
-		lines = append(lines, fmt.Sprintf("pre-pull %t → %t", was, now))
-	}
 	if stored.IsDependency() != wanted.IsDependency() {
 		lines = append(lines, map[bool]string{true: "becomes a dependency", false: "is now wanted in its own right"}[wanted.IsDependency()])
 	}
 	if (stored.Hold() == nil) != (wanted.Hold() == nil) {
 		lines = append(lines, map[bool]string{true: "lifts its hold", false: "holds it at this version"}[wanted.Hold() == nil])
 	}
+	if c.change.Record.Classify() == state.RolledBackOnRequest {
+		lines = append(lines, "undoes the rollback")
+	}
+	lines = append(lines, fieldChanges(&stored.Spec, &wanted.Spec)...)
+	if len(lines) == 0 && c.Action == plan.Reconfigure && slices.ContainsFunc(c.change.Steps, func(step *plan.Step) bool { return !step.Unchanged }) {
+		return []string{"applies its releases again, for a setting of the cluster or of its source; --diff shows the effect"}
+	}
 	return lines
 }
 
-// hasNewValues reports whether a change edits the values that the Package gives a component.
-func hasNewValues(change *plan.Change, step *plan.Step) bool {
-	if change.Record.Package == nil {
-		return false
+// fieldChanges names the fields of a Package that are set or dropped, and that no other line tells of.
+func fieldChanges(was, now *api.PackageSpec) (lines []string) {
+	told := []string{"version", "variant", "components", "needs"}
+	fieldsOf := func(spec *api.PackageSpec) (fields map[string]json.RawMessage) {
+		text, _ := json.Marshal(spec) // It was read from JSON.
+		_ = json.Unmarshal(text, &fields)
+		return fields
 	}
-	variant := change.Source().Spec.Variant(change.Variant())
-	valuesIn := func(spec *api.PackageSpec) api.ComponentOverride {
-		override := spec.Override(variant, &step.Spec.Component)
-		return api.ComponentOverride{Values: override.Values, ValuesFrom: override.ValuesFrom, NullPaths: override.NullPaths, NumberTypes: override.NumberTypes}
+	before, after := fieldsOf(was), fieldsOf(now)
+	for _, name := range slices.Sorted(maps.Keys(before)) {
+		if after[name] == nil && !slices.Contains(told, name) {
+			lines = append(lines, "drops "+name)
+		}
 	}
-	return !equality.Semantic.DeepEqual(valuesIn(&change.Record.Package.Spec), valuesIn(&change.Target.Package.Spec))
+	for _, name := range slices.Sorted(maps.Keys(after)) {
+		if !bytes.Equal(before[name], after[name]) && !slices.Contains(told, name) {
+			lines = append(lines, fmt.Sprintf("sets %s to %s", name, after[name]))
+		}
+	}
+	return lines
 }
 
 // chartChanges says what is new about a package that is made of a chart, apart from its version.

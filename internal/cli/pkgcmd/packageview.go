@@ -66,6 +66,8 @@ func (v packageView) status() ui.Cell {
 		return ui.Cell{Text: "ready", Style: ui.Green}
 	case v.Ready:
 		return ui.Cell{Text: "ready, rolled back", Style: ui.Green}
+	case v.Reason == api.ReasonUpgradeFailed && v.Revision == 0:
+		return ui.Cell{Text: "install failed", Style: ui.Red}
 	case v.Reason == api.ReasonProgressing || v.Reason == api.ReasonTerminating:
 		return ui.Cell{Text: strings.ToLower(v.Reason), Style: ui.Yellow}
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
 	"github.com/kubepkg/kubepkg/internal/install/plan"
-	"github.com/kubepkg/kubepkg/internal/install/plan/rbac"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 )
 
@@ -19,7 +18,7 @@ import (
 const few = 3
 
 var (
-	actionOrder  = []plan.Action{plan.Install, plan.Upgrade, plan.Downgrade, plan.Reconfigure, plan.Remove}
+	actionOrder  = []plan.Action{plan.Install, plan.Adopt, plan.Upgrade, plan.Downgrade, plan.Reconfigure, plan.Remove}
 	actionStyles = map[plan.Action]ui.Style{
 		plan.Install: ui.Green, plan.Upgrade: ui.Cyan, plan.Downgrade: ui.Yellow, plan.Reconfigure: ui.Cyan, plan.Remove: ui.Red, plan.Keep: ui.Dim,
 	}
@@ -35,11 +34,24 @@ func (p planPrinter) print(planned *plan.Plan, view planView) {
 		return c.Action == plan.Keep && c.HeldBack == "" && len(c.Notices) == 0 && !p.verbose
 	})
 	p.out.Printf("%s\n", p.out.Paint(ui.Bold, headline(planned, view)))
+	if len(shown) > 1 {
+		p.printDestructive(shown)
+	}
+	// What holds for all of many rows is said once.
+	isCommon := func(of func(changeView) string) bool {
+		return len(shown) > few && !slices.ContainsFunc(shown, func(c changeView) bool { return of(c) != of(shown[0]) })
+	}
+	oneOrigin, oneReason := isCommon(func(c changeView) string { return origin(c).Text }), isCommon(func(c changeView) string { return c.Reason })
 	table := &ui.Table{Indent: "  "}
 	for _, c := range shown {
-		table.Cells(
-			ui.Cell{Text: string(c.Action), Style: actionStyles[c.Action]}, ui.Cell{Text: c.Package, Style: ui.Bold},
-			ui.Cell{Text: versions(c)}, origin(c), ui.Cell{Text: c.Reason, Style: ui.Dim})
+		from, reason := origin(c), ui.Cell{Text: c.Reason, Style: ui.Dim}
+		if oneOrigin {
+			from.Text = ""
+		}
+		if oneReason {
+			reason.Text = ""
+		}
+		table.Cells(ui.Cell{Text: string(c.change.Verb()), Style: actionStyles[c.Action]}, ui.Cell{Text: c.Package, Style: ui.Bold}, ui.Cell{Text: versions(c)}, from, reason)
 	}
 	if len(shown) > 0 {
 		p.out.Printf("\n")
@@ -47,6 +59,9 @@ func (p planPrinter) print(planned *plan.Plan, view planView) {
 	for i, line := range table.Lines(p.out) {
 		p.out.Printf("%s\n", line)
 		p.details(shown[i]).Print(p.out)
+	}
+	if oneOrigin && origin(shown[0]).Text != "" {
+		p.out.Printf("\n  Source of all: %s\n", p.out.Paint(origin(shown[0]).Style, origin(shown[0]).Text))
 	}
 	p.printSteps(view.Steps)
 	p.printNotes(view.Changes)
@@ -61,10 +76,26 @@ func (p planPrinter) print(planned *plan.Plan, view planView) {
 	}
 }
 
+// printDestructive comes first, since in a long plan it would be buried.
+func (p planPrinter) printDestructive(changes []changeView) {
+	table := &ui.Table{Indent: "  "}
+	for _, c := range changes {
+		for _, loss := range lossesOf(c) {
+			for _, what := range loss.objects {
+				table.Cells(ui.Cell{Text: c.Package, Style: ui.Bold}, ui.Cell{Text: loss.title + " " + what, Style: loss.style})
+			}
+		}
+	}
+	if len(table.Lines(p.out)) > 0 {
+		p.out.Printf("\n%s\n", p.out.Paint(ui.Red, "Destructive:"))
+		table.Print(p.out)
+	}
+}
+
 func headline(planned *plan.Plan, view planView) string {
 	counts := map[plan.Action]int{}
 	for _, change := range view.Changes {
-		counts[change.Action]++
+		counts[change.change.Verb()]++
 	}
 	var parts []string
 	for _, action := range actionOrder {
@@ -121,132 +152,6 @@ func origin(c changeView) ui.Cell {
 		return ui.Cell{Text: cmp.Or(c.Chart, c.Repository, "hand-written") + ", unsigned", Style: ui.Yellow}
 	}
 	return ui.Cell{Text: cmp.Or(c.Chart, c.Repository)}
-}
-
-func (p planPrinter) details(c changeView) *ui.Table {
-	table := &ui.Table{Indent: "      "}
-	addAll := func(title string, style ui.Style, lines ...string) {
-		for _, line := range lines {
-			if line != "" {
-				table.Cells(ui.Cell{Text: title, Style: ui.Dim}, ui.Cell{Text: line, Style: style})
-				title = ""
-			}
-		}
-	}
-	add := func(title string, style ui.Style, lines ...string) {
-		if len(lines) > few+1 && !p.verbose {
-			lines = append(lines[:few:few], fmt.Sprintf("and %d more (--verbose shows all)", len(lines)-few))
-		}
-		addAll(title, style, lines...)
-	}
-	for _, n := range c.Notices {
-		addAll("warning", ui.Red, n.String())
-	}
-	add("held back", ui.Yellow, c.HeldBack)
-	if c.Action == plan.Keep {
-		return table
-	}
-	if c.Chart != "" && c.Action == plan.Install && len(c.change.Steps) == 1 {
-		add("namespace", ui.Plain, c.change.Steps[0].Spec.Namespace)
-		add("after", ui.Plain, p.some(c.change.After))
-	}
-	add("alternatives", ui.Plain, p.some(c.Alternatives))
-	if c.change.PrePulls() {
-		add("pulls first", ui.Plain, "its new images")
-	}
-	add("runs first", ui.Plain, p.some(c.Hooks))
-	if c.Action != plan.Remove {
-		add("changes", ui.Plain, reconfigurations(c)...)
-	}
-	deletedData, deleted := splitData(c.Deletes)
-	leftData, left := splitData(c.Leaves)
-	addAll("deletes data", ui.Red, deletedData...)
-	add("deletes", ui.Plain, p.some(slices.DeleteFunc(deleted, func(name string) bool { return slices.Contains(c.DeletesFirst, name) })))
-	addAll("deletes first", ui.Yellow, c.DeletesFirst...)
-	addAll("replaces", ui.Yellow, c.Replaces...)
-	add("grows", ui.Plain, c.Grows...)
-	addAll("leaves data", ui.Yellow, leftData...)
-	add("leaves", ui.Plain, p.some(left))
-	addAll("leaves running", ui.Yellow, c.KeepsReleases...)
-	addAll("restarts", ui.Yellow, c.Restarts...)
-	add("alters", ui.Yellow, c.Alters...)
-	var hooks []string
-	for _, hook := range c.ChartHooks {
-		hooks = append(hooks, hook.Event+" "+hook.Object)
-	}
-	add("runs hooks", ui.Plain, hooks...)
-	if c.SkipsHooks {
-		add("skips", ui.Yellow, "all hooks")
-	}
-	if c.Action == plan.Remove {
-		var kept []string
-		for _, owned := range c.change.LeftCRDs {
-			if owned.Delete {
-				add("deletes CRD", ui.Red, fmt.Sprintf("%s, with %s", owned.Name, ui.Count(owned.Objects, "object")))
-			} else {
-				kept = append(kept, owned.Name)
-			}
-		}
-		add("keeps CRDs", ui.Plain, p.some(kept))
-		return table
-	}
-	if c.change.Restores != nil {
-		return table
-	}
-	if c.Action != plan.Reconfigure {
-		add("CRDs", ui.Plain, p.some(c.CRDs))
-	}
-	if c.Action == plan.Install {
-		add("declares", ui.Plain, declared(c.Permissions)...)
-		add("grants", ui.Plain, grants(c.Access.Granted)...)
-	} else {
-		add("adds access", ui.Yellow, grants(c.Access.Added)...)
-	}
-	if c.Permissions != nil && (c.Action == plan.Install || len(c.Access.Added) > 0) {
-		add("undeclared", ui.Yellow, grants(c.Access.Undeclared)...)
-	}
-	if c.Action == plan.Upgrade || c.Action == plan.Downgrade {
-		switch {
-		case !c.RollbackSafe:
-			add("rollback", ui.Yellow, "not safe: a failure is not undone")
-		case c.change.Record.NoWayBack() != "":
-			add("rollback", ui.Yellow, "a failure is not undone: "+c.change.Record.NoWayBack())
-		case !c.change.Target.Package.Spec.Atomic():
-			add("rollback", ui.Plain, "safe, but upgrade.atomic is false")
-		default:
-			add("rollback", ui.Plain, "safe: a failure is undone")
-		}
-	}
-	return table
-}
-
-func (p planPrinter) some(items []string) string {
-	if p.verbose {
-		return strings.Join(items, ", ")
-	}
-	return ui.Some(items, few)
-}
-
-func declared(permissions *api.Permissions) []string {
-	if permissions == nil {
-		return nil
-	}
-	var lines []string
-	if permissions.ClusterWide {
-		lines = append(lines, "cluster-wide access")
-	}
-	for _, rule := range permissions.Rules {
-		lines = append(lines, rbac.Describe(rule))
-	}
-	return lines
-}
-
-func grants(all []rbac.Grant) []string {
-	lines := make([]string, len(all))
-	for i, grant := range all {
-		lines[i] = grant.String()
-	}
-	return lines
 }
 
 // besides lists what a plan writes that belongs to no package.

@@ -30,7 +30,7 @@ func newPublishCmd(env *app.Env) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			text, err := os.ReadFile(args[0])
+			text, err := artifact.ReadFile(args[0], trust.MaxIndexSize)
 			if err != nil {
 				return err
 			}

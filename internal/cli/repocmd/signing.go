@@ -44,10 +44,8 @@ func readIndexFile(path string) (*repo.Index, error) {
 		return nil, err
 	case !info.Mode().IsRegular():
 		return nil, hint.With(fmt.Errorf("%s is not a file", path), "name the index, such as %s", filepath.Join(path, artifact.IndexName))
-	case info.Size() > trust.MaxIndexSize:
-		return nil, fmt.Errorf("%s: %w", path, &artifact.TooLargeError{Limit: trust.MaxIndexSize})
 	}
-	text, err := os.ReadFile(path)
+	text, err := artifact.ReadFile(path, trust.MaxIndexSize)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
+	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/atomicfile"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
@@ -56,7 +57,7 @@ func signFile(env *app.Env, file string, keys []trust.PrivateKey) error {
 		return err
 	}
 	if !info.IsDir() {
-		data, err := os.ReadFile(file)
+		data, err := artifact.ReadFile(file, trust.MaxIndexSize)
 		switch text := yamlfile.Text(data); {
 		case err != nil:
 			return err

@@ -155,7 +155,7 @@ func newTUFPublishCmd(env *app.Env) *cobra.Command {
 				file = filepath.Join(args[0], artifact.IndexName)
 			}
 			return o.run(env, args[0], true, func(r *tufrepo.Repository) (*tufrepo.Outcome, error) {
-				index, err := os.ReadFile(file)
+				index, err := artifact.ReadFile(file, trust.MaxIndexSize)
 				if err != nil {
 					return nil, err
 				}

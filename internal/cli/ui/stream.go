@@ -18,6 +18,8 @@ type Stream struct {
 	// Program is what the user types to run kubepkg, if that is not "kubepkg".
 	Program string
 	colour  bool
+	// descriptor is the terminal's.
+	descriptor int
 
 	mu  sync.Mutex
 	out io.Writer
@@ -28,7 +30,11 @@ type Stream struct {
 func NewStream(out io.Writer) *Stream {
 	file, isFile := out.(*os.File)
 	terminal := isFile && hasSize(file) && os.Getenv("TERM") != "dumb" && enableEscapes(file)
-	return &Stream{out: out, Terminal: terminal, colour: terminal && os.Getenv("NO_COLOR") == ""}
+	s := &Stream{out: out, Terminal: terminal, colour: terminal && os.Getenv("NO_COLOR") == ""}
+	if terminal {
+		s.descriptor = int(file.Fd())
+	}
+	return s
 }
 
 // hasSize is false for what is no terminal, and for one such as a serial console, on which live lines would not show.

@@ -57,18 +57,35 @@ func (t *Table) Lines(out *Stream) []string {
 			widths[i] = max(widths[i], runewidth.StringWidth(row[i].Text))
 		}
 	}
-	lines := make([]string, len(t.rows))
+	lines, width := make([]string, len(t.rows)), out.Width()
 	for n, row := range t.rows {
 		var line strings.Builder
+		column := len(t.Indent)
 		for i, cell := range row {
-			if widths[i] > 0 {
-				line.WriteString(out.Paint(cell.Style, cell.Text))
-				line.WriteString(strings.Repeat(" ", widths[i]-runewidth.StringWidth(cell.Text)+2))
+			if widths[i] == 0 {
+				continue
 			}
+			text := cell.Text
+			if i == len(row)-1 {
+				text = wrapCell(text, column, len(t.Indent)+6, width)
+			}
+			line.WriteString(out.Paint(cell.Style, text))
+			line.WriteString(strings.Repeat(" ", widths[i]-runewidth.StringWidth(cell.Text)+2))
+			column += widths[i] + 2
 		}
 		lines[n] = t.Indent + strings.TrimRight(line.String(), " ")
 	}
 	return lines
+}
+
+// wrapCell keeps a row's last cell in its column, unless that leaves it too little room.
+func wrapCell(text string, column, leastIndent, width int) string {
+	const leastRoom = 30
+	if width == 0 || width-column >= leastRoom || column+runewidth.StringWidth(text) <= width {
+		return Wrap(text, column, strings.Repeat(" ", column), width)
+	}
+	indent := strings.Repeat(" ", leastIndent)
+	return "\n" + indent + Wrap(text, leastIndent, indent, width)
 }
 
 // Print writes the table.

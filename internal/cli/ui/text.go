@@ -25,6 +25,22 @@ func Text(text string) string {
 	return safe.String()
 }
 
+// InJSON escapes in JSON what Text spells out. An encoder only does that for ASCII's control characters.
+func InJSON(text string) string {
+	if !strings.ContainsFunc(text, unsafe) {
+		return text
+	}
+	var safe strings.Builder
+	for _, r := range text {
+		if unsafe(r) {
+			fmt.Fprintf(&safe, `\u%04x`, r)
+		} else {
+			safe.WriteRune(r)
+		}
+	}
+	return safe.String()
+}
+
 func unsafe(r rune) bool {
 	return r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r))
 }

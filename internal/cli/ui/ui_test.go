@@ -47,3 +47,15 @@ func TestALogGetsOneLineAtEachEndOfATask(t *testing.T) {
 		t.Errorf("the log is %q", lines)
 	}
 }
+
+func TestWrapBreaksBetweenWordsAndKeepsCommandsWhole(t *testing.T) {
+	for text, want := range map[string]string{
+		"one two three four five":         "one two three\n  four five",
+		"run `kubepkg install shop` now":  "run\n  `kubepkg install shop`\n  now",
+		"first\n  an indented line stays": "first\n  an indented line stays",
+	} {
+		if got := Wrap(text, 0, "  ", 14); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -168,13 +168,15 @@ func (s *supervisor) awaitUnchecked(ctx context.Context) error {
 	return s.AwaitReady(ctx, live)
 }
 
+var doings = map[plan.Action]string{plan.Adopt: "adopting", plan.Downgrade: "downgrading", plan.Reconfigure: "reconfiguring"}
+
 func (x *execution) applyStep(ctx context.Context, step *plan.Step, hasNamespace bool) error {
 	w, hook, current := workOn(step), step.Spec.Component.IsHook(), step.Current
 	switch {
 	case hook:
 		w.hook, w.doing, w.done = true, "running before the upgrade", "done"
 	case current.Upgrades():
-		w.doing = "upgrading"
+		w.doing = cmp.Or(doings[x.change.Verb()], "upgrading")
 	default:
 		w.doing = "installing"
 	}

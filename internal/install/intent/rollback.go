@@ -152,7 +152,11 @@ func rollbackRisks(observed *state.State, to *api.PackageRevision, restored reso
 		}
 	}
 	for _, breakage := range resolve.Breaks(installed, observed.ServedAPIs, restored.Candidate, restored.Variant) {
-		risks = append(risks, fmt.Errorf("the rollback would break %s: %s", breakage.Package, breakage.Reason))
+		harm := "would break " + breakage.Package
+		if breakage.Package == restored.Name {
+			harm = "does not fit what is installed now"
+		}
+		risks = append(risks, fmt.Errorf("the rollback %s: %s", harm, breakage.Reason))
 	}
 	return risks
 }

@@ -60,6 +60,8 @@ func Connect(config *rest.Config) (*Cluster, error) {
 		// The server names the field manager after the user agent, whatever the binary is called.
 		c.Config.UserAgent = FieldManager
 	}
+	quiet := &silence{}
+	c.Config.Wrap(func(next http.RoundTripper) http.RoundTripper { return impatient{quiet, next} })
 	c.Config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &retrier{next: next} })
 	c.Config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &escaper{next: next} })
 	if err := c.makeClients(); err != nil {

@@ -108,6 +108,10 @@ func newBuilder(in Input, using backend.Backend) *builder {
 // check holds the rendered changes against each other and against the cluster.
 func (b *builder) check(ctx context.Context, set *intent.Set, facts *preflight.ClusterFacts) (*Plan, error) {
 	p := b.plan
+	for _, change := range p.Changes {
+		change.checkSize()
+		p.Redactor.Publish(change.objectNames())
+	}
 	p.Claims = b.settleClaims(ctx)
 	b.decideFates(ctx)
 	if err := b.preflight(ctx, facts); err != nil {

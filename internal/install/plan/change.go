@@ -208,3 +208,26 @@ func (c *Change) action() Action {
 func (c *Change) takesOver(step *Step) bool {
 	return step.Current != nil || slices.ContainsFunc(c.objects[step.Spec.Ref], func(obj preflight.Object) bool { return obj.Live != nil })
 }
+
+// objectNames lists those of all that the change renders.
+func (c *Change) objectNames() (names []string) {
+	for _, step := range c.Steps {
+		if step.Rendered != nil {
+			for _, obj := range step.Rendered.Objects {
+				names = append(names, obj.GetName())
+			}
+		}
+	}
+	return names
+}
+
+// Verb is the Action as people say it, for whom taking over a release is no install.
+func (c *Change) Verb() Action {
+	if c.Action == Install && c.Adoption && slices.ContainsFunc(c.Steps, c.takesOver) {
+		return Adopt
+	}
+	return c.Action
+}
+
+// Adopt is only ever a Verb.
+const Adopt Action = "adopt"

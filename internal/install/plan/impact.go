@@ -34,6 +34,8 @@ type Impact struct {
 	Replaces, Doubts []*replace.Obstacle
 	// ChartHooks are those that run.
 	ChartHooks []release.HookRun
+	// Causes say why releases are applied again.
+	Causes []Cause
 }
 
 func (b *builder) findImpact(ctx context.Context, change *Change) {
@@ -43,6 +45,7 @@ func (b *builder) findImpact(ctx context.Context, change *Change) {
 	if change.Adoption {
 		change.Alters = change.altered()
 	}
+	b.findCauses(ctx, change)
 	workloads, err := b.workloads(ctx, change)
 	if err == nil {
 		change.ChartHooks, err = b.chartHooks(ctx, change)

@@ -78,7 +78,7 @@ func (r *Record) ShouldRollBack() (should bool, whyNot string) {
 			return false, "its chart has changed, and was not given with --rollback-safe"
 		}
 	case !failed.Spec.RollbackSafe:
-		return false, failed.Spec.Version + " does not say rollback.safe"
+		return false, failed.Spec.Version + " is not marked rollback-safe (rollback.safe in its PackageSource)"
 	}
 	whyNot = r.NoWayBack()
 	return whyNot == "", whyNot
@@ -88,7 +88,7 @@ func (r *Record) ShouldRollBack() (should bool, whyNot string) {
 func (r *Record) NoWayBack() string {
 	good := r.LastGood()
 	if unsafe := r.UnsafeSince(good); unsafe != nil {
-		return fmt.Sprintf("%s, which was tried since %s, does not say rollback.safe", VersionOf(unsafe), VersionOf(good))
+		return fmt.Sprintf("%s, which was tried since %s, is not marked rollback-safe", VersionOf(unsafe), VersionOf(good))
 	}
 	if good != nil && !CanRestore(good) {
 		return fmt.Sprintf("revision %d no longer says where its releases stood", good.Spec.Revision)

@@ -104,7 +104,7 @@ func (c compiler) readValues(layer Values) (map[string]any, error) {
 	if err != nil {
 		return nil, err
 	}
-	table, warnings, err := values.Parse(name, data)
+	table, warnings, err := values.ParseFile(name, data)
 	switch encryption, _ := table["sops"].(map[string]any); {
 	case encryption["mac"] != nil:
 		return nil, hint.With(fmt.Errorf("%s is encrypted with sops", name), "list it under secrets")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -30,6 +31,10 @@ type Redactor struct {
 	mu    sync.RWMutex
 	exact map[string]bool
 	forms map[string]bool
+	// lengths has those of the forms, by their first bytes, so that a search does not try every form.
+	lengths map[string][]int
+	// doubtful are the secrets that may well be harmless.
+	doubtful map[string]bool
 }
 
 // AddAll adds the secrets that another Redactor knows.
@@ -39,8 +44,37 @@ func (r *Redactor) AddAll(other *Redactor) {
 	r.Add()
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	for form := range other.forms {
+		r.addForm(form)
+	}
+	for secret := range other.exact {
+		r.doubtful[secret] = other.doubtful[secret] && (r.doubtful[secret] || !r.exact[secret])
+	}
 	maps.Copy(r.exact, other.exact)
-	maps.Copy(r.forms, other.forms)
+}
+
+// AddPlatformValues is AddValues for the cluster's own values, which mix passwords with names and domains.
+func (r *Redactor) AddPlatformValues(values map[string]any) {
+	if r == nil {
+		return
+	}
+	var own Redactor
+	own.Add()
+	own.AddValues(values)
+	own.doubtful = maps.Clone(own.exact)
+	r.AddAll(&own)
+}
+
+// Publish stops blanking the platform values that are part of an object's name, which anybody in the cluster can see.
+func (r *Redactor) Publish(names []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for value, isDoubtful := range r.doubtful {
+		if isDoubtful && slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, value) }) {
+			delete(r.exact, value)
+			delete(r.forms, value)
+		}
+	}
 }
 
 // AddValues adds every string and number in values.
@@ -76,21 +110,28 @@ func (r *Redactor) Add(secrets ...string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.exact == nil {
-		r.exact, r.forms = map[string]bool{}, map[string]bool{}
+		r.exact, r.forms, r.doubtful, r.lengths = map[string]bool{}, map[string]bool{}, map[string]bool{}, map[string][]int{}
 	}
 	for _, secret := range secrets {
 		if secret == "" {
 			continue
 		}
 		r.exact[secret], r.exact[base64.StdEncoding.EncodeToString([]byte(secret))] = true, true
-		if len(secret) < shortestSecret {
+		if delete(r.doubtful, secret); len(secret) < shortestSecret {
 			continue
 		}
 		for _, form := range formsOf(secret) {
 			if len(form) >= shortestSecret {
-				r.forms[form] = true
+				r.addForm(form)
 			}
 		}
+	}
+}
+
+func (r *Redactor) addForm(form string) {
+	r.forms[form] = true
+	if head := form[:shortestSecret]; !slices.Contains(r.lengths[head], len(form)) {
+		r.lengths[head] = append(r.lengths[head], len(form))
 	}
 }
 
@@ -142,15 +183,10 @@ func (r *Redactor) find(text string) (hidden []bool) {
 	}
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	for form := range r.forms {
-		for start := 0; ; start++ {
-			offset := strings.Index(text[start:], form)
-			if offset < 0 {
-				break
-			}
-			start += offset
-			end := start + len(form)
-			if len(form) < shortestInsideWord && (isWordByte(text, start-1) || isWordByte(text, end)) {
+	for start := 0; len(r.forms) > 0 && start+shortestSecret <= len(text); start++ {
+		for _, length := range r.lengths[text[start:start+shortestSecret]] {
+			end := start + length
+			if end > len(text) || !r.forms[text[start:end]] || length < shortestInsideWord && (isWordByte(text, start-1) || isWordByte(text, end)) {
 				continue
 			}
 			if hidden == nil {

@@ -151,3 +151,16 @@ func Without(table, replacing map[string]any) map[string]any {
 	}
 	return rest
 }
+
+// maxFileSize is the API server's own limit on a request. A file may well be larger than its values, since it has comments.
+const maxFileSize = 3 << 20
+
+// ParseFile is Parse for values that are to be stored in a Package.
+func ParseFile(name string, data []byte) (map[string]any, []yamlfile.Warning, error) {
+	if len(data) > maxFileSize {
+		return nil, nil, &yamlfile.Error{
+			Position: yamlfile.Position{File: name}, Message: fmt.Sprintf("the file is larger than %d MiB, which no cluster stores", maxFileSize>>20), Remedy: "put bulky data into the chart's files",
+		}
+	}
+	return Parse(name, data)
+}

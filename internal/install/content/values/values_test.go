@@ -1,10 +1,12 @@
 package values
 
 import (
+	"crypto/sha256"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -110,5 +112,23 @@ func TestDigestCoversTheMergedValues(t *testing.T) {
 	}
 	if digest(`{"a":1,"b":2}`, `{"a":3}`) == want {
 		t.Error("the Package's own values do not change the digest")
+	}
+}
+
+func BenchmarkRedactingManySecrets(b *testing.B) {
+	for _, count := range []int{2500, 25000} {
+		b.Run(strconv.Itoa(count), func(b *testing.B) {
+			var redactor Redactor
+			lines := make([]string, count)
+			for i := range lines {
+				lines[i] = fmt.Sprintf("%x", sha256.Sum256([]byte(strconv.Itoa(i))))
+			}
+			redactor.Add(lines...)
+			for b.Loop() {
+				for _, line := range lines {
+					redactor.Text(line)
+				}
+			}
+		})
 	}
 }

@@ -2,7 +2,7 @@
 //
 // The name of a Lease goes in, and a context comes out. No write starts under that context unless the
 // Lease was renewed recently, so writes wait while the cluster is out of reach. The context ends if the
-// Lease is lost. Expiry is judged by the API server's clock.
+// Lease is lost. Expiry is judged by the API server's clock. A holder that has died on this machine is not waited for.
 package lease
 
 import (
@@ -63,6 +63,8 @@ type Lease struct {
 	cancel  context.CancelCauseFunc
 	renewed atomic.Pointer[time.Time]
 	stop    func()
+	// leave takes away the sign that the holder lives.
+	leave func()
 	// due asks for a renewal at once, and next is the one that is under way or comes next.
 	due  chan struct{}
 	next atomic.Pointer[attempt]
@@ -74,30 +76,54 @@ type Lease struct {
 // Acquire waits for the Lease. A CLI does not wait for the operator's apply Lease: it gets ErrOperatorHolds.
 func Acquire(ctx context.Context, cluster *kube.Cluster, options Options) (*Lease, error) {
 	l := &Lease{cluster: cluster, options: options, identity: identity(), base: context.WithoutCancel(ctx)}
-	var announced string
-	for seen := options.Seen; ; seen = nil {
-		stored, holder, err := seen.read(ctx, cluster, options.Name)
-		switch {
-		case err != nil:
-			return nil, err
-		case holder == nil || holder.Identity == l.identity:
-			err := l.write(ctx, stored)
-			if err == nil {
-				l.hold(ctx)
-				return l, nil
+	l.leave = showAlive(l.identity)
+	if err := l.take(ctx); err != nil {
+		l.leave()
+		return nil, err
+	}
+	l.hold(ctx)
+	return l, nil
+}
+
+func (l *Lease) take(ctx context.Context) error {
+	// dead is a holder that has been seen dead for settleTime.
+	var announced, dead string
+	for seen := l.options.Seen; ; seen = nil {
+		stored, holder, err := seen.read(ctx, l.cluster, l.options.Name)
+		if err != nil {
+			return err
+		}
+		if holder == nil || holder.Identity == l.identity || holder.Identity == dead {
+			if err = l.write(ctx, stored); apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+				continue
+			} else if err != nil {
+				return fmt.Errorf("take the Lease %s/%s: %w", api.SystemNamespace, l.options.Name, err)
 			}
-			if !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
-				return nil, fmt.Errorf("take the Lease %s/%s: %w", api.SystemNamespace, options.Name, err)
+			if stored != nil && stored.Spec.HolderIdentity != nil && *stored.Spec.HolderIdentity != l.identity {
+				_ = os.Remove(lockFileOf(*stored.Spec.HolderIdentity)) // Most holders ran elsewhere, and left none.
+			}
+			return nil
+		}
+		where, limit := holder.whereabouts(), holder.Left
+		if where == runsHere {
+			limit = min(limit, settleTime)
+		}
+		switch {
+		case where == diedHere:
+			dead = holder.Identity
+			select {
+			case <-ctx.Done():
+			case <-time.After(settleTime):
 			}
 			continue
-		case holder.Kind == Operator && options.Kind == CLI && strings.HasPrefix(options.Name, ApplyName("")):
-			return nil, ErrOperatorHolds
-		case holder.Identity != announced && options.OnWait != nil:
+		case holder.Kind == Operator && l.options.Kind == CLI && strings.HasPrefix(l.options.Name, ApplyName("")):
+			return ErrOperatorHolds
+		case holder.Identity != announced && l.options.OnWait != nil:
 			announced = holder.Identity
-			options.OnWait(holder)
+			l.options.OnWait(holder)
 		}
-		if err := awaitChange(ctx, cluster, stored, holder.Left); err != nil {
-			return nil, err
+		if err := awaitChange(ctx, l.cluster, stored, limit); err != nil {
+			return err
 		}
 	}
 }
@@ -225,6 +251,7 @@ func (l *Lease) Context() context.Context { return l.ctx }
 
 // Release frees the Lease at once. If that fails, the Lease expires by itself.
 func (l *Lease) Release() {
+	defer l.leave()
 	l.stop()
 	l.mu.Lock()
 	defer l.mu.Unlock()

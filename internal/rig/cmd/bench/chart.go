@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 
@@ -18,11 +17,7 @@ import (
 
 // chart installs one real chart, as a newcomer to either tool would, and then looks for updates of many.
 func (b *bench) chart() {
-	const data, file = "KUBEPKG_TEST_DATA", "charts/external-dns-1.20.0.tgz"
-	if os.Getenv(data) == "" {
-		check(fmt.Errorf("%s must name a folder that has %s", data, file))
-	}
-	archives, small := [][]byte{must(os.ReadFile(filepath.Join(os.Getenv(data), file)))}, []string{}
+	archives, small := [][]byte{realChart("external-dns-1.20.0")}, []string{}
 	for i := range max(1, 30 / *shrink) {
 		name := fmt.Sprint("small", i)
 		archives = append(archives, must(b.repo.Pack(name, "1.0.0", fixture.Component{})), must(b.repo.Pack(name, "1.1.0", fixture.Component{})))

@@ -30,7 +30,7 @@ type suite struct {
 }
 
 var suites = []suite{
-	{"catalog", (*bench).catalog}, {"chart", (*bench).chart}, {"file", (*bench).file}, {"platform", (*bench).platform}, {"latency", (*bench).latency}, {"large", (*bench).large},
+	{"catalog", (*bench).catalog}, {"chart", (*bench).chart}, {"real", (*bench).real}, {"file", (*bench).file}, {"platform", (*bench).platform}, {"latency", (*bench).latency}, {"large", (*bench).large},
 	{"operator", (*bench).operator}, {"operator-large", (*bench).operatorLarge}, {"fleet", (*bench).fleet}, {"bundle", (*bench).bundle}, {"webhook", (*bench).webhook},
 }
 

@@ -73,13 +73,17 @@ func (b *bench) start(program string, args ...string) *process {
 	}
 	p := &process{Cmd: exec.Command(must(os.Executable()), append([]string{program}, args...)...), report: b.path(cluster.UniqueName())}
 	p.Dir, p.Stdout, p.Stderr = b.dir, &p.output, &p.output
-	p.Env = []string{
-		reportEnv + "=" + p.report, "PATH=" + tools.BinDir() + string(os.PathListSeparator) + os.Getenv("PATH"), "HOME=" + b.path("home"),
+	p.Env = append(b.environment(), reportEnv+"="+p.report)
+	check(b.processes.Start(p.Cmd))
+	return p
+}
+
+func (b *bench) environment() []string {
+	return []string{
+		"PATH=" + tools.BinDir() + string(os.PathListSeparator) + os.Getenv("PATH"), "HOME=" + b.path("home"),
 		"KUBECONFIG=" + b.kubeconfig, "KUBEPKG_CACHE_DIR=" + b.path("cache"),
 		"HELM_REPOSITORY_CONFIG=" + b.path("helm/repositories.yaml"), "HELM_REPOSITORY_CACHE=" + b.path("helm"),
 	}
-	check(b.processes.Start(p.Cmd))
-	return p
 }
 
 func (p *process) wait() (u usage) {

@@ -216,7 +216,7 @@ func (s *editing) file(path string, table map[string]any) error {
 	if err != nil {
 		return fmt.Errorf("read values: %w", err)
 	}
-	layer, warnings, err := values.Parse(path, data)
+	layer, warnings, err := values.ParseFile(path, data)
 	if err := checkIsValues(path, layer); err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ func checkIsValues(file string, table map[string]any) error {
 	switch {
 	case sops["mac"] != nil:
 		return hint.With(fmt.Errorf("%s is encrypted with sops, and -f would store its cipher text as values", file),
-			"put it into a Secret with `sops decrypt %s | kubectl create secret generic NAME --from-file=values.yaml=/dev/stdin`, and name that in the Package's valuesFrom", file)
+			"put it into a Secret with `sops decrypt %s | kubectl -n NAMESPACE create secret generic NAME --from-file=values.yaml=/dev/stdin`, and name that in the Package's valuesFrom", file)
 	case isOurs && strings.Contains(group, ".") && table["metadata"] != nil:
 		return hint.With(fmt.Errorf("%s is a %s manifest, and here -f takes a chart's values", file, kind), "apply it with `kubepkg apply -f %s`", file)
 	}

@@ -273,7 +273,9 @@ func (r *Resolver) layer(ctx context.Context, ref api.ValuesReference) (layer, e
 		}
 		result.warnings = append(result.warnings, warning.String())
 	}
-	if result.values = table; result.secret {
+	if result.values = table; result.secret && ref.Namespace+"/"+ref.Name == r.platform {
+		r.redactor.AddPlatformValues(table)
+	} else if result.secret {
 		r.redactor.AddValues(table)
 	}
 	r.read[ref] = result
