@@ -16,6 +16,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/content"
 	"github.com/kubepkg/kubepkg/internal/install/content/chart"
+	"github.com/kubepkg/kubepkg/internal/repo"
 )
 
 // Builder holds what every recipe needs.
@@ -96,6 +97,9 @@ func (b *Builder) Check(ctx context.Context, pkg *Package) error {
 			return hint.With(fmt.Errorf("%s: the image %s is not pinned by a digest", r.File, image), "`kubepkg images --write` pins it")
 		}
 	}
+	if err := b.CheckAnnotations(r.File, r.Metadata.Annotations); err != nil {
+		return err
+	}
 	for _, line := range pkg.stale(spec) {
 		b.Warn(r.File + ": package." + line)
 	}
@@ -104,6 +108,20 @@ func (b *Builder) Check(ctx context.Context, pkg *Package) error {
 	}
 	if err := b.verifyImages(ctx, r); err != nil {
 		return fmt.Errorf("%s: %w", r.File, err)
+	}
+	return nil
+}
+
+// CheckAnnotations refuses those that no index takes, and warns of those that look mistyped.
+func (b *Builder) CheckAnnotations(where string, annotations map[string]string) error {
+	known := []string{api.AnnotationUpgradeFrom, api.AnnotationReleaseNotes, api.AnnotationDescription, api.AnnotationSkipPlatformValues}
+	for _, name := range slices.Sorted(maps.Keys(annotations)) {
+		if similar := hint.DidYouMean(name, known); similar != "" && !slices.Contains(known, name) {
+			b.Warn(fmt.Sprintf("%s: the annotation %s has no effect; %s", where, name, similar))
+		}
+	}
+	if _, err := repo.MarksOf(annotations); err != nil {
+		return fmt.Errorf("%s: %w", where, err)
 	}
 	return nil
 }

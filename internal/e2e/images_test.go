@@ -221,3 +221,22 @@ func TestABundleOfSomePlatformsKeepsItsDigests(t *testing.T) {
 	})
 	tryIn(w, "bundle import app.tar --plain-http --mirror oci://"+fixture.Host(strict)+releaseKey).Exits(1).StderrHas("make the bundle without --platform")
 }
+
+func TestARequestedRollbackIsRewrittenAfterAnAutomaticOne(t *testing.T) {
+	w := world.New(t)
+	const helper = `{apiVersion: batch/v1, kind: CronJob, metadata: {name: helper}, spec: {schedule: "0 0 1 1 *", suspend: true, jobTemplate: {spec: {template: {spec: {
+  restartPolicy: Never, containers: [{name: main, image: "%REGISTRY%/app:1", args: [--helper-image, "%REGISTRY%/tool:1"]}]}}}}}}`
+	pushImage(w, "%REGISTRY%/app:1", randomImage(w, 64))
+	w.Offer(fixture.Package{Name: "app", RollbackSafe: true, Components: []fixture.Component{{Workload: true, Files: map[string]string{"templates/helper.yaml": helper}}}})
+	typeIn(w, "install app --yes", "bundle create app --pinned-only -o app.tar", "bundle import app.tar --public-key release.pub --plain-http --mirror oci://%REGISTRY%/m")
+	tryIn(w, "bundle create app -o app.tar --since app.tar").Exits(2).StderrHas("would overwrite")
+	isRefused(w, "install app --mirror oci://%REGISTRY%/m --rewrite-images --set fail=true --timeout 4s --yes", "rolled back")
+	container := func() string {
+		return w.Object("batch/v1 CronJob", "helper").Field("spec", "jobTemplate", "spec", "template", "spec", "containers", "0")
+	}
+	kubetest.Omits(t, container(), "/m/")
+	typeIn(w, "rollback app --to 1")
+	if strings.Count(container(), "/m/") != 2 {
+		t.Errorf("not both images are in the mirror: %s", container())
+	}
+}

@@ -162,3 +162,29 @@ func TestTheSiteKeepsAnIndexsTextAsText(t *testing.T) {
 	}
 	kubetest.Says(t, string(slices.Concat(slices.Collect(maps.Values(files))...)), "kubepkg install shop", "A-1", "&lt;script&gt;", "&lt;2")
 }
+
+func TestAPlatformTakesStepsUnderItsLockAndItsDiffHidesNothing(t *testing.T) {
+	w := world.New(t)
+	licensed := []fixture.Component{{Files: map[string]string{"templates/a.yaml": kubetest.ConfigMap("shop", `license: {{ required "a license" .Values.license }}`)}}}
+	w.Offer(fixture.Package{Name: "shop"}, fixture.Package{Name: "shop", Version: "2.0.0", Components: licensed},
+		fixture.Package{Name: "shop", Version: "3.0.0", UpgradeFrom: ">=2", Components: licensed})
+	w.Write("data/claim.yaml", dataClaim)
+	w.Write("kubepkg.yaml", platformHead+"packages:\n  shop: {version: '1'}\n  data: {path: ./data, namespace: %ID%, wait: Never, dataPolicy: Delete}\n")
+	typeIn(w, "apply --yes")
+	w.Write("kubepkg.yaml", platformHead+"packages:\n  shop: {version: '3', values: [{license: abc}]}\n")
+	typeIn(w, "diff --prune -o markdown").StdoutHas("**deletes data:**", "1.0.0 → 3.0.0", "shop 2.0.0 → 3.0.0, data is removed")
+	typeIn(w, "lock", "diff --prune --locked", "apply --prune --locked --yes").StdoutHas("This is the first").Omits("whose next apply")
+	kubetest.Says(t, versionsOf(w, "shop"), "1.0.0 2.0.0 3.0.0")
+	typeIn(w, "repo yank site/index.yaml shop@2.0.0 --reason bad --sign-key release.key").StderrHas("no steps lead to shop 3.0.0 from 1.0.0")
+}
+
+func TestARequirementThatStaysAheadOfARollbackIsReported(t *testing.T) {
+	w := world.New(t)
+	failing := []fixture.Component{{Workload: true, Values: "fail: true"}}
+	w.Offer(fixture.Package{Name: "db"}, fixture.Package{Name: "db", Version: "2.0.0"}, fixture.Package{Name: "shop", Requires: []string{"db <2"}},
+		fixture.Package{Name: "shop", Version: "2.0.0", Requires: []string{"db >=2"}, RollbackSafe: true, Components: failing})
+	typeIn(w, "install shop@1 --yes")
+	isRefused(w, "install shop@2 --yes --timeout 4s", "rolled back")
+	typeIn(w, "list").StderrHas("requires db <2, not db 2.0.0")
+	typeIn(w, "why db").StdoutHas("shop 1.0.0 requires db <2")
+}

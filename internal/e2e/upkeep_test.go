@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/rig/fixture"
 	"github.com/kubepkg/kubepkg/internal/rig/kubetest"
@@ -42,6 +43,11 @@ func TestARecipeFollowsItsUpstreamAndKeepsItsComments(t *testing.T) {
 	editFile(w, "recipe/recipe.yaml", "widgets.tool.test", "other.tool.test")
 	typeIn(w, "validate recipe").StderrHas("crds does not list", "1.3 fails")
 	isRefused(w, "validate recipe --strict", "1 warning")
+
+	annotate(w, "kubepkg.dev/upgradeFrom", ">=1")
+	typeIn(w, "validate recipe").StderrHas("did you mean kubepkg.dev/upgrade-from?")
+	annotate(w, api.AnnotationUpgradeFrom, "banana")
+	isRefused(w, "build recipe", "not a version constraint")
 
 	w.Write("local/all.yaml", kubetest.ConfigMap("a", "a: b"))
 	typeIn(w, "init own --manifest local --version 1.0.0", "outdated own").StdoutHas("unknown")

@@ -66,13 +66,26 @@ type Engine struct {
 	Imagined *plan.Imagined
 	// Review makes plans that are only shown, for a user who may have no other right than to read.
 	Review bool
+	// Whole shows what an upgrade that takes steps comes to. It is for plans that are neither applied nor saved.
+	Whole bool
 	// Timeout, if set, replaces each Package's as the time that its templates have.
 	Timeout time.Duration
 }
 
 // Plan works out what a request takes. The plan's Err says whether it can be applied.
 func (e *Engine) Plan(ctx context.Context, request intent.Request) (*plan.Plan, error) {
-	return e.planRequest(ctx, request, func(intent.Input, *intent.Request) error { return nil })
+	asItIs := func(intent.Input, *intent.Request) error { return nil }
+	first, err := e.planRequest(ctx, request, asItIs)
+	if err != nil || !e.Whole || first.Goal == nil || first.Err() != nil {
+		return first, err
+	}
+	request.Whole = true
+	if whole, err := e.planRequest(ctx, request, asItIs); err == nil && whole.Err() == nil {
+		return whole, nil
+	}
+	// The steps may well clear away what stands in the way today.
+	first.Unchecked = append(first.Unchecked, "the later steps cannot be checked against today's cluster, so what they change and delete is not shown")
+	return first, context.Cause(ctx)
 }
 
 // PlanAdoption is Plan for wants that take over what already runs. releases says, by component, which

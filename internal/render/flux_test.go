@@ -21,9 +21,9 @@ func sourceOf(t *testing.T, text string) *api.PackageSourceSpec {
 	return source
 }
 
-// testdata/flux.yaml is what released versions print. People commit that output, so any difference
-// would show up in their repositories.
-func TestFluxOutputStaysAsReleased(t *testing.T) {
+// testdata/flux.yaml is what render prints. People commit that output, so any difference shows up in their
+// repositories, and the manual must name it as a corrected default.
+func TestFluxOutputDoesNotChangeUnnoticed(t *testing.T) {
 	digest := "sha256:" + strings.Repeat("a", 64)
 	packages := []Package{{
 		Name: "base", Variant: "default", PlainHTTP: []string{"plain.test"},
@@ -42,8 +42,8 @@ variants:
           dependsOn: [crds]
           waitStrategy: poller
           healthCheckExprs:
-            - {apiVersion: example.test/v1, kind: Widget, current: status.up}
-            - {apiVersion: example.test/v1, kind: Gadget, current: a && b, inProgress: c < 1, failed: d}`),
+            - {apiVersion: example.test/v1, kind: Widget, current: has(status.up)}
+            - {apiVersion: example.test/v1, kind: Gadget, current: spec.a && spec.b, inProgress: spec.c < 1, failed: spec.d}`),
 		Passed: map[string][]byte{
 			"crds":     []byte(`{"big": 18446744073709551615, "float": 1.0, "empty": {}, "list": [null], "text": "<a&b>", "interval": "10m0s"}`),
 			"operator": []byte(`{"limits": {"cpu": null}}`),
@@ -58,7 +58,7 @@ variants:
         chart: {repository: "oci://registry.test/charts/", name: db, version: 3.0.0, digest: "`+digest+`"}
         install: {namespace: default}`),
 		Pin: func(artifact.ChartRef) (*artifact.Pin, error) {
-			return &artifact.Pin{Reference: artifact.Reference{Digest: "sha256:" + strings.Repeat("b", 64)}}, nil
+			return &artifact.Pin{Reference: artifact.Reference{Registry: "registry.test", Path: "charts/db", Digest: "sha256:" + strings.Repeat("b", 64)}, LayerType: chartLayer}, nil
 		},
 	}, {
 		Name: "shop", Variant: "default", After: []string{"base", "pinned"},

@@ -94,3 +94,32 @@ func (x *Index) LostWarnings(earlier *Index) (names []string) {
 	}
 	return names
 }
+
+// DeadEnds describes, for each package that has some, the versions from which no steps lead to its newest release.
+func (x *Index) DeadEnds() (lines []string) {
+	for _, name := range slices.Sorted(maps.Keys(x.Packages)) {
+		var versions, leading []resolve.Candidate
+		for _, entry := range x.Packages[name].Versions {
+			versions = append(versions, resolve.Candidate{Version: entry.Version, Build: entry.Build, Marks: entry.Marks})
+		}
+		if !slices.ContainsFunc(versions, func(c resolve.Candidate) bool { return c.UpgradeFrom != "" }) {
+			continue
+		}
+		slices.SortFunc(versions, func(a, b resolve.Candidate) int { return resolve.Compare(b, a) })
+		var stuck []string
+		for _, c := range versions {
+			leads := slices.ContainsFunc(leading, func(later resolve.Candidate) bool { return later.Follows(c.Version) })
+			switch {
+			case leading == nil && !resolve.Admits("*", c.Version):
+			case leading != nil && !leads:
+				stuck = append(stuck, c.Version)
+			case c.Withdrawn == "":
+				leading = append(leading, c)
+			}
+		}
+		if stuck = slices.Compact(stuck); len(stuck) > 0 {
+			lines = append(lines, fmt.Sprintf("no steps lead to %s %s from %s", name, leading[0].Version, strings.Join(stuck[:min(len(stuck), 10)], ", ")))
+		}
+	}
+	return lines
+}

@@ -103,12 +103,16 @@ func (s *Scanner) scan(ctx context.Context, image artifact.Reference) (Counts, e
 // count takes each vulnerability once, at the worst severity that any of the image's parts gives it.
 func count(report []byte) (Counts, error) {
 	var parsed struct {
-		Results []struct {
+		SchemaVersion int
+		Results       []struct {
 			Vulnerabilities []struct{ VulnerabilityID, Severity string }
 		}
 	}
 	if err := json.Unmarshal(report, &parsed); err != nil {
 		return nil, fmt.Errorf("what trivy printed is not its JSON report: %w", err)
+	}
+	if parsed.SchemaVersion == 0 && parsed.Results == nil {
+		return nil, errors.New("what trivy printed is not its JSON report: it has neither a SchemaVersion nor Results")
 	}
 	worst, unrated := map[string]int{}, len(Severities)-1
 	for _, part := range parsed.Results {

@@ -1,6 +1,7 @@
 package recipe
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -33,8 +34,12 @@ func Edit(file string, change func(*Recipe)) error {
 	}
 	plainMerges(&document)
 	update(document.Content[0], before, after)
+	hasCRLF := bytes.Contains(data, []byte("\r\n"))
 	if data, err = encode(&document); err != nil {
 		return err
+	}
+	if hasCRLF {
+		data = bytes.ReplaceAll(data, []byte("\n"), []byte("\r\n"))
 	}
 	// An anchor carries an edit to other places, and a merge key brings back what was removed.
 	if written, err := Parse(file, data, func(string) {}); err != nil || !api.EqualJSON(written, r) {

@@ -137,6 +137,7 @@ func (v *validation) sources(ctx context.Context, dir string) error {
 		if err := spec.CheckNames(); err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", where, err))
 		}
+		failures = append(failures, builder.CheckAnnotations(where, item.Object.Annotations))
 		if checked, err := builder.CheckSource(ctx, where, spec); ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {

@@ -3,6 +3,8 @@ package bundlecmd
 
 import (
 	"context"
+	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -117,6 +119,9 @@ content, its own files and the images that it renders, under an index that --sig
 					return hint.With(err, "--since names the bundle that was imported last")
 				}
 				defer o.Since.Close()
+				if isSameFile(since, output) {
+					return hint.With(app.Usagef("-o would overwrite %s with a bundle that lacks its layers", since), "write the update to another file")
+				}
 			}
 			var running []resolve.Installed
 			if from != "" {
@@ -136,6 +141,12 @@ content, its own files and the images that it renders, under an index that --sig
 			steps, err := sbom.Steps(cmd.Context(), o.Sources, o.Packages, resolve.Problem{Installed: running, ServedAPIs: flags.served()})
 			if err != nil {
 				return err
+			}
+			isCarried := func(in resolve.Installed) bool {
+				return slices.ContainsFunc(o.Packages, func(p sbom.Package) bool { return p.Source.Name == in.Name })
+			}
+			if from != "" && !slices.ContainsFunc(running, isCarried) {
+				env.Warn(from + " has none of the bundle's packages, so no step is carried")
 			}
 			for _, step := range steps {
 				env.Infof("Taking %s %s too, as a step of the upgrade.", step.Source.Name, repo.Label(step.Source.Spec.Version, step.Source.Spec.Build))
@@ -205,4 +216,10 @@ func suggestTrust(ctx context.Context, env *app.Env, set *sources.Set, repositor
 	}
 	env.Infof("Inside, give each repository its own keys: %s", strings.Join(flags, " "))
 	return nil
+}
+
+func isSameFile(one, other string) bool {
+	a, errA := os.Stat(one)
+	b, errB := os.Stat(other)
+	return errA == nil && errB == nil && os.SameFile(a, b)
 }

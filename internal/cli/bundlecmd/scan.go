@@ -61,6 +61,9 @@ func newScanCmd(env *app.Env) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if cluster {
+				defer env.Infof("Only pinned images are scanned; `kubepkg images --cluster --audit` lists the others that run.")
+			}
 			return cmp.Or(app.Report(env, format, report, func() { report.print(env) }), report.verdict(failOn))
 		},
 	}

@@ -109,7 +109,7 @@ func (a *applyCommand) converge(ctx context.Context) error {
 	if err != nil || a.writeLock == "" {
 		return err
 	}
-	if len(planned.Steps) > 0 {
+	if planned.Goal != nil {
 		return errors.New("the lock file is not written, since the plan has only the first of several steps")
 	}
 	lock, err := planned.Lock()

@@ -83,11 +83,14 @@ func (c *changer) meet(ctx context.Context, sources *app.SourceFlags, named *app
 
 // run returns the plan that was applied, or only shown.
 func (c *changer) run(ctx context.Context, engine *install.Engine, makePlan func() (*plan.Plan, error)) (*plan.Plan, error) {
-	if engine.Timeout = c.timeout; c.dryRun {
+	if engine.Timeout, engine.Whole = c.timeout, c.dryRun; c.dryRun {
 		return c.preview(ctx, makePlan)
 	}
+	hasStepped := false
 	round := install.Round{Plan: makePlan, OnWait: c.onWait, Apply: func(planned *plan.Plan) error {
-		if err := c.review(ctx, planned); err != nil {
+		if err := c.review(ctx, planned); err != nil && hasStepped {
+			return fmt.Errorf("the earlier steps stay applied; in this one: %w", err)
+		} else if err != nil {
 			return err
 		}
 		if c.onAgreed != nil && len(planned.Steps) == 0 {
@@ -95,7 +98,9 @@ func (c *changer) run(ctx context.Context, engine *install.Engine, makePlan func
 				return err
 			}
 		}
-		return c.apply(ctx, engine, planned)
+		err := c.apply(ctx, engine, planned)
+		hasStepped = hasStepped || err == nil
+		return err
 	}}
 	if !c.exact {
 		round.OnStale = func(stale *state.StaleError) { c.env.Infof("Planning again: %s.", strings.Join(stale.Changed, "; ")) }

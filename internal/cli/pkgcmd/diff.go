@@ -35,6 +35,7 @@ the lock. It needs only the right to read, and names the checks that it could no
 				return err
 			}
 			defer opened.close()
+			opened.engine.Whole = true
 			planned, err := opened.plan()
 			switch {
 			case err != nil:

@@ -46,6 +46,7 @@ func newListCmd(env *app.Env) *cobra.Command {
 				return writeRunningLock(env, observed, lockFile)
 			}
 			addNotices(cmd.Context(), env, observed, views)
+			warnOfBroken(env, observed)
 			return app.Report(env, format, views, func() { printList(env, views) })
 		},
 	}
@@ -147,4 +148,17 @@ func listOutdated(ctx context.Context, env *app.Env, sources *app.SourceFlags, f
 			env.Infof("No newer version was found for the others.")
 		}
 	})
+}
+
+// warnOfBroken tells of the requirements that a failure or an edit has left unmet.
+func warnOfBroken(env *app.Env, observed *state.State) {
+	graph, err := intent.Graph(observed)
+	if err != nil {
+		return // A plan reports a source that cannot be read.
+	}
+	for _, choice := range graph.Choices {
+		if choice.Broken != "" {
+			env.Warn(choice.Broken)
+		}
+	}
 }

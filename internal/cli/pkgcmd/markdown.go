@@ -50,7 +50,11 @@ func markdownOf(title, headline string, besides []string, view planView) string 
 	}
 	destructive := destructiveIn(changes)
 	list("Destructive", len(destructive), destructive)
-	var left, held []string
+	var left, held, steps []string
+	for _, step := range view.Steps {
+		steps = append(steps, code(stepText(step)))
+	}
+	list(stepsTitle(view), len(steps), steps)
 	for _, c := range view.Changes {
 		data, _ := splitData(c.Leaves)
 		for _, obj := range data {
@@ -69,7 +73,7 @@ func markdownOf(title, headline string, besides []string, view planView) string 
 	for _, c := range changes {
 		// In a table a bar ends the cell, even inside code.
 		cell := strings.NewReplacer("|", `\|`).Replace
-		fmt.Fprintf(&out, "| %s | %s | %s | %s |\n", c.Action, cell(code(c.Package)), cell(code(versions(c))), cell(ui.Some(inCode(c.Restarts), few)))
+		fmt.Fprintf(&out, "| %s | %s | %s | %s |\n", c.change.Verb(), cell(code(c.Package)), cell(code(versions(c))), cell(ui.Some(inCode(c.Restarts), few)))
 	}
 	list("Also", maxListed, inCode(besides))
 	list("Warnings", maxListed, inCode(view.Warnings))

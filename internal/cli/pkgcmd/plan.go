@@ -40,6 +40,7 @@ rendered and tried on the server, so a plan that passes should apply.`,
 				return err
 			}
 			defer done()
+			engine.Whole = save == ""
 			planned, err := engine.Plan(ctx, request)
 			if err != nil {
 				return err

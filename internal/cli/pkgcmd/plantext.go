@@ -63,7 +63,7 @@ func (p planPrinter) print(planned *plan.Plan, view planView) {
 	if oneOrigin && origin(shown[0]).Text != "" {
 		p.out.Printf("\n  Source of all: %s\n", p.out.Paint(origin(shown[0]).Style, origin(shown[0]).Text))
 	}
-	p.printSteps(view.Steps)
+	p.printSteps(view)
 	p.printNotes(view.Changes)
 	if also := besides(planned); len(also) > 0 {
 		p.out.Printf("\n%s\n", ui.Indent(ui.Text("Also: "+strings.Join(also, "\n      ")), "  "))

@@ -19,8 +19,9 @@ type planView struct {
 	Changes  []changeView  `json:"changes"`
 	Warnings []string      `json:"warnings"`
 	Diff     *diff.Summary `json:"diffSummary,omitempty"`
-	// Steps are set if the request takes several plans, of which this is the first.
-	Steps []intent.Step `json:"steps,omitempty"`
+	// Steps are set if the request takes several plans. FirstStep says that the changes are only those of the first.
+	Steps     []intent.Step `json:"steps,omitempty"`
+	FirstStep bool          `json:"firstStep,omitempty"`
 	// Unchecked says what diff could not check.
 	Unchecked []string `json:"unchecked,omitempty"`
 }
@@ -72,7 +73,7 @@ func show(ctx context.Context, env *app.Env, planned *plan.Plan, format app.Form
 
 // planViewOf returns a plan's problems, if it has any, and then prints its warnings.
 func planViewOf(ctx context.Context, env *app.Env, planned *plan.Plan, withDiff bool) (planView, error) {
-	view := planView{Changes: []changeView{}, Warnings: append([]string{}, planned.AllWarnings()...), Steps: planned.Steps, Unchecked: planned.Unchecked}
+	view := planView{Changes: []changeView{}, Warnings: append([]string{}, planned.AllWarnings()...), Steps: planned.Steps, FirstStep: planned.Goal != nil, Unchecked: planned.Unchecked}
 	if err := planned.Err(); err != nil {
 		for _, warning := range view.Warnings {
 			env.Warn(warning)

@@ -11,18 +11,33 @@ import (
 // noteLines is how much of one version's notes a plan shows without --verbose.
 const noteLines = 12
 
-func (p planPrinter) printSteps(steps []intent.Step) {
-	if len(steps) == 0 {
+func (p planPrinter) printSteps(view planView) {
+	if len(view.Steps) == 0 {
 		return
 	}
-	p.out.Printf("\nThe upgrade takes %d steps, each with a plan of its own. This is the first.\n", len(steps))
-	for i, step := range steps {
-		var moves []string
-		for _, move := range step {
+	p.out.Printf("\n%s\n", stepsTitle(view))
+	for i, step := range view.Steps {
+		p.out.Printf("  %d. %s\n", i+1, ui.Line(stepText(step)))
+	}
+}
+
+func stepsTitle(view planView) string {
+	if view.FirstStep {
+		return fmt.Sprintf("The upgrade takes %d steps, each with a plan of its own. This is the first.", len(view.Steps))
+	}
+	return fmt.Sprintf("The upgrade takes %d steps. This plan shows what they come to.", len(view.Steps))
+}
+
+func stepText(step intent.Step) string {
+	var moves []string
+	for _, move := range step {
+		if move.To == "" {
+			moves = append(moves, move.Package+" is removed")
+		} else {
 			moves = append(moves, move.Package+" "+strings.TrimPrefix(move.From+" → "+move.To, " → "))
 		}
-		p.out.Printf("  %d. %s\n", i+1, ui.Line(strings.Join(moves, ", ")))
 	}
+	return strings.Join(moves, ", ")
 }
 
 func (p planPrinter) printNotes(changes []changeView) {

@@ -40,7 +40,7 @@ func newWhyCmd(env *app.Env) *cobra.Command {
 				return err
 			}
 			view := whyView{Name: p.record.Name, Version: p.choice.Version, Requested: !p.record.Package.IsDependency(), Chains: [][]link{}}
-			for _, requirer := range p.choice.RequiredBy {
+			for _, requirer := range slices.Concat(p.choice.RequiredBy, unmetRequirers(p.graph, p.choice)) {
 				view.Chains = append(view.Chains, chainFrom(p.graph, requirer))
 			}
 			return app.Report(env, format, view, func() { printWhy(env.Out, view) })
@@ -48,6 +48,20 @@ func newWhyCmd(env *app.Env) *cobra.Command {
 	}
 	app.AddOutput(cmd, &format)
 	return cmd
+}
+
+// unmetRequirers are those that ask for the package, and for another version of it than runs.
+func unmetRequirers(graph *resolve.Solution, required resolve.Choice) (requirers []resolve.Requirer) {
+	for _, other := range graph.Choices {
+		for _, variant := range other.Variants {
+			for _, r := range variant.Requires {
+				if variant.Name == other.Variant && r.Package == required.Name && !r.Optional && !slices.Contains(other.Needs, required.Name) {
+					requirers = append(requirers, resolve.Requirer{Name: other.Name, Version: other.Version, Requirement: r})
+				}
+			}
+		}
+	}
+	return requirers
 }
 
 // chainFrom searches breadth first for a package that was requested. If there is none, it gives the first link alone.

@@ -83,6 +83,9 @@ func (o *signing) dates(earlier *repo.Index) (trust.Dates, error) {
 }
 
 func (o *signing) write(env *app.Env, index *repo.Index, keys []trust.PrivateKey) error {
+	for _, line := range index.DeadEnds() {
+		env.Warn(line)
+	}
 	text, err := index.Marshal()
 	switch {
 	case err != nil:

@@ -27,9 +27,8 @@ func newSiteCmd(env *app.Env) *cobra.Command {
 		Short: "Write web pages that list an index's packages",
 		Long: `Site writes a catalog with search, and a page for each package. The pages need no server
 and load nothing from elsewhere. DIR may be the index's own directory.`,
-		Example: `  kubepkg repo site site/index.yaml -o site --title "Acme packages" \
-      --add-command "kubepkg repo add acme https://packages.example.org/index.yaml --public-key acme.pub"`,
-		Args: cobra.ExactArgs(1),
+		Example: `  kubepkg repo site site/index.yaml -o site --title "Acme packages"`,
+		Args:    cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if dir == "" {
 				return app.Usagef("-o must name the directory to write to")

@@ -20,6 +20,8 @@ type RollbackInput struct {
 	Hooks []release.Ref
 	// Get reads one revision of a release. It returns nil if that is not on record.
 	Get func(ctx context.Context, ref release.Ref, revision int) (*release.Release, error)
+	// Rewrites, if set, reports whether a release gets other images, and so is written although it runs as the target has it.
+	Rewrites func(release.Summary) bool
 }
 
 // Rollback is what bringing back a revision touches. It undoes a change from its end, so its lists
@@ -53,7 +55,7 @@ func PlanRollback(ctx context.Context, in RollbackInput) (*Rollback, error) {
 	for _, component := range in.Target.Spec.Components {
 		ref := state.RefOf(component)
 		current, revision := releases[ref], in.Target.BackendRevision(component.Name)
-		deployed := current.Status == release.Deployed
+		deployed := current.Status == release.Deployed && (in.Rewrites == nil || !in.Rewrites(current))
 		if deployed && current.Revision == revision {
 			r.InPlace[component.Name] = revision
 			continue

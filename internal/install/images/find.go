@@ -113,12 +113,17 @@ func (f *finder) container(fields map[string]any, pointer string) {
 	})
 	for _, list := range []string{"command", "args"} {
 		words, _ := fields[list].([]any)
+		previous := ""
 		for i, word := range words {
 			text, _ := word.(string)
+			use := Use{Text: text, Pointer: pointer + "/" + list + "/" + strconv.Itoa(i), set: func(text string) { words[i] = text }}
 			if match := imageFlag.FindStringSubmatch(text); match != nil {
-				at := pointer + "/" + list + "/" + strconv.Itoa(i)
-				*f = append(*f, Use{Text: match[2], Pointer: at, flag: match[1], set: func(text string) { words[i] = text }})
+				use.flag, use.Text = match[1], match[2]
+				*f = append(*f, use)
+			} else if imageFlag.MatchString(previous+"="+text) && !strings.Contains(previous, "=") {
+				*f = append(*f, use)
 			}
+			previous = text
 		}
 	}
 }

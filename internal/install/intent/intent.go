@@ -100,6 +100,8 @@ type Set struct {
 	NotInstalled error
 	// Steps are set if the request takes several plans. The intents are then those of the first.
 	Steps []Step
+	// Goal is where the steps end, if Intents are those of the first.
+	Goal []Intent
 	// Unread are the packages of the solution that get no change, since the user may not read their releases.
 	Unread []Intent
 }

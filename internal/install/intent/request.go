@@ -38,6 +38,8 @@ type Request struct {
 	Wait api.WaitMode
 	// PrePull, if set, is stored for the packages that are wanted or that move.
 	PrePull *bool
+	// Whole goes straight to the end of an upgrade that takes steps. Such a plan is only to be shown.
+	Whole bool
 }
 
 // Want asks for one package. Its empty fields keep what the package has.
@@ -105,14 +107,19 @@ func FromRequest(ctx context.Context, in Input, request Request) (*Set, error) {
 		return nil, err
 	}
 	d, solution := d.against(way.catalog), way.goal
-	var steps []Step
-	if way.route != nil {
-		steps, solution, pruned = stepsOf(in.State, way.route), way.route.Steps[0], nil
-		d = d.forStep(steps[0])
-	}
 	intents, valuesWarnings, err := d.intents(ctx, solution)
 	if err != nil {
 		return nil, err
+	}
+	var steps []Step
+	if way.route != nil {
+		steps = stepsOf(in.State, way.route, pruned)
+	}
+	if steps != nil && !request.Whole {
+		d, solution, pruned = d.forStep(steps[0], intents), way.route.Steps[0], nil
+		if intents, _, err = d.intents(ctx, solution); err != nil {
+			return nil, err
+		}
 	}
 	d.addNews(ctx, intents, way.goal)
 	intents, unread := d.setUnreadApart(intents)
@@ -130,7 +137,7 @@ func FromRequest(ctx context.Context, in Input, request Request) (*Set, error) {
 	}
 	set := &Set{
 		State: in.State, Intents: intents, Unread: unread, Settings: in.State.Settings.With(request.Settings), Others: others,
-		Warnings: append(warnings, valuesWarnings...), StrictPermissions: request.StrictPermissions, NotInstalled: notInstalled, Steps: steps,
+		Warnings: append(warnings, valuesWarnings...), StrictPermissions: request.StrictPermissions, NotInstalled: notInstalled, Steps: steps, Goal: d.goal,
 	}
 	isNamed := func(pkg string) bool { return d.wants[pkg] != nil || slices.Contains(request.Remove, pkg) }
 	set.dispose(request.Disposal, isNamed)
@@ -152,8 +159,9 @@ type demand struct {
 	pruned map[string]bool
 	sets   map[string]SetRule
 
-	// isStep says that the demand is for a step on the way to what was asked for.
-	isStep bool
+	// step is set if the demand is for one on the way to goal.
+	step Step
+	goal []Intent
 
 	others   Others
 	warnings []string

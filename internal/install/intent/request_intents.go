@@ -27,6 +27,7 @@ func (d *demand) intents(ctx context.Context, solution *resolve.Solution) (inten
 		if err != nil {
 			return nil, nil, err
 		}
+		d.configureStep(target)
 		next, err := d.intent(ctx, choice, target)
 		if err != nil {
 			return nil, nil, err
@@ -140,7 +141,7 @@ func (d *demand) reason(choice resolve.Choice) string {
 	switch {
 	case !d.solves():
 		return "the values passed to it change"
-	case d.isStep && d.wants[choice.Name] != nil:
+	case d.step != nil && d.wants[choice.Name] != nil:
 		return "a step on the way"
 	case choice.Wanted, len(choice.RequiredBy) == 0 && d.wants[choice.Name] != nil:
 		return "requested"

@@ -14,14 +14,14 @@ import (
 // Step is one plan of an upgrade that takes several.
 type Step []Move
 
-// Move is what a step does to one package. From is "" for a package that it installs.
+// Move is what a step does to one package. From is "" for a package that it installs, and To for one that it removes.
 type Move struct {
 	Package string `json:"package"`
 	From    string `json:"from"`
 	To      string `json:"to"`
 }
 
-func stepsOf(observed *state.State, route *resolve.Route) (steps []Step) {
+func stepsOf(observed *state.State, route *resolve.Route, removed []string) (steps []Step) {
 	at := map[string]resolve.Candidate{}
 	for _, record := range observed.Installed() {
 		// Where a step has failed or was killed, it is made again.
@@ -40,21 +40,40 @@ func stepsOf(observed *state.State, route *resolve.Route) (steps []Step) {
 		}
 		steps = append(steps, step)
 	}
+	for _, name := range removed {
+		steps[len(steps)-1] = append(steps[len(steps)-1], Move{Package: name, From: at[name].Version})
+	}
 	return steps
 }
 
-// forStep asks only for the versions of a step. Values, manifests and a lock are meant for the version that the request ends at.
-func (d *demand) forStep(step Step) *demand {
+// forStep asks only for the versions of a step. Manifests and a lock are about where the request ends, which goal says.
+func (d *demand) forStep(step Step, goal []Intent) *demand {
 	only := *d
+	only.step, only.goal = step, goal
 	only.request.Manifests, only.request.Lock, only.request.Wait = nil, nil, ""
 	only.wants, only.listed, only.pruned = map[string]*Want{}, nil, nil
-	only.handWritten, only.others, only.isStep = handWrittenSources(d.State), Others{Repositories: d.others.Repositories}, true
+	only.handWritten, only.others = handWrittenSources(d.State), Others{Repositories: d.others.Repositories}
 	for _, move := range step {
 		if move.From != "" {
 			only.wants[move.Package] = &Want{Name: move.Package, Mode: resolve.Latest, Repository: d.boundTo(move.Package)}
 		}
 	}
 	return &only
+}
+
+// configureStep gives a package that moves in a step the values and the policies that it is to end with, as the operator does.
+func (d *demand) configureStep(target *Target) {
+	name := target.Package.Name
+	i := slices.IndexFunc(d.goal, func(final Intent) bool { return final.Package == name })
+	if i < 0 {
+		return
+	}
+	final := d.goal[i].Target
+	target.FromPlatform = final.FromPlatform
+	if slices.ContainsFunc(d.step, func(move Move) bool { return move.Package == name }) {
+		spec := final.Package.Spec.DeepCopy()
+		target.Package.Spec.Components, target.Package.Spec.Upgrade, target.Secrets = spec.Components, spec.Upgrade, final.Secrets
+	}
 }
 
 // takeFirstStep has the operator apply the first step of a route. The next pass solves again, and finds the second.

@@ -37,10 +37,27 @@ func (b *builder) relocateRestored(change *Change) {
 		return
 	}
 	relocation.EarlierMirror, change.RestoredImages = earlier, relocation
-	rewriter := images.NewRewriter(*relocation)
-	for _, obj := range change.written() {
+}
+
+func (c *Change) rewriteRestored() {
+	if c.RestoredImages == nil {
+		return
+	}
+	rewriter := images.NewRewriter(*c.RestoredImages)
+	for _, obj := range c.written() {
 		rewriter.Rewrite(obj)
 	}
+}
+
+// wouldRewrite reports whether a relocation changes what a release runs. The rollback reports a release that cannot be read.
+func (b *builder) wouldRewrite(ctx context.Context, ref release.Ref, relocation release.Relocation) bool {
+	running, _ := b.plan.cluster.Release(ctx, ref)
+	rewriter := images.NewRewriter(relocation)
+	return running != nil && slices.ContainsFunc(running.Objects, func(obj *unstructured.Unstructured) bool {
+		rewritten := obj.DeepCopy()
+		rewriter.Rewrite(rewritten)
+		return !api.EqualJSON(obj, rewritten)
+	})
 }
 
 // written lists the objects and the hooks that a change applies or brings back.

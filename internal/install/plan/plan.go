@@ -35,8 +35,10 @@ type Plan struct {
 	Settings state.Settings
 	// Others are the objects of `apply -f` that belong to no change.
 	Others intent.Others
-	// Steps are set if the request takes several plans, of which this is the first.
+	// Steps are set if the request takes several plans. If Goal is set too, this is the first of those, and Goal is where they end.
+	// Otherwise it shows what they come to, and cannot be applied.
 	Steps []intent.Step
+	Goal  []intent.Intent
 	// Redactor knows the secrets in the plan's values.
 	Redactor *values.Redactor
 
@@ -55,7 +57,7 @@ func Offline(set *intent.Set) (*Plan, error) { return newPlan(set).conclude(set)
 
 func newPlan(set *intent.Set) *Plan {
 	p := &Plan{
-		Warnings: slices.Clone(set.Warnings), State: set.State, Settings: set.Settings, Others: set.Others, Steps: set.Steps,
+		Warnings: slices.Clone(set.Warnings), State: set.State, Settings: set.Settings, Others: set.Others, Steps: set.Steps, Goal: set.Goal,
 		Redactor: &values.Redactor{}, strictPermissions: set.StrictPermissions || set.Settings.StrictPermissions, unread: set.Unread,
 	}
 	for _, next := range set.Intents {
@@ -134,6 +136,9 @@ func (p *Plan) Err() error {
 
 // Solved lists the intents of all packages that the solution has and the request touches, whether or not they have a change.
 func (p *Plan) Solved() []intent.Intent {
+	if p.Goal != nil {
+		return p.Goal
+	}
 	solved := slices.Clone(p.unread)
 	for _, change := range p.Changes {
 		if change.Op != intent.Remove {

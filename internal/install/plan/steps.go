@@ -48,11 +48,14 @@ func (b *builder) findSteps(ctx context.Context, change *Change) {
 		}
 		var err error
 		input := claims.RollbackInput{Record: record, Target: change.Restores, Releases: record.Releases, Get: b.plan.Backend.Get}
+		if b.relocateRestored(change); change.RestoredImages != nil {
+			input.Rewrites = func(running release.Summary) bool { return b.wouldRewrite(ctx, running.Ref, *change.RestoredImages) }
+		}
 		if change.Rollback, err = claims.PlanRollback(ctx, input); err != nil {
 			change.fail(err)
 			return
 		}
-		b.relocateRestored(change)
+		change.rewriteRestored()
 	case intent.Apply:
 		if err := change.layOut(b.plan.State); err != nil {
 			change.fail(err)

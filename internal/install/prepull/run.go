@@ -104,7 +104,7 @@ func (r *run) pullAll(ctx context.Context, pods []*corev1.Pod) error {
 	}
 	err := group.Wait()
 	if err != nil && ctx.Err() == nil && limited.Err() != nil {
-		return fmt.Errorf("its images were not pulled within %s: %s", r.Timeout, cmp.Or(r.trouble, fmt.Sprintf("%d of %d pulls are done", r.done, r.total)))
+		return fmt.Errorf("its images were not pulled within %s: %s", r.Timeout, cmp.Or(r.trouble, fmt.Sprintf("%d of %d pulling pods are done", r.done, r.total)))
 	}
 	return err
 }
@@ -160,7 +160,7 @@ func (r *run) report(done int, trouble string) {
 	defer r.mu.Unlock()
 	r.done += done
 	r.trouble = cmp.Or(trouble, r.trouble)
-	detail := fmt.Sprintf("pulling its images: %d of %d pulls are done", r.done, r.total)
+	detail := fmt.Sprintf("pulling its images: %d of %d pulling pods are done", r.done, r.total)
 	if trouble != "" {
 		detail += "; " + trouble
 	}

@@ -6,6 +6,7 @@ package pullsecret
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"strings"
@@ -54,6 +55,8 @@ func Copy(ctx context.Context, on *store.Store, setting, namespace string) error
 		_, err = secrets.Create(ctx, &corev1.Secret{ObjectMeta: metadata, Type: original.Type, Data: original.Data}, metav1.CreateOptions{FieldManager: kube.FieldManager})
 	case err == nil && live.Labels[api.LabelPullSecretOf] == on.Group:
 		err = update(ctx, on, live, original)
+	case err == nil && live.Type != original.Type && live.Type != corev1.SecretTypeDockercfg:
+		err = hint.With(errors.New("another Secret there has its name, and is no registry login"), "give the image pull Secret another name")
 	}
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("copy the image pull Secret to the namespace %s: %w", namespace, err)

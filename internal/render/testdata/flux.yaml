@@ -42,8 +42,23 @@ spec:
   chartRef:
     kind: OCIRepository
     name: crds
+  install:
+    crds: CreateReplace
   interval: 10m
+  postRenderers:
+  - kustomize:
+      patches:
+      - patch: |
+          apiVersion: apiextensions.k8s.io/v1
+          kind: CustomResourceDefinition
+          metadata:
+            name: any
+            annotations:
+              helm.sh/resource-policy: keep
+        target:
+          kind: CustomResourceDefinition
   releaseName: crds
+  timeout: 10m0s
   upgrade:
     crds: CreateReplace
   values:
@@ -98,15 +113,28 @@ spec:
     namespace: base
   healthCheckExprs:
   - apiVersion: example.test/v1
-    current: status.up
+    current: has(status.up)
     kind: Widget
   - apiVersion: example.test/v1
-    current: a && b
-    failed: d
-    inProgress: c < 1
+    current: spec.a && spec.b
+    failed: spec.d
+    inProgress: spec.c < 1
     kind: Gadget
   interval: 10m
+  postRenderers:
+  - kustomize:
+      patches:
+      - patch: |
+          apiVersion: apiextensions.k8s.io/v1
+          kind: CustomResourceDefinition
+          metadata:
+            name: any
+            annotations:
+              helm.sh/resource-policy: keep
+        target:
+          kind: CustomResourceDefinition
   releaseName: base-operator
+  timeout: 10m0s
   valuesFrom:
   - kind: ConfigMap
     name: base-operator-kubepkg-values
@@ -145,7 +173,20 @@ spec:
   - name: base-operator
     namespace: base
   interval: 10m
+  postRenderers:
+  - kustomize:
+      patches:
+      - patch: |
+          apiVersion: apiextensions.k8s.io/v1
+          kind: CustomResourceDefinition
+          metadata:
+            name: any
+            annotations:
+              helm.sh/resource-policy: keep
+        target:
+          kind: CustomResourceDefinition
   releaseName: db
+  timeout: 10m0s
 ---
 apiVersion: helm.toolkit.fluxcd.io/v2
 kind: HelmRelease
@@ -172,7 +213,20 @@ spec:
   - name: db
     namespace: default
   interval: 10m
+  postRenderers:
+  - kustomize:
+      patches:
+      - patch: |
+          apiVersion: apiextensions.k8s.io/v1
+          kind: CustomResourceDefinition
+          metadata:
+            name: any
+            annotations:
+              helm.sh/resource-policy: keep
+        target:
+          kind: CustomResourceDefinition
   releaseName: web
+  timeout: 10m0s
 ---
 apiVersion: helm.toolkit.fluxcd.io/v2
 kind: HelmRelease
@@ -196,4 +250,17 @@ spec:
   - name: db
     namespace: default
   interval: 10m
+  postRenderers:
+  - kustomize:
+      patches:
+      - patch: |
+          apiVersion: apiextensions.k8s.io/v1
+          kind: CustomResourceDefinition
+          metadata:
+            name: any
+            annotations:
+              helm.sh/resource-policy: keep
+        target:
+          kind: CustomResourceDefinition
   releaseName: worker
+  timeout: 10m0s

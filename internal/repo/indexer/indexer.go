@@ -168,6 +168,9 @@ func fill(pkg *repo.Package, versions []*version, warn func(string)) error {
 		}
 		// No digest covers these, so a source may correct them.
 		marks := &pkg.Versions[i].Marks
+		if known && entry.UpgradeFrom != "" && entry.UpgradeFrom != marks.UpgradeFrom {
+			warn(fmt.Sprintf("%s: %s now upgrades from %s, and was published with %s", v.where, v, entry.UpgradeFrom, cmp.Or(marks.UpgradeFrom, "no limit")))
+		}
 		marks.Notes, marks.UpgradeFrom = cmp.Or(entry.Notes, marks.Notes), cmp.Or(entry.UpgradeFrom, marks.UpgradeFrom)
 		if v.changed && len(v.signatures) > 0 {
 			warn(fmt.Sprintf("%s: pinning or relocating has changed %s, so its signatures are dropped; sign it again with `kubepkg trust sign`", v.where, v))

@@ -104,7 +104,7 @@ func (h *helm) Restore(ctx context.Context, ref release.Ref, revision int, super
 			return backend.Result{}, err
 		case head.Info.Description == d.done && helmStatus(newest) == d.pending:
 			return d.resume(ctx, newest)
-		case head.Info.Description == d.done && digestOf(newest) == digestOf(target):
+		case head.Info.Description == d.done && digestOf(newest) == digestOf(target) && supervisor.Policy().Images == nil:
 			return backend.Result{Revision: newest.Number, Notes: head.Info.Notes}, nil
 		}
 	}

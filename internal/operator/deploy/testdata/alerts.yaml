@@ -1,6 +1,6 @@
 # Cases for `promtool test rules`. Each alert of the chart must fire in one of them.
 rule_files: [rules.yaml]
-evaluation_interval: 1m
+evaluation_interval: 5m
 tests:
 - interval: 1m
   input_series:

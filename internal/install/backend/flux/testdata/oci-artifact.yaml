@@ -8,9 +8,10 @@ record:
       labels:
         kubepkg.dev/group: example.test
         kubepkg.dev/package: shop
-      name: web-v2-6518dd3503
+      name: web-v2-ca162d7515
       namespace: shop
     spec:
+      ignore: '!*'
       interval: 10m
       layerSelector:
         mediaType: application/vnd.cncf.flux.content.v1.tar+gzip
@@ -26,18 +27,18 @@ record:
       labels:
         kubepkg.dev/group: example.test
         kubepkg.dev/package: shop
-      name: web-v2-56f4d47e45
+      name: web-v2-58b67e22e2
       namespace: shop
     spec:
       artifacts:
       - copy:
         - from: '@tree/web/**'
           to: '@artifact/chart/'
-        name: web-v2-56f4d47e45
+        name: web-v2-58b67e22e2
       sources:
       - alias: tree
         kind: OCIRepository
-        name: web-v2-6518dd3503
+        name: web-v2-ca162d7515
   - apiVersion: helm.toolkit.fluxcd.io/v2
     kind: HelmRelease
     metadata:
@@ -51,7 +52,7 @@ record:
     spec:
       chartRef:
         kind: ExternalArtifact
-        name: web-v2-56f4d47e45
+        name: web-v2-58b67e22e2
       interval: 10m
       maxHistory: 20
       postRenderers:
