@@ -101,3 +101,40 @@ func TestACanaryThatBreaksStopsTheRolloutAndARollbackRestoresIt(t *testing.T) {
 	run("app", "1.0.0-1 1.0.0-1 1.0.0-1")
 	hub.OK("set", "status", "base").StdoutHas("rolled back from").Omits("behind")
 }
+
+func TestASetGivesUpWhatWasRolledBackIsWithdrawnOrKeepsFailing(t *testing.T) {
+	w := world.New(t)
+	good := func(version string) fixture.Package {
+		return fixture.Package{Name: "db", Version: version, RollbackSafe: true}
+	}
+	w.Publish(good("1.0.0"))
+	runOperator(w, "--retry-backoff", "100ms")
+	w.OK("cluster", "add", "m", "--kubeconfig", w.Kubeconfig, "--label", "ring=canary")
+	manifest := setManifest(w, "base", "REPOSITORIES, packages: [{name: db, spec: {version: '~1.0', upgrade: {maxAttempts: 2}}}], rollout: {canary: {matchLabels: {ring: canary}}}")
+	w.Apply(strings.ReplaceAll(manifest, `"url":`, `"interval":"500ms","url":`))
+	set, db := w.Object("PackageSet", "base"), w.Object("Package", "db")
+	finishes := func(version string) {
+		t.Helper()
+		set.Await(version, "status", "finished", "0", "pins", "0", "version")
+		awaitPhases(w, "base", "Done")
+		db.Await(version, "status", "version")
+	}
+	finishes("1.0.0")
+	for _, version := range []string{"1.0.1", "1.0.2"} {
+		w.Publish(good(version))
+		finishes(version)
+		w.OK("set", "rollback", "base")
+		finishes("1.0.0")
+	}
+	kubetest.Says(t, set.Field("status", "rejected"), "1.0.1", "1.0.2")
+
+	w.Publish(fixture.Package{Name: "db", Version: "1.0.3", RollbackSafe: true, Components: []fixture.Component{failing("db")}})
+	db.Await(api.ReasonAttemptsExhausted, "status", "conditions", "HeldBack", "reason")
+	db.Await("True", "status", "conditions", "Ready", "status")
+	awaitPhases(w, "base", "Failed")
+	typeIn(w, "repo yank site/index.yaml db@1.0.3 --reason broken --sign-key release.key")
+	db.Await(api.ReasonWithdrawn, "status", "conditions", "HeldBack", "reason")
+	explains(w, set, "RolloutPaused", "1.0.3 is withdrawn: broken")
+	w.Publish(good("1.0.4"))
+	finishes("1.0.4")
+}

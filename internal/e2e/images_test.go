@@ -169,7 +169,7 @@ func TestScan(t *testing.T) {
 	w.Must(os.Chmod(w.Path(w.Write("trivy", standInTrivy)), 0o700))
 	w.Write("web.json", `{"Results": [{"Vulnerabilities": [{"VulnerabilityID": "A", "Severity": "HIGH"}, {"VulnerabilityID": "B", "Severity": "UNKNOWN"}]},
   {"Vulnerabilities": [{"VulnerabilityID": "A", "Severity": "HIGH"}]}]}`)
-	w.Write("base.json", "{}")
+	w.Write("base.json", `{"SchemaVersion": 2}`)
 	words := func(result world.Result) string { return strings.Join(strings.Fields(result.Stdout), " ") }
 
 	kubetest.Says(t, words(typeIn(w, "scan app --trivy ./trivy --fail-on critical --trivy-arg=--offline-scan")),

@@ -173,7 +173,8 @@ func TestAPlatformTakesStepsUnderItsLockAndItsDiffHidesNothing(t *testing.T) {
 	typeIn(w, "apply --yes")
 	w.Write("kubepkg.yaml", platformHead+"packages:\n  shop: {version: '3', values: [{license: abc}]}\n")
 	typeIn(w, "diff --prune -o markdown").StdoutHas("**deletes data:**", "1.0.0 → 3.0.0", "shop 2.0.0 → 3.0.0, data is removed")
-	typeIn(w, "lock", "diff --prune --locked", "apply --prune --locked --yes").StdoutHas("This is the first").Omits("whose next apply")
+	w.OK(w.FromRepo("lock")...)
+	typeIn(w, "diff --prune --locked", "apply --prune --locked --yes").StdoutHas("This is the first").Omits("whose next apply")
 	kubetest.Says(t, versionsOf(w, "shop"), "1.0.0 2.0.0 3.0.0")
 	typeIn(w, "repo yank site/index.yaml shop@2.0.0 --reason bad --sign-key release.key").StderrHas("no steps lead to shop 3.0.0 from 1.0.0")
 }

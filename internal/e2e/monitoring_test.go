@@ -27,9 +27,10 @@ func TestPrometheusTakesTheAlertsAndTheDashboard(t *testing.T) {
 			Data map[string]string
 		}
 		w.Must(yaml.Unmarshal([]byte(document), &obj))
-		if obj.Kind == "PrometheusRule" {
+		switch obj.Kind {
+		case "PrometheusRule":
 			rules = string(obj.Spec)
-		} else if obj.Kind == "ConfigMap" {
+		case "ConfigMap":
 			panels = obj.Data["kubepkg.json"]
 		}
 	}

@@ -13,8 +13,8 @@ const maxSuggestions = 3
 // Similar returns the few known words that typed most likely stands for, closest first.
 func Similar(typed string, known []string) []string {
 	lower := strings.ToLower(typed)
-	// One edit turns a word of three letters into quite another.
-	limit := min(3, len(strings.TrimLeft(typed, "-"))/4)
+	bare := strings.TrimLeft(lower, "-")
+	limit := max(1, min(3, len(bare)/4))
 	distance := map[string]int{}
 	var similar []string
 	for _, word := range known {
@@ -23,9 +23,11 @@ func Similar(typed string, known []string) []string {
 		}
 		d := levenshtein.ComputeDistance(lower, strings.ToLower(word))
 		if swapped(lower, strings.ToLower(word)) {
-			d = min(1, limit)
+			d = 1
 		}
-		if d <= limit || len(strings.TrimLeft(typed, "-")) >= 3 && strings.HasPrefix(strings.ToLower(word), lower) {
+		// Another first letter makes quite another word of a short one.
+		isNear := d <= limit && (len(bare) > 3 || bare != "" && strings.HasPrefix(strings.TrimLeft(strings.ToLower(word), "-"), bare[:1]))
+		if isNear || len(bare) >= 3 && strings.HasPrefix(strings.ToLower(word), lower) {
 			distance[word] = d
 			similar = append(similar, word)
 		}

@@ -35,7 +35,7 @@ func Remove(installed []Installed, servedAPIs map[string]bool, packages []string
 	var gone []*option
 	for _, name := range packages {
 		if byName[name] == nil {
-			remedy := cmp.Or(hint.DidYouMean(name, sortedKeys(byName)), "`kubepkg list` shows what is")
+			remedy := cmp.Or(hint.DidYouMean(name, sortedKeys(byName)), "`kubepkg list` shows what is installed")
 			return nil, &Failure{Kind: NotFound, Summary: name + " is not installed", Packages: []string{name}, Remedy: remedy}
 		}
 		gone = append(gone, before.byName[name])

@@ -15,7 +15,7 @@ func newInitCmd(env *app.Env) *cobra.Command {
 	var o build.InitOptions
 	cmd := &cobra.Command{
 		Use:   "init DIR (--chart CHART | --manifest URL... --version V)",
-		Short: "Start a recipe from a chart or from manifests, with everything pinned",
+		Short: "Start a recipe from a chart or manifests, with everything pinned",
 		Long: `Init renders the upstream files and writes DIR/recipe.yaml with what it sees: CRDs, the
 APIs that they provide and need, permissions, and images with their digests.`,
 		Example: `  kubepkg init recipes/cert-manager --chart https://charts.jetstack.io/cert-manager@v1.20.2

@@ -27,7 +27,7 @@ func newSBOMCmd(env *app.Env) *cobra.Command {
 	var output, timestamp string
 	cmd := &cobra.Command{
 		Use:     "sbom (REQUEST... | --cluster)",
-		Short:   "Write a CycloneDX bill of the packages, charts and images of a request or a cluster",
+		Short:   "Write a CycloneDX bill of materials for a request or a cluster",
 		GroupID: app.GroupInspect,
 		Example: "  kubepkg sbom platform -o platform.cdx.json\n  kubepkg sbom --cluster",
 		RunE: func(cmd *cobra.Command, requests []string) error {

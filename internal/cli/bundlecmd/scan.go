@@ -43,7 +43,7 @@ func newScanCmd(env *app.Env) *cobra.Command {
 	var format app.Format
 	cmd := &cobra.Command{
 		Use:     "scan (REQUEST... | --cluster)",
-		Short:   "Count the vulnerabilities in the pinned images of packages, with Trivy",
+		Short:   "Count the vulnerabilities in pinned images, with Trivy",
 		GroupID: app.GroupInspect,
 		Example: "  kubepkg scan platform --fail-on high\n  kubepkg scan --cluster -o json",
 		RunE: func(cmd *cobra.Command, requests []string) error {

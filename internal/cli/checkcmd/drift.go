@@ -28,7 +28,7 @@ func newDriftCmd(env *app.Env) *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "drift [NAME...]",
-		Short: "Show live objects that differ from the applied revision, and put them back",
+		Short: "Show the objects that were changed by hand, and put them back",
 		Long: "Drift compares the fields that a package's charts set with the live objects, and says who changed them.\n" +
 			"Defaults, fields that others added, and replicas that an autoscaler moved are not drift.",
 		Example:           "  kubepkg drift\n  kubepkg drift shop --fix\n  kubepkg drift --exit-code -o json",

@@ -25,7 +25,7 @@ func newRollbackCmd(env *app.Env) *cobra.Command {
 	var force, yes bool
 	cmd := &cobra.Command{
 		Use:   "rollback NAME",
-		Short: "Return a set to its last finished change, past its canaries and gates",
+		Short: "Return a set to its last finished change, past its gates",
 		Long: `Return a set to the last change that finished before the current one, with the very
 builds that it ran. This rewrites the set's repositories, packages and overrides.
 It asks only if that removes a package.`,

@@ -122,7 +122,7 @@ func newUninstallCmd(env *app.Env) *cobra.Command {
 	var deployment deployFlags
 	cmd := &cobra.Command{
 		Use:     "uninstall",
-		Short:   "Remove the operator; the packages keep running, and the CLI takes over",
+		Short:   "Remove the operator, and leave the packages running",
 		Example: "  kubepkg operator uninstall",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -29,7 +29,7 @@ func newApplyCmd(env *app.Env) *cobra.Command {
 	a := &applyCommand{changer: changer{env: env, toApply: "Leave out --dry-run to apply the plan."}}
 	cmd := &cobra.Command{
 		Use:   "apply [-f FILE_OR_DIR | PLAN_FILE]",
-		Short: "Make the cluster match a platform file or manifests, or apply a saved plan",
+		Short: "Apply a platform file, manifests or a saved plan",
 		Long: `Make the cluster match kubepkg.yaml, or the platform file that -f names. Versions come
 from the lock beside it, and what that lacks is written into it.
 

@@ -28,7 +28,7 @@ func newAuditCmd(env *app.Env) *cobra.Command {
 	var exitCode bool
 	cmd := &cobra.Command{
 		Use:   "audit",
-		Short: "List the installed versions that are withdrawn, deprecated or under an advisory",
+		Short: "List the installed versions that their publishers warn of",
 		Long: `Audit asks each package's repository about the version that runs, and names a command that
 leads to one that is free of it. It fails if a repository cannot be asked. Your own charts
 and hand-written sources have no repository, and are not covered.`,

@@ -12,7 +12,7 @@ func newInstallCmd(env *app.Env) *cobra.Command {
 	changer := &changer{env: env}
 	cmd := &cobra.Command{
 		Use:   "install (NAME | CHART)[@CONSTRAINT]...",
-		Short: "Install packages or charts with all that they need, or change installed ones",
+		Short: "Install or change packages or charts, with all that they need",
 		Long: `Install packages with all that they need, and wait until everything is ready.
 
 A request with a slash is a chart: REPOSITORY/CHART for a Helm repository by its name

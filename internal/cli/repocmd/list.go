@@ -38,7 +38,7 @@ func newListCmd(env *app.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "list",
 		Aliases: []string{"ls"},
-		Short:   "Show the cluster's repositories, how each is trusted and when it expires",
+		Short:   "Show the cluster's repositories, with their trust and expiry",
 		Example: "  kubepkg repo list\n  kubepkg repo list -o json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

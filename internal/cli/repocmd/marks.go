@@ -76,7 +76,7 @@ func newYankCmd(env *app.Env) *cobra.Command {
 	var build int32
 	cmd := &cobra.Command{
 		Use:     "yank INDEX NAME@VERSION --reason TEXT",
-		Short:   "Withdraw a version, so that only a lock or a cluster that runs it still has it",
+		Short:   "Withdraw a version, except for locks and clusters that run it",
 		Example: `  kubepkg repo yank site/index.yaml shop@2.1.0 --reason "it loses orders" --sign-key release.key`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			name, version, _ := strings.Cut(args[1], "@")
@@ -103,7 +103,7 @@ func newDeprecateCmd(env *app.Env) *cobra.Command {
 	var reason string
 	cmd := &cobra.Command{
 		Use:     "deprecate INDEX NAME --reason TEXT",
-		Short:   "Say that a package should no longer be used; it can still be installed",
+		Short:   "Say that a package should no longer be used",
 		Example: `  kubepkg repo deprecate site/index.yaml nginx --reason "use traefik" --sign-key release.key`,
 		RunE: func(_ *cobra.Command, args []string) error {
 			if err := m.checkReason(reason); err != nil {

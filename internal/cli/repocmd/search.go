@@ -39,7 +39,7 @@ func newSearchCmd(env *app.Env) *cobra.Command {
 	var format app.Format
 	cmd := &cobra.Command{
 		Use:     "search [TERM...]",
-		Short:   "Find packages, and the charts of your Helm repositories, by name, description or capability",
+		Short:   "Find packages and charts by name, description or capability",
 		GroupID: app.GroupInspect,
 		Example: "  kubepkg search ingress\n  kubepkg search api:cert-manager.io\n  kubepkg search --repo ./sources --allow-unsigned",
 		RunE: func(cmd *cobra.Command, terms []string) error {

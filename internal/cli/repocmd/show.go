@@ -66,7 +66,7 @@ func newShowCmd(env *app.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "show (NAME | CHART)[@CONSTRAINT]",
 		Aliases:           []string{"info"},
-		Short:             "Show a package's versions, variants, requirements, permissions and default values",
+		Short:             "Show a package's versions, requirements, permissions and values",
 		GroupID:           app.GroupInspect,
 		Example:           "  kubepkg show cert-manager\n  kubepkg show cert-manager@~1.19 --values > values.yaml\n  kubepkg show jetstack/cert-manager --values --compare 1.19.3",
 		Args:              cobra.ExactArgs(1),

@@ -175,7 +175,7 @@ func newTUFRefreshCmd(env *app.Env) *cobra.Command {
 	var o tufOptions
 	cmd := &cobra.Command{
 		Use:     "refresh DIR",
-		Short:   "Renew the timestamp, and the snapshot and targets if their keys are given",
+		Short:   "Renew the timestamp, and the other roles whose keys are given",
 		Example: "  kubepkg tuf refresh site --key-env TIMESTAMP_KEY",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -190,7 +190,7 @@ func newTUFSignCmd(env *app.Env) *cobra.Command {
 	var o tufOptions
 	cmd := &cobra.Command{
 		Use:   "sign DIR|FILE",
-		Short: "Add a signature to what is staged, and publish it once it has enough",
+		Short: "Sign what is staged, and publish it once enough keys have",
 		Long: `On a machine that holds only a key, sign a copy of staged/root.json or staged/targets.json.
 Put the copy back, and run sign on the directory to publish it.`,
 		Example: "  kubepkg tuf sign site --key alice.key\n  kubepkg tuf sign /media/stick/root.json --key bob.key",

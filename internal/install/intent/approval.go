@@ -27,6 +27,8 @@ func Approvable(ctx context.Context, in Input, name, version string) (string, er
 		return "", hint.With(fmt.Errorf("%s is held", name), "lift the hold with `kubepkg unhold %s`", name)
 	case record.Held() != "":
 		return "", hint.With(fmt.Errorf("a %s holds %s", record.Held(), name), "lift the hold with `kubepkg upgrade %s`", name)
+	case version == "" && pkg.Status.AvailableVersion == "" && attemptOf(record).exhausted():
+		return attemptOf(record).Version, nil
 	case version == "" && pkg.Status.AvailableVersion == "":
 		return "", hint.With(fmt.Errorf("no upgrade of %s waits for approval", name), "`kubepkg list --outdated` shows what is on offer")
 	case version == "":
@@ -50,7 +52,7 @@ func Approvable(ctx context.Context, in Input, name, version string) (string, er
 		return named && offered.Withdrawn == "" && (record.Running() == nil || resolve.Compare(offered, VersionOf(record.Running())) > 0)
 	}
 	if !slices.ContainsFunc(offer.Candidates, isNewer) {
-		return "", hint.With(fmt.Errorf("%s %s is not on offer, or is no upgrade", name, version), "`kubepkg list --outdated` shows what is")
+		return "", hint.With(fmt.Errorf("%s %s is not on offer, or is no upgrade", name, version), "`kubepkg list --outdated` shows what is installed")
 	}
 	return version, nil
 }

@@ -1,6 +1,7 @@
 package intent
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/state"
+	"github.com/kubepkg/kubepkg/internal/install/status"
 	"github.com/kubepkg/kubepkg/internal/resolve"
 )
 
@@ -126,4 +128,44 @@ func (d *demand) checkSets(intents []Intent) error {
 		}
 	}
 	return nil
+}
+
+// refusePins takes away the pins that would upgrade the packages of a set, if one of those is withdrawn or has used up its
+// attempts. The packages then rest on what they run. It returns why, for each pin that is at fault.
+func refusePins(ctx context.Context, in Input, paces map[string]pace) map[string]status.Waiting {
+	refusals, refusing := map[string]status.Waiting{}, map[string]bool{}
+	for name, pace := range paces {
+		record := in.State.Record(name)
+		if !pace.set.upgrades(record) {
+			continue
+		}
+		pinned := resolve.Candidate{Version: pace.set.Pin.Version, Build: pace.set.Pin.Build}
+		offer, _ := in.Catalog.Versions(ctx, name, record.Package.Spec.Repository) // The solver reports a repository that is down.
+		at := slices.IndexFunc(offer.Candidates, func(c resolve.Candidate) bool { return resolve.Compare(c, pinned) == 0 })
+		switch a := attemptOf(record); {
+		case at >= 0 && offer.Candidates[at].Withdrawn != "":
+			refusals[name] = status.Waiting{Reason: api.ReasonWithdrawn, Message: labelOf(pinned) + " is withdrawn: " + offer.Candidates[at].Withdrawn}
+		case a.exhausted() && resolve.Compare(a.version(), pinned) == 0:
+			refusals[name] = status.Waiting{Reason: api.ReasonAttemptsExhausted, Message: labelOf(pinned) + " has failed as often as upgrade.maxAttempts allows"}
+		default:
+			continue
+		}
+		refusing[pace.set.Set] = true
+	}
+	for name, pace := range paces {
+		if record := in.State.Record(name); refusing[pace.set.Set] && (record.Package == nil || pace.set.upgrades(record)) {
+			pace.set.Pin = nil
+			paces[name] = pace
+		}
+	}
+	return refusals
+}
+
+// upgrades reports whether nothing but the pin asks a package to leave its last good version for a newer one.
+func (r SetRule) upgrades(record *state.Record) bool {
+	if r.Pin == nil || record.Package == nil || record.LastGood() == nil {
+		return false
+	}
+	good := VersionOf(record.SourceOf(record.LastGood()))
+	return ComparePins(*r.Pin, api.Pin{Version: good.Version, Build: good.Build}) > 0 && admits(wantOf(record.Package, !record.Package.IsDependency()), good)
 }

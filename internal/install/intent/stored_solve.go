@@ -52,6 +52,7 @@ func solveStored(ctx context.Context, in Input, handWritten map[string]*api.Pack
 
 func solveAs(ctx context.Context, in Input, handWritten map[string]*api.PackageSource, subjectOf func(*state.Record) subject) (storedSolution, error) {
 	paces := pacesOf(in.State, in.Now)
+	refusals := refusePins(ctx, in, paces)
 	p, blocked := storedProblem(in, handWritten, subjectOf, paces)
 	removed, needed, err := storedRemovals(in.State, p.Installed)
 	if err != nil {
@@ -74,6 +75,11 @@ func solveAs(ctx context.Context, in Input, handWritten map[string]*api.PackageS
 	}
 	u := &upgrader{Input: in, problem: p, offers: catalog, paces: paces, asked: asked, blocked: blocked}
 	solved := storedSolution{upgrades: u.find(ctx), installed: p.Installed, paces: paces, removed: removed, blocked: blocked}
+	for name, refusal := range refusals {
+		// The hub learns of a newer version in the same breath.
+		refusal.Version, refusal.Build = solved.waiting[name].Version, solved.waiting[name].Build
+		solved.waiting[name] = refusal
+	}
 	solved.way = reached{goal: solved.solution, unmet: len(blocked)}
 	err = solved.way.findRoute(ctx, withoutFailedSteps(catalog, in.State, p.Installed), p)
 	return solved, err

@@ -64,7 +64,8 @@ func (u *upgrader) find(ctx context.Context) upgrades {
 	chosen := choicesOf(found.solution)
 	for _, installed := range u.problem.Installed {
 		name := installed.Name
-		found.begun[name] = asked[name].Digest == installed.Digest && resolve.Compare(chosen[name].Candidate, installed.Candidate) > 0 && u.State.Record(name).LastGood() != nil
+		unasked := asked[name].Digest == installed.Digest || u.paces[name].set.upgrades(u.State.Record(name))
+		found.begun[name] = unasked && resolve.Compare(chosen[name].Candidate, installed.Candidate) > 0 && u.State.Record(name).LastGood() != nil
 	}
 	if !restrained {
 		return found

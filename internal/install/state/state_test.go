@@ -69,8 +69,8 @@ func TestShouldRollBack(t *testing.T) {
 	for whyNot, history := range map[string]*History{
 		"":                             Installed(v1).Try(v2, api.PhaseFailed),
 		"there is no earlier revision": Declared("shop").Try(v1, api.PhaseFailed),
-		"its Package sets upgrade.atomic to false": Installed(v1, NotAtomic).Try(v2, api.PhaseFailed),
-		"2.0.0 does not say rollback.safe":         Installed(v1).Try(Source("shop", "2.0.0", Unsafe), api.PhaseFailed),
+		"its Package sets upgrade.atomic to false":                               Installed(v1, NotAtomic).Try(v2, api.PhaseFailed),
+		"2.0.0 is not marked rollback-safe (rollback.safe in its PackageSource)": Installed(v1).Try(Source("shop", "2.0.0", Unsafe), api.PhaseFailed),
 	} {
 		if should, got := history.ShouldRollBack(); got != whyNot || should != (whyNot == "") {
 			t.Errorf("got %t and %q, want the reason %q", should, got, whyNot)

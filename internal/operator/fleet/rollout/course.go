@@ -24,7 +24,7 @@ func (d *Desired) takeCourse(set *api.PackageSet) {
 	if back := Fallback(set, status.Change); asked != nil && asked.From == status.Change && back != nil && back.Course.Content == content {
 		given := slices.DeleteFunc(slices.Concat(status.Upgrades, status.Pins), func(pin api.Pin) bool { return slices.Contains(back.Course.Pins, pin) })
 		d.Change = back.Change
-		d.Course = api.SetCourse{Pins: back.Course.Pins, Rejected: overlaid(status.Rejected, given), RolledBackFrom: asked.From, Forced: asked.Force}
+		d.Course = api.SetCourse{Pins: back.Course.Pins, Rejected: rejected(slices.Concat(status.Rejected, given), back.Course.Pins), RolledBackFrom: asked.From, Forced: asked.Force}
 	}
 	d.Course.Content, d.fallback = content, Fallback(set, d.Change)
 }
@@ -53,6 +53,13 @@ func Fallback(set *api.PackageSet, change string) *Desired {
 	}
 	back.Change, back.Course = finished.Change, api.SetCourse{Content: back.Change, Pins: finished.Pins}
 	return back
+}
+
+// rejected lists each build once, and forgets those that lie below what runs, since they are never offered.
+func rejected(builds, running []api.Pin) []api.Pin {
+	builds = slices.DeleteFunc(builds, func(build api.Pin) bool { return isBehind([]api.Pin{build}, running) })
+	slices.SortFunc(builds, func(a, b api.Pin) int { return cmp.Or(strings.Compare(a.Name, b.Name), intent.ComparePins(a, b)) })
+	return slices.Compact(builds)
 }
 
 // overlaid has one pin for each name, sorted. The last wins.

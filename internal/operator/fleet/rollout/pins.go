@@ -89,7 +89,11 @@ func (d *Desired) observeRunning(o *Observation, cluster *api.Cluster, view View
 			o.Runs = append(o.Runs, *running)
 			if pin := rules[name].Pin; pin != nil && intent.ComparePins(*running, *pin) != 0 {
 				held := cmp.Or(meta.FindStatusCondition(pkg.Status.Conditions, api.ConditionHeldBack), &metav1.Condition{})
-				o.notReady("Package", name, strings.TrimSuffix(fmt.Sprintf("it runs %s, and is to run %s; %s", Label(*running), Label(*pin), held.Message), "; "))
+				note := o.notReady
+				if refusesPin(pkg) {
+					note = o.fail
+				}
+				note("Package", name, strings.TrimSuffix(fmt.Sprintf("it runs %s, and is to run %s; %s", Label(*running), Label(*pin), held.Message), "; "))
 			}
 			if offered := (api.Pin{Name: name, Version: pkg.Status.AvailableVersion, Build: pkg.Status.AvailableBuild}); rules[name].Gated && awaitsRollout(pkg) {
 				o.Available = append(o.Available, offered)
@@ -105,7 +109,13 @@ func (d *Desired) observeRunning(o *Observation, cluster *api.Cluster, view View
 // awaitsRollout tells an upgrade that the member would take from that of an own chart, which nobody has signed for.
 func awaitsRollout(pkg *api.Package) bool {
 	held := meta.FindStatusCondition(pkg.Status.Conditions, api.ConditionHeldBack)
-	return held != nil && held.Reason == api.ReasonAwaitingRollout && pkg.Status.AvailableVersion != ""
+	return held != nil && (held.Reason == api.ReasonAwaitingRollout || refusesPin(pkg)) && pkg.Status.AvailableVersion != ""
+}
+
+// refusesPin reports whether a member stays where it is, since the build that it is to run is withdrawn or has failed too often.
+func refusesPin(pkg *api.Package) bool {
+	held := meta.FindStatusCondition(pkg.Status.Conditions, api.ConditionHeldBack)
+	return held != nil && (held.Reason == api.ReasonAttemptsExhausted || held.Reason == api.ReasonWithdrawn)
 }
 
 // unsafeToLeave names a version that is not rollback-safe, and that a return to this change would undo in a package. It is
@@ -144,6 +154,13 @@ func anyCompares(running, pins []api.Pin, order int) bool {
 // hasAnswered reports whether a member has begun on the change. Until then, what is wrong there is the last change's doing.
 func (d *Desired) hasAnswered(view View, names []string) bool {
 	rules := intent.SetRules(view.Packages, view.after)
+	// A refusal names the build, and so cannot be taken for that of an earlier change.
+	for name, rule := range rules {
+		if pkg := view.Packages[name]; pkg != nil && rule.Pin != nil && refusesPin(pkg) &&
+			strings.HasPrefix(meta.FindStatusCondition(pkg.Status.Conditions, api.ConditionHeldBack).Message, Label(*rule.Pin)+" ") {
+			return true
+		}
+	}
 	return !slices.ContainsFunc(intent.WithDependencies(view.Packages, view.after, names...), func(name string) bool {
 		pkg := view.Packages[name]
 		if pkg == nil {
