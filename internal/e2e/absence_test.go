@@ -127,7 +127,7 @@ func TestDeletedRevisionsChangeNothingThatRuns(t *testing.T) {
 	unwritten()
 	w.Fails("install", "db@3", "--yes").StdoutHas("2.0.0 → 3.0.0", "runs first  migrate").StderrHas("rolled back to 2.0.0")
 	w.ConfigMap("db").Has("2.0.0", "data", "version")
-	w.OK("upgrade", "held", "--yes").StdoutHas("1.0.0 → 2.0.0", "a failure is not undone")
+	w.OK("upgrade", "held", "--yes").StdoutHas("1.0.0 → 2.0.0", "not rolled back")
 	refusal := w.Fails("rollback", "held").StderrHas("only its version is known")
 	w.OK(append(quoted(w, refusal.Stderr, "kubepkg install")[1:], "--yes")...)
 	w.ConfigMap("held").Has("1.0.0", "data", "version")

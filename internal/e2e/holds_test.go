@@ -32,7 +32,7 @@ func TestNoRollbackPassesAnUnsafeVersionUnasked(t *testing.T) {
 	var failure world.Result
 	// The second try comes after the history has been pruned.
 	for range 2 {
-		failure = isRefused(w, "install db@2.0.1 --yes", "not rolled back: 2.0.0").StdoutHas("a failure is not undone")
+		failure = isRefused(w, "install db@2.0.1 --yes", "not rolled back: 2.0.0").StdoutHas("not rolled back")
 	}
 	w.ConfigMap("db").Has("2.0.1", "data", "version")
 	isRefused(w, "rollback db", "db 2.0.0 is not rollback-safe")

@@ -16,7 +16,7 @@ func TestOversizedInputIsRefusedAtOnce(t *testing.T) {
 	w := withoutCluster(t)
 	w.Publish(fixture.Package{Name: "app"})
 	for _, name := range []string{"big.yaml", "big.tgz"} {
-		w.Must(os.Truncate(w.Write(name, ""), 1<<30))
+		w.Must(os.Truncate(w.Path(w.Write(name, "")), 1<<30))
 	}
 	for _, line := range []string{
 		"init r --chart ./big.tgz", "init r --manifest ./big.yaml --version 1.0.0", "trust sign big.yaml --key release.key", "repo publish big.yaml oci://%REGISTRY%/index",
@@ -48,7 +48,7 @@ func TestFloodsAreCutShort(t *testing.T) {
 	w := withoutCluster(t)
 	w.Write("loop/Chart.yaml", "{apiVersion: v2, name: loop, version: 1.0.0}")
 	w.Write("loop/templates/a.yaml", `{{ define "again" }}{{ include "again" . }}{{ end }}{{ include "again" . }}`)
-	if said := isRefused(w, "template ./loop", "bytes are left out", "nested reference").Stderr; len(said) > 2000 {
+	if said := isRefused(w, "template ./loop", "more calls", "nested reference").Stderr; len(said) > 2000 {
 		t.Errorf("the error has %d bytes", len(said))
 	}
 	w.Publish(fixture.Package{Name: "app"})
@@ -60,6 +60,6 @@ func TestFloodsAreCutShort(t *testing.T) {
 	if said := w.OK(w.FromRepo("plan", "app", "--no-cluster", "-f", "values.yaml")...).StderrHas("more warnings").Stderr; strings.Count(said, "\n") > 101 {
 		t.Errorf("there are %d lines of warnings", strings.Count(said, "\n"))
 	}
-	w.OK("repo", "deprecate", "site/index.yaml", "app", "--reason", "\u009b31m", "--sign-key", "release.key")
-	w.OK(w.FromRepo("show", "app", "-o", "json")...).StdoutHas(`\u009b31m`)
+	w.OK("repo", "deprecate", "site/index.yaml", "app", "--reason", "\u202eflipped", "--sign-key", "release.key")
+	w.OK(w.FromRepo("show", "app", "-o", "json")...).StdoutHas(`\u202eflipped`)
 }

@@ -92,7 +92,7 @@ func TestDeclaredRulesCoverOnlyTheirNamesAndURLs(t *testing.T) {
 		return p
 	}
 	w.Offer(granting("1.0.0", "own-login", "/metrics"), granting("2.0.0", "other-login", "/logs"))
-	typeIn(w, "plan app@1 --strict-permissions").StdoutHas("cluster-wide access", "own-login", "/metrics")
+	typeIn(w, "plan app@1 --strict-permissions --verbose").StdoutHas("cluster-wide access", "own-login", "/metrics")
 	isRefused(w, "plan app@2 --strict-permissions", "more than it declares", "other-login", "/logs")
 }
 

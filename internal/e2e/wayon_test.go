@@ -189,7 +189,7 @@ func TestAFinishedHookDoesNotHoldAClaim(t *testing.T) {
 apiVersion: v1
 kind: PersistentVolume
 metadata: {name: "%ID%"}
-spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /nowhere}}`
+spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /nowhere}, claimRef: {namespace: "%ID%", name: data}}`
 	w.Apply(volume)
 	claim := strings.Replace(dataClaim, "spec: {", `spec: {storageClassName: "", volumeName: "%ID%", `, 1)
 	seed := strings.Replace(kubetest.Job("seed", "helm.sh/hook: post-install", ""), "restartPolicy:", "volumes: [{name: d, persistentVolumeClaim: {claimName: data}}], restartPolicy:", 1)

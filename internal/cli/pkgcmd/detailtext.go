@@ -101,7 +101,11 @@ func (p planPrinter) details(c changeView) *ui.Table {
 		add("CRDs", ui.Plain, p.some(c.CRDs))
 	}
 	if asked, granted := declared(c.Permissions), c.Access.Granted; c.Action == plan.Install && len(asked)+len(granted) > few+1 && !p.verbose {
-		add("access", ui.Plain, fmt.Sprintf("declares %s, and grants %d (--verbose lists them)", ui.Count(len(asked), "right"), len(granted)))
+		scope := ""
+		if c.Permissions != nil && c.Permissions.ClusterWide {
+			scope = "cluster-wide; "
+		}
+		add("access", ui.Plain, fmt.Sprintf("%sdeclares %s, and grants %d (--verbose lists them)", scope, ui.Count(len(asked), "right"), len(granted)))
 	} else if c.Action == plan.Install {
 		add("declares", ui.Plain, declared(c.Permissions)...)
 		add("grants", ui.Plain, grants(c.Access.Granted)...)

@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"helm.sh/helm/v3/pkg/chart"
@@ -78,7 +77,7 @@ func Render(ctx context.Context, job Job) (map[string]string, error) {
 		}
 		var files map[string]string
 		if files, err = renderIn(ctx, place, job, order); !errors.Is(err, errGaveWay) {
-			return files, shortened(err)
+			return files, err
 		}
 	}
 	return nil, errGaveWay
@@ -97,15 +96,4 @@ func renderIn(ctx context.Context, place *seat, job Job, order *order) (map[stri
 		w.kill()
 	}
 	return files, err
-}
-
-// shortened keeps the two ends of a long error. Helm names every call of a template that includes itself.
-func shortened(err error) error {
-	const end = 400
-	if err == nil || len(err.Error()) < 5*end {
-		return err
-	}
-	text := err.Error()
-	left := fmt.Sprintf(" [%d bytes are left out] ", len(text)-2*end)
-	return errors.New(strings.ToValidUTF8(text[:end]+left+text[len(text)-end:], ""))
 }

@@ -104,12 +104,8 @@ func (l *Lease) take(ctx context.Context) error {
 			}
 			return nil
 		}
-		where, limit := holder.whereabouts(), holder.Left
-		if where == runsHere {
-			limit = min(limit, settleTime)
-		}
 		switch {
-		case where == diedHere:
+		case holder.whereabouts() == diedHere:
 			dead = holder.Identity
 			select {
 			case <-ctx.Done():
@@ -122,7 +118,7 @@ func (l *Lease) take(ctx context.Context) error {
 			announced = holder.Identity
 			l.options.OnWait(holder)
 		}
-		if err := awaitChange(ctx, l.cluster, stored, limit); err != nil {
+		if err := awaitChange(ctx, l.cluster, stored, holder.nextLook()); err != nil {
 			return err
 		}
 	}
@@ -152,7 +148,7 @@ func Between(ctx context.Context, cluster *kube.Cluster, name string, look func(
 	}
 }
 
-// AwaitHolder returns once the Lease is free, or done accepts its holder.
+// AwaitHolder returns once the Lease is free, its holder has died on this machine, or done accepts the holder.
 func AwaitHolder(ctx context.Context, cluster *kube.Cluster, name string, done func(*Holder) bool) error {
 	for wasLive := false; ; wasLive = true {
 		stored, holder, err := read(ctx, cluster, name)
@@ -162,10 +158,10 @@ func AwaitHolder(ctx context.Context, cluster *kube.Cluster, name string, done f
 				stored, holder, err = read(ctx, cluster, name)
 			}
 		}
-		if err != nil || holder == nil || done(holder) {
+		if err != nil || holder == nil || holder.whereabouts() == diedHere || done(holder) {
 			return err
 		}
-		if err := awaitChange(ctx, cluster, stored, holder.Left); err != nil {
+		if err := awaitChange(ctx, cluster, stored, holder.nextLook()); err != nil {
 			return err
 		}
 	}

@@ -55,3 +55,11 @@ func (h *Holder) whereabouts() whereabouts {
 	}
 	return runsHere
 }
+
+// nextLook is how long to wait for a Lease to change. The death of a holder here does not change it.
+func (h *Holder) nextLook() time.Duration {
+	if h.whereabouts() == elsewhere {
+		return h.Left
+	}
+	return min(h.Left, settleTime)
+}
