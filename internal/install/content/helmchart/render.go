@@ -21,7 +21,6 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
 	helmrelease "helm.sh/helm/v3/pkg/release"
-	"helm.sh/helm/v3/pkg/releaseutil"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -303,7 +302,7 @@ func (r *Rendering) assemble(files map[string]string) (*helmrelease.Release, err
 	if err := r.relocate(files); err != nil {
 		return nil, err
 	}
-	hooks, documents, err := releaseutil.SortManifests(files, nil, releaseutil.InstallOrder)
+	hooks, documents, err := sortManifests(files)
 	if err != nil {
 		return nil, err
 	}
