@@ -31,16 +31,16 @@ bench: build ## Measure kubepkg beside its peers (SUITES="catalog platform" pick
 	$(RIG)/bench $(SUITES)
 
 # These start clusters of their own, build programs or wait for long, so make test leaves them to make test-slow.
-SLOW := RealCharts TheImagePolicy TheManualsRolesSuffice ScenarioBigRelease AnArchiveRunsOutsideTheCheckoutAndAgreesOnItsVersion \
-	AChangeGoesCanaryGateThenTheRest ACanaryThatBreaksStopsTheRolloutAndARollbackRestoresIt PrometheusTakesTheAlertsAndTheDashboard \
-	DeletingOurOtherCRDsRemovesAndReconfiguresNothing Walk
-SLOW_TESTS = ^Test($(subst $() ,|,$(SLOW)))$$
+SLOW_FILES := operator operatorfaults operatorisolation operatorupgrades fleet fleetsteering imagepolicy monitoring realcharts
+SLOW = TestTheManualsRolesSuffice TestScenarioBigRelease TestDeletingOurOtherCRDsRemovesAndReconfiguresNothing TestWalk \
+	TestAnArchiveRunsOutsideTheCheckoutAndAgreesOnItsVersion $(shell grep -ho '^func Test[[:alnum:]]*' $(SLOW_FILES:%=internal/e2e/%_test.go) | cut -c6-)
+SLOW_TESTS = ^($(subst $() ,|,$(strip $(SLOW))))$$
 
 test: ## Run all tests but the slow ones, on one throwaway cluster (PACKAGES=./internal/e2e RUN=Rollback picks some)
-	$(RIG)/cluster $(TEST) $(if $(RUN),-run '$(RUN)',-skip '$(SLOW_TESTS)') $(PACKAGES)
+	@$(RIG)/cluster $(TEST) $(if $(RUN),-run '$(RUN)',-skip '$(SLOW_TESTS)') $(PACKAGES)
 
 test-slow: ## Run the slow tests
-	$(RIG)/cluster $(TEST) -run '$(SLOW_TESTS)' ./internal/e2e/... ./internal/rig/cmd/release
+	@$(RIG)/cluster $(TEST) -run '$(SLOW_TESTS)' ./internal/e2e/... ./internal/rig/cmd/release
 
 update-stories: ## Write the expected output in testdata/stories again (RUN=rollback picks some)
 	$(RIG)/cluster $(TEST) -run '^TestStories$$/$(RUN)' ./internal/e2e -update

@@ -28,7 +28,7 @@ func TestFluxBackend(t *testing.T) {
 	w.Fails(w.FromRepo("plan", "app", "--backend", "flux")...).StderrHas("needs Flux", "flux install")
 
 	fluxstandin.InstallCRDs(t, w.Kube)
-	fluxSurvivesARename(w)
+	fluxOfOtherVersions(w)
 
 	for name, test := range map[string]func(*world.World, *fluxstandin.Controller){
 		"render": fluxAcceptsWhatIsRendered, "lifecycle": fluxLifecycle, "options and hooks": fluxOptionsAndHooks, "sources": fluxSources,

@@ -28,8 +28,8 @@ func setFluxField(w *world.World, schema *apiextensionsv1.JSONSchemaProps, path 
 		"["+operation+`, "path": "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/`+strings.Join(path, "/properties/")+`"}]`)
 }
 
-// fluxSurvivesARename changes Flux's CRD, so nothing runs beside it.
-func fluxSurvivesARename(w *world.World) {
+// fluxOfOtherVersions changes Flux's CRD, so nothing runs beside it.
+func fluxOfOtherVersions(w *world.World) {
 	named := func(chart, version string) fixture.Package {
 		return fixture.Package{Name: "renamed", Version: version, Components: []fixture.Component{{Archive: packed(w, chart, version, fixture.Component{})}}}
 	}
@@ -55,6 +55,12 @@ func fluxSurvivesARename(w *world.World) {
 	})
 	w.OK(w.FromRepo("install", "renamed@2", "--yes")...)
 	w.Object(helmReleaseKind, "renamed").Has("InPlaceUpdate", "spec", "upgrade", "chartNameChangeStrategy")
+
+	checks := []api.HealthCheckExpr{{APIVersion: "v1", Kind: "ConfigMap", Current: "has(data.version)"}}
+	w.Publish(fixture.Package{Name: "checked", Components: []fixture.Component{{Install: api.Install{HealthCheckExprs: checks}}}})
+	setFluxField(w, nil, "healthCheckExprs")
+	w.Run(w.FromRepo("plan", "checked")...).StderrHas("older than 2.8")
+	setFluxField(w, &apiextensionsv1.JSONSchemaProps{XPreserveUnknownFields: new(true)}, "healthCheckExprs")
 }
 
 func fluxGetsALogin(w *world.World, _ *fluxstandin.Controller) {
