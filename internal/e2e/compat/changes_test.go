@@ -119,7 +119,8 @@ func (p *pair) storedObjects() map[string]any {
 var planFact = regexp.MustCompile(`(?m)^  (?:install|upgrade|downgrade|reconfigure|remove) +\S+ +[\d.]+(?: → [\d.]+)?|^\S+: (?:create|update|delete) .*|^  [+-].*`)
 
 func planFacts(output string) []string {
-	facts := planFact.FindAllString(output, -1)
+	// The first release called an adoption an install.
+	facts := planFact.FindAllString(strings.ReplaceAll(output, "\n  adopt ", "\n  install "), -1)
 	for i, fact := range facts {
 		facts[i] = strings.Join(strings.Fields(fact), " ")
 	}

@@ -24,6 +24,10 @@ type correction struct {
 // corrections never excuses a JSON key that is gone or has another type.
 var corrections = []correction{
 	{subject: "sbom", where: ".dependencies", why: "charts and images have no entry, since what they depend on is unknown"},
+	{subject: "operator run", where: "--webhook-*", why: "these flags were refused, and now have the defaults of kubepkg 1.3"},
+	{subject: "operator run", where: "--image-policy-exclude", why: "so has this one"},
+	{subject: "render", where: "--format", why: "it had to be given, and now has a default"},
+	{subject: "crds", where: "*.additionalPrinterColumns", why: "kubectl get packages also shows the health"},
 	{subject: "crds", where: "*.annotations.kubepkg.dev_schema", why: "the number rises whenever the CRDs gain a field"},
 	{subject: "crds", where: "*.chart.properties.repository.pattern", why: "it also admits cluster://, where local content is stored"},
 	{subject: "*", where: ".PackageRevision:shop-[34].*.kubepkg.dev_desired-digest", why: "it covers the Package's spec, which now notes that a number came from --set"},

@@ -78,7 +78,7 @@ var exitStatuses = map[string]int{
 	"status":                                2,
 	"apply -f own --prune":                  2,
 	"plan shop --no-cluster --diff":         2,
-	"operator run --nelm-binary nelm":       2,
+	"operator run --no-such-flag":           2,
 	"plan suite --exit-code":                3,
 	"drift --exit-code":                     3,
 	"check --kube-version 1.99 --exit-code": 3,
@@ -172,7 +172,7 @@ func TestTodaysHubDoesNotRollAReleasedSetOutAgain(t *testing.T) {
 	p.released.ok(addRepo + withKey)
 	member := p.rollOutSet()
 	set, cart := p.Object("PackageSet", "base"), member.Object("Package", "cart")
-	change, written := set.Field("status", "change"), cart.Field("metadata", "resourceVersion")
+	change, written := set.Field("status", "change"), cart.Field("metadata", "generation")
 
 	// A new generation shows when the hub has looked at the set. The rollout's pace is no part of a change.
 	set.Patch(`{"spec":{"rollout":{"maxInProgress":7}}}`)
@@ -180,5 +180,5 @@ func TestTodaysHubDoesNotRollAReleasedSetOutAgain(t *testing.T) {
 	set.Await(set.Field("metadata", "generation"), "status", "conditions", "Ready", "observedGeneration")
 	set.Has(change, "status", "change")
 	set.Has("Done", "status", "clusters", "0", "phase")
-	cart.Has(written, "metadata", "resourceVersion")
+	cart.Has(written, "metadata", "generation")
 }

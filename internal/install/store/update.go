@@ -6,7 +6,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/kubepkg/kubepkg/internal/api"
 )
 
 // maxConflicts limits the retries of an update that keeps conflicting with another writer.
@@ -27,7 +30,13 @@ func Update[T any, P Object[T]](ctx context.Context, s *Store, obj P, change fun
 
 // UpdateStatus is Update for the status.
 func UpdateStatus[T any, P Object[T]](ctx context.Context, s *Store, obj P, change func(P)) (P, error) {
-	return update(ctx, s, obj, change, func(next P) error { return s.Client.Status().Update(ctx, next) })
+	// A run that changes nothing leaves the CRDs of an older kubepkg as they are, and those drop the newer fields of a
+	// status. That loses nothing which cannot be worked out again, except in a revision.
+	validation := client.FieldValidation(metav1.FieldValidationIgnore)
+	if _, isRevision := any(obj).(*api.PackageRevision); isRevision {
+		validation = metav1.FieldValidationStrict
+	}
+	return update(ctx, s, obj, change, func(next P) error { return s.Client.Status().Update(ctx, next, validation) })
 }
 
 func update[T any, P Object[T]](ctx context.Context, s *Store, obj P, change func(P), write func(P) error) (P, error) {
