@@ -69,17 +69,19 @@ to change one, raise spec.build. Without --registry it only builds and verifies.
 	return cmd
 }
 
-// emptyTree clears the place for the charts, and returns "" if they are not to be kept.
+// emptyTree clears the place for the charts, and returns "" if they are not to be kept. A mark beside the tree says
+// that an earlier build has made it, since a user's own charts may lie in a directory of that name.
 func emptyTree(workDir string) (string, error) {
 	if workDir == "" {
 		return "", nil
 	}
-	tree := filepath.Join(workDir, "tree")
+	tree, mark := filepath.Join(workDir, "tree"), filepath.Join(workDir, ".kubepkg-work-dir")
 	entries, _ := os.ReadDir(tree) // Most often there is none yet.
-	for _, entry := range entries {
-		if _, err := os.Stat(filepath.Join(tree, entry.Name(), "Chart.yaml")); err != nil {
-			return "", hint.With(fmt.Errorf("%s is not a chart, so %s is not emptied", filepath.Join(tree, entry.Name()), tree), "choose another --work-dir")
-		}
+	if _, err := os.Stat(mark); err != nil && len(entries) > 0 {
+		return "", hint.With(fmt.Errorf("%s was not made by this command, so it is not emptied", tree), "delete it, or choose another --work-dir")
+	}
+	if err := atomicfile.Write(mark, nil, 0o644); err != nil {
+		return "", err
 	}
 	return tree, os.RemoveAll(tree)
 }

@@ -55,8 +55,8 @@ type Trial struct {
 	subjects    subjects
 	// dir has the subjects' sources.
 	dir string
-	// foreign are the packages that were there before, and must not change.
-	foreign []string
+	// own are the packages that the trial's plans have brought. No other may change.
+	own []string
 }
 
 // AddFlags declares those of a trial, and the registry flags.
@@ -96,7 +96,8 @@ func (s subjects) OpenBlob(digest string) (io.ReadCloser, error) {
 // Run asks, and tries each subject on its own. It leaves the cluster with the packages that it had, even after a failure.
 func (t *Trial) Run(ctx context.Context, env *app.Env, all []Subject) (err error) {
 	t.subjects, t.changer.env, t.changer.concurrency = all, env, apply.DefaultConcurrency
-	if t.foreign, err = t.installed(ctx); err != nil {
+	foreign, err := t.installed(ctx)
+	if err != nil {
 		return err
 	}
 	if t.dir, err = os.MkdirTemp("", "kubepkg-trial-"); err != nil {
@@ -105,7 +106,7 @@ func (t *Trial) Run(ctx context.Context, env *app.Env, all []Subject) (err error
 	defer os.RemoveAll(t.dir)
 	var names []string
 	for i, subject := range all {
-		if names = append(names, subject.Source.Name); slices.Contains(t.foreign, subject.Source.Name) {
+		if names = append(names, subject.Source.Name); slices.Contains(foreign, subject.Source.Name) {
 			return hint.With(fmt.Errorf("%s is installed on this cluster, and a trial would remove it", subject.Source.Name), throwAway)
 		}
 		text, err := yamlfile.Marshal(subject.Source)
@@ -212,7 +213,7 @@ func (t *Trial) install(ctx context.Context, source *api.PackageSource, reposito
 // clear removes all that the trial has installed.
 func (t *Trial) clear(ctx context.Context) error {
 	names, err := t.installed(ctx)
-	if names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(t.foreign, name) }); len(names) == 0 {
+	if names = slices.DeleteFunc(names, func(name string) bool { return !slices.Contains(t.own, name) }); len(names) == 0 {
 		return err
 	}
 	return t.meet(ctx, underTrial, intent.Request{Remove: names})
@@ -239,7 +240,9 @@ func (t *Trial) admit(planned *plan.Plan) error {
 		return hint.With(errors.New("this cluster uses the flux backend, and Flux cannot fetch what is not published"), throwAway)
 	}
 	for _, change := range planned.Changes {
-		if slices.Contains(t.foreign, change.Package) && pastTense[change.Action] != "" {
+		if change.Record.Package == nil {
+			t.own = append(t.own, change.Package)
+		} else if !slices.Contains(t.own, change.Package) && pastTense[change.Action] != "" {
 			return hint.With(fmt.Errorf("it would change %s, which is installed on this cluster", change.Package), throwAway)
 		}
 	}
