@@ -32,7 +32,7 @@ bench: build ## Measure kubepkg beside its peers (SUITES="catalog platform" pick
 
 # These start clusters of their own, build programs or wait for long, so make test leaves them to make test-slow.
 SLOW_FILES := operator operatorfaults operatorisolation operatorupgrades fleet fleetsteering imagepolicy monitoring realcharts
-SLOW = TestTheManualsRolesSuffice TestScenarioBigRelease TestDeletingOurOtherCRDsRemovesAndReconfiguresNothing TestWalk \
+SLOW = TestTheGuides TestTheManualsRolesSuffice TestScenarioBigRelease TestDeletingOurOtherCRDsRemovesAndReconfiguresNothing TestWalk \
 	TestAnArchiveRunsOutsideTheCheckoutAndAgreesOnItsVersion $(shell grep -ho '^func Test[[:alnum:]]*' $(SLOW_FILES:%=internal/e2e/%_test.go) | cut -c6-)
 SLOW_TESTS = ^($(subst $() ,|,$(strip $(SLOW))))$$
 

@@ -57,6 +57,9 @@ var programs = map[string]program{
 	"golangci-lint":           {conda: "golangci-lint=2.12"},
 }
 
+// ForDemo names the programs that the demo and its guides cannot do without.
+var ForDemo = []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kwok", "kubectl", "helm"}
+
 // Tests move HOME, so the folder and the installers' environment are fixed at start.
 var (
 	dir         = findDir()
