@@ -185,3 +185,6 @@ const (
 	ReasonClusterFailed = "ClusterFailed"
 	ReasonRolling       = "Rolling"
 )
+
+// KubernetesMinor is the minor version of the Kubernetes libraries that kubepkg is built with.
+const KubernetesMinor = 37

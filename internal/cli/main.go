@@ -16,6 +16,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -24,6 +25,8 @@ import (
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/content/sandbox"
+	"github.com/kubepkg/kubepkg/internal/install/kube"
+	"github.com/kubepkg/kubepkg/internal/install/state"
 )
 
 // The exit statuses.
@@ -82,6 +85,8 @@ func Run(ctx context.Context, args []string, env *app.Env) int {
 		return exitUsage
 	case ctx.Err() != nil:
 		err = hint.With(errors.New("interrupted"), "run the same command again to finish")
+	case apierrors.IsForbidden(err) && kube.Says(err, " cannot ") && len(hint.Of(err)) == 0:
+		err = hint.With(err, state.AskForRights)
 	case errors.Is(err, fs.ErrNotExist) && len(hint.Of(err)) == 0:
 		err = hint.With(err, "check the path; a relative one starts at the current directory")
 	}

@@ -39,7 +39,7 @@ func TestAPlatformInGitIsPrunedByItsOwnerAlone(t *testing.T) {
 	writesNothing(w, func() { apply("shop", "blog", "db", "nginx").StdoutHas("Nothing to do") })
 	w.Fails("apply", "-f", "platform", "--owner", "intruder", "--yes").StderrHas("belongs to the owner platform")
 
-	apply("shop", "traefik").StdoutHas("no longer in the manifests", "becomes a dependency")
+	apply("shop", "traefik").StdoutHas("no longer in the applied files", "becomes a dependency")
 	runs(w, "db 1.0.0", "mine 1.0.0", "shop 1.0.0", "traefik 1.0.0")
 	apply("blog")
 	runs(w, "blog 1.0.0", "mine 1.0.0")

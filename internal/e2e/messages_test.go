@@ -32,7 +32,10 @@ func TestAPlanNamesItsCauses(t *testing.T) {
 	platform("hunter2-second")
 	typeIn(w, "install app --yes").StdoutHas("new values from a Secret or a ConfigMap for app: db.password").StderrHas("app: reconfiguring").Omits("hunter2")
 	typeIn(w, "install app --set image.tag=2 --yes").StdoutHas("new values for app: image.tag")
-	typeIn(w, "rollback app", "plan app --set replicas=2").StdoutHas("undoes the rollback")
+	typeIn(w, "rollback app", "plan app --set image.tag=2").StdoutHas("undoes the rollback")
+	if plan := typeIn(w, "plan app --set replicas=2").Stdout; strings.Contains(plan, "undoes") {
+		t.Errorf("another value leaves the rollback in place, but the plan says:\n%s", plan)
+	}
 	typeIn(w, "install app@0.9 --yes").StderrHas("app: downgrading")
 	w.Object("Package", "app").Patch(`{"spec": {"suspend": true}}`)
 	w.Write("app.yaml", "{apiVersion: %GROUP%/v1, kind: Package, metadata: {name: app}, spec: {version: '0.9'}}")
@@ -70,4 +73,45 @@ func TestHelpFitsEightyColumns(t *testing.T) {
 		}
 	}
 	check(cli.NewRoot(app.NewEnv(strings.NewReader(""), &out, io.Discard)))
+}
+
+func TestNotesDoNotShowTheChartsOwnSecret(t *testing.T) {
+	w := world.New(t)
+	w.Offer(fixture.Package{Name: "app", Components: []fixture.Component{{Files: map[string]string{
+		"templates/secret.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: correct-horse}}",
+		"templates/NOTES.txt":   "Log in with correct-horse, or export PASSWORD=$(kubectl get secret login).",
+	}}}})
+	typeIn(w, "install app --yes").StdoutHas("Log in with", "PASSWORD=$(kubectl get").Omits("correct-horse")
+}
+
+func TestARemovalHasADryRun(t *testing.T) {
+	w := world.New(t)
+	w.Offer(fixture.Package{Name: "app"})
+	typeIn(w, "install app --yes", "remove app --dry-run").StdoutHas("1 to remove").StderrHas("Nothing was changed")
+	typeIn(w, "list").StdoutHas("app")
+}
+
+func TestEveryRefusalOfRightsHasAHint(t *testing.T) {
+	w := world.New(t)
+	w.Offer(fixture.Package{Name: "app"})
+	for _, line := range []string{"plan app", "status app", "history app"} {
+		w.Fails(append(strings.Fields(line), "--as", "nobody")...).StderrHas("forbidden", "hint: ask the cluster's administrator")
+	}
+}
+
+func TestASavedPlanIsStaleAfterAHold(t *testing.T) {
+	w := world.New(t)
+	w.Offer(fixture.Package{Name: "app"}, fixture.Package{Name: "app", Version: "1.1.0"})
+	typeIn(w, "install app@1.0.0 --yes", "plan app@1.1.0 --save saved.plan", "hold app")
+	w.Fails("apply", "saved.plan", "--yes").StderrHas("the plan is stale: the hold on app is new")
+}
+
+func TestTheHintToAdoptAChartKeepsTheVersionThatRuns(t *testing.T) {
+	w := world.New(t)
+	old, newer := got(w.Repo.Pack("web", "1.0.0", fixture.Component{})), got(w.Repo.Pack("web", "2.0.0", fixture.Component{}))
+	url := got(w.Repo.ServeCharts("charts", old, newer))
+	w.Tool("helm", "install", "web", url+"/web-1.0.0.tgz", "-n", "%ID%", "--create-namespace").Exits(0)
+	adoption := "adopt " + url + "/web --name web --namespace %ID% --allow-unsigned"
+	w.Fails("install", url+"/web", "-n", "%ID%", "--allow-unsigned", "--yes").StderrHas("`kubepkg " + adoption + "`")
+	typeIn(w, adoption+" --yes", "list").StdoutHas("1.0.0")
 }

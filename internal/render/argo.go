@@ -15,7 +15,7 @@ func (r *renderer) argo() error {
 	if r.ArgoPrune {
 		automated["prune"] = true
 	} else {
-		r.warnings = append(r.warnings, "Argo CD will not delete what a chart no longer renders; --prune has it do so, volume claims included")
+		r.warnings = append(r.warnings, "Argo CD will not delete what a chart no longer renders; with --prune it will, volume claims included")
 	}
 	if slices.ContainsFunc(r.releases, func(rel *release) bool { return rel.wave > 0 }) {
 		r.warnings = append(r.warnings, "sync waves order these Applications only under a parent Application, and only if Argo CD has a health check for Applications")

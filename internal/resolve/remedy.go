@@ -310,7 +310,7 @@ func (m *impasse) omissions() (proposals []proposal) {
 			if found.byName[p.name] != nil {
 				return fmt.Sprintf("remove what is installed with `kubepkg remove %s`, and let it be chosen afresh", strings.Join(gone, " "))
 			}
-			return fmt.Sprintf("if you can do without it, `kubepkg remove %s` makes room", strings.Join(gone, " "))
+			return fmt.Sprintf("if you do not need %s, run `kubepkg remove %s` first", strings.Join(gone, " and "), strings.Join(gone, " "))
 		}})
 	}
 	for _, f := range m.facts {

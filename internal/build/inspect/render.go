@@ -9,6 +9,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -25,12 +26,12 @@ import (
 type Objects []*unstructured.Unstructured
 
 // KubeVersion is the Kubernetes that kubepkg is built against.
-const KubeVersion = "v1.37.0"
+var KubeVersion = fmt.Sprintf("v1.%d.0", api.KubernetesMinor)
 
 // capabilities are those of a new cluster of the Kubernetes version that kubepkg is built against.
 var capabilities = sync.OnceValue(func() *chartutil.Capabilities {
 	c := chartutil.DefaultCapabilities.Copy()
-	c.KubeVersion = chartutil.KubeVersion{Version: KubeVersion, Major: "1", Minor: "37"}
+	c.KubeVersion = chartutil.KubeVersion{Version: KubeVersion, Major: "1", Minor: strconv.Itoa(api.KubernetesMinor)}
 	c.HelmVersion.Version = chart.HelmVersion()
 	c.APIVersions = chartutil.VersionSet{"apiextensions.k8s.io/v1", "apiextensions.k8s.io/v1/CustomResourceDefinition", "apiregistration.k8s.io/v1"}
 	for kind := range scheme.Scheme.AllKnownTypes() {

@@ -153,13 +153,13 @@ func printImported(env *app.Env, o bundle.ImportOptions, imported *bundle.Import
 		env.Out.Printf("Wrote the nodes' settings to %s\n", ui.Line(o.NodeConfig))
 	}
 	if o.Site == "" {
-		env.Infof("Install with: kubepkg install NAME --bundle FILE, and the same trust flags")
+		env.Infof("Install with `kubepkg install NAME --bundle FILE` and the same trust flags, or a platform with `kubepkg apply --bundle FILE`.")
 		return
 	}
 	for _, r := range imported.Repositories {
 		env.Out.Printf("Wrote repository %s to %s\n", ui.Line(r.Name), ui.Line(filepath.Join(o.Site, r.Name)))
 	}
-	env.Infof("Serve %s, add it to the cluster with the same keys, and install with --mirror %s:", o.Site, o.Mirror)
+	env.Infof("Serve %s. The first time, add it to the cluster with the same keys and registry flags, and install with --mirror %s:", o.Site, o.Mirror)
 	for i, r := range imported.Repositories {
 		priority := ""
 		if lower := len(imported.Repositories) - 1 - i; lower > 0 {

@@ -52,6 +52,7 @@ that it names inlined, and makes a Cluster for it. The hub is the cluster of KUB
 	flags.StringSliceVar(&o.labels, "label", nil, "a label for sets to select it by, as `KEY=VALUE` (repeatable)")
 	flags.StringVarP(&o.namespace, "namespace", "n", store.Namespace, "the hub's `namespace` for the Secret with the kubeconfig")
 	_ = cmd.MarkFlagRequired("kubeconfig")
+	app.AcceptYes(cmd)
 	return cmd
 }
 

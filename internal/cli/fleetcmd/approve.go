@@ -53,6 +53,7 @@ current change only.`,
 		},
 	}
 	cmd.Flags().StringVar(&change, "change", "", "approve only if the set is still at the change with this `id`")
+	app.AcceptYes(cmd)
 	return cmd
 }
 

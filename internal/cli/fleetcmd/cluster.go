@@ -56,7 +56,7 @@ func newClusterListCmd(env *app.Env) *cobra.Command {
 }
 
 func newRemoveCmd(env *app.Env) *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:     "remove NAME",
 		Aliases: []string{"rm"},
 		Short:   "Forget a member; what runs on it stays",
@@ -88,4 +88,6 @@ packages keep running. To uninstall them, first change its labels so that no set
 			return nil
 		},
 	}
+	app.AcceptYes(cmd)
+	return cmd
 }

@@ -22,7 +22,7 @@ func newPauseCmd(env *app.Env) *cobra.Command {
 }
 
 func newResumeCmd(env *app.Env) *cobra.Command {
-	return pausing(env, `null`, "%s goes on.\n", &cobra.Command{
+	return pausing(env, `null`, "%s is resumed.\n", &cobra.Command{
 		Use: "resume NAME", Short: "Let a paused set go on", Example: "  kubepkg set resume platform",
 	})
 }

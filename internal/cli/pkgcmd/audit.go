@@ -77,7 +77,7 @@ func printAudit(env *app.Env, audited []intent.Audited, complete, adHoc bool) {
 		for _, n := range a.Notices {
 			out.Printf("  %s: %s\n", out.Paint(ui.Red, ui.Line(n.Title())), ui.Line(strings.TrimSpace(n.Summary+" "+n.URL)))
 			if n.FreeIn != "" {
-				out.Printf("    the nearest version without that is %s\n", ui.Line(n.FreeIn))
+				out.Printf("    the nearest unaffected version is %s\n", ui.Line(n.FreeIn))
 			} else if n.Kind != notice.Deprecated {
 				out.Printf("    no version is free of that yet\n")
 			}

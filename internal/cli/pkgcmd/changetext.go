@@ -1,7 +1,6 @@
 package pkgcmd
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -12,7 +11,6 @@ import (
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/plan"
 	"github.com/kubepkg/kubepkg/internal/install/release"
-	"github.com/kubepkg/kubepkg/internal/install/state"
 )
 
 // reconfigurations says what a change does that its versions do not tell.
@@ -64,11 +62,14 @@ func (p planPrinter) reconfigurations(c changeView) []string {
 	if (stored.Hold() == nil) != (wanted.Hold() == nil) {
 		lines = append(lines, map[bool]string{true: "lifts its hold", false: "holds it at this version"}[wanted.Hold() == nil])
 	}
-	if c.change.Record.Classify() == state.RolledBackOnRequest {
+	if c.change.UndoesRollback() {
 		lines = append(lines, "undoes the rollback")
 	}
 	lines = append(lines, fieldChanges(&stored.Spec, &wanted.Spec)...)
 	if len(lines) == 0 && c.Action == plan.Reconfigure && slices.ContainsFunc(c.change.Steps, func(step *plan.Step) bool { return !step.Unchanged }) {
+		if c.change.RunsWith().Rerender {
+			return []string{"renders and applies its releases again, as --rerender asks"}
+		}
 		return []string{"applies its releases again, for a setting of the cluster or of its source; --diff shows the effect"}
 	}
 	return lines
@@ -76,24 +77,36 @@ func (p planPrinter) reconfigurations(c changeView) []string {
 
 // fieldChanges names the fields of a Package that are set or dropped, and that no other line tells of.
 func fieldChanges(was, now *api.PackageSpec) (lines []string) {
-	told := []string{"version", "variant", "components", "needs"}
-	fieldsOf := func(spec *api.PackageSpec) (fields map[string]json.RawMessage) {
+	fieldsOf := func(spec api.PackageSpec) map[string]string {
+		spec.Version, spec.Variant, spec.Components, spec.Needs = "", "", nil, nil
 		text, _ := json.Marshal(spec) // It was read from JSON.
-		_ = json.Unmarshal(text, &fields)
+		fields := map[string]string{}
+		flatten(fields, "", text)
 		return fields
 	}
-	before, after := fieldsOf(was), fieldsOf(now)
+	before, after := fieldsOf(*was), fieldsOf(*now)
 	for _, name := range slices.Sorted(maps.Keys(before)) {
-		if after[name] == nil && !slices.Contains(told, name) {
+		if after[name] == "" {
 			lines = append(lines, "drops "+name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(after)) {
-		if !bytes.Equal(before[name], after[name]) && !slices.Contains(told, name) {
+		if before[name] != after[name] {
 			lines = append(lines, fmt.Sprintf("sets %s to %s", name, after[name]))
 		}
 	}
 	return lines
+}
+
+// flatten adds each field that is no object to leaves, under its dotted path.
+func flatten(leaves map[string]string, path string, value json.RawMessage) {
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(value, &fields) != nil {
+		leaves[path] = string(value)
+	}
+	for name, field := range fields {
+		flatten(leaves, strings.TrimPrefix(path+"."+name, "."), field)
+	}
 }
 
 // chartChanges says what is new about a package that is made of a chart, apart from its version.

@@ -12,9 +12,11 @@ func printDiff(out *ui.Stream, view planView) {
 	for _, change := range view.Changes {
 		for _, obj := range change.Diff {
 			out.Printf("\n%s\n", out.Paint(ui.Bold, ui.Line(change.Package+": "+string(obj.Action)+" "+obj.Object)))
+			var lines strings.Builder
 			for line := range strings.Lines(obj.Diff) {
-				out.Printf("  %s\n", out.Paint(diffStyles[line[0]], strings.TrimSuffix(line, "\n")))
+				lines.WriteString("  " + out.Paint(diffStyles[line[0]], strings.TrimSuffix(line, "\n")) + "\n")
 			}
+			out.Printf("%s", &lines)
 		}
 	}
 	summary := view.Diff

@@ -80,22 +80,22 @@ func planViewOf(ctx context.Context, env *app.Env, planned *plan.Plan, withDiff 
 		}
 		return view, err
 	}
-	var objects []diff.Object
 	for _, change := range planned.Changes {
 		entry := viewOf(change)
 		entry.impactView = impactOf(change, planned.Redactor)
-		if withDiff {
-			var err error
-			if entry.Diff, err = planned.Diff(ctx, change); err != nil {
-				return view, err
-			}
-			objects = append(objects, entry.Diff...)
-		}
 		view.Changes = append(view.Changes, entry)
 	}
-	if withDiff {
-		view.Diff = new(diff.Summarize(objects))
+	if !withDiff {
+		return view, nil
 	}
+	diffs, err := planned.Diffs(ctx)
+	if err != nil {
+		return view, err
+	}
+	for i := range diffs {
+		view.Changes[i].Diff = diffs[i]
+	}
+	view.Diff = new(diff.Summarize(slices.Concat(diffs...)))
 	return view, nil
 }
 

@@ -38,6 +38,7 @@ No repository is needed.`,
 	}
 	sources.RegistryFlags.Add(cmd)
 	changer.addFlags(cmd)
+	changer.addDryRun(cmd)
 	cmd.Flags().BoolVar(&request.Autoremove, "autoremove", false, "also remove the dependencies that nothing needs any more")
 	addNoHooks(cmd, &request.Options)
 	addWait(cmd, &request.Options.Wait, "with `never`, do not wait until the objects have gone")

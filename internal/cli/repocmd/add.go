@@ -54,6 +54,7 @@ Adding a name again replaces its settings, and keeps the memory of what it accep
 	cmd.Flags().Int32Var(&o.priority, "priority", 0, "of the repositories that have a package, the highest is used")
 	cmd.Flags().Var(&o.interval, "interval", "how often the operator refreshes the index (default 10m)")
 	cmd.Flags().StringVar(&o.secret, "secret", "", "the Secret, as `NAMESPACE/NAME`, with username and password, token, ca.crt or .dockerconfigjson")
+	app.AcceptYes(cmd)
 	return cmd
 }
 

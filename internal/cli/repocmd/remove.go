@@ -12,7 +12,7 @@ import (
 )
 
 func newRemoveCmd(env *app.Env) *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:               "remove NAME...",
 		Aliases:           []string{"rm"},
 		Short:             "Remove repositories; what was installed from them keeps running",
@@ -42,6 +42,8 @@ func newRemoveCmd(env *app.Env) *cobra.Command {
 			return nil
 		},
 	}
+	app.AcceptYes(cmd)
+	return cmd
 }
 
 func warnOrphans(env *app.Env, repository string, installed []api.PackageSource) {

@@ -41,6 +41,7 @@ machine accepts an older one. Other commands look for a new index on their own.`
 		},
 	}
 	registry.Add(cmd)
+	app.AcceptYes(cmd)
 	return cmd
 }
 

@@ -13,7 +13,6 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/inventory"
 	"github.com/kubepkg/kubepkg/internal/install/journal"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
-	"github.com/kubepkg/kubepkg/internal/install/kube/crd"
 	"github.com/kubepkg/kubepkg/internal/install/plan"
 	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/status"
@@ -106,7 +105,7 @@ func (x *execution) converge(ctx context.Context, namespaced []*plan.Step) error
 	if err := cmp.Or(alongGraph(x.change.Steps, dependsOn, run), x.journal.AwaitAnnouncement()); err != nil {
 		return err
 	}
-	if err := crd.Own(ctx, x.store.Cluster, x.crdOwner(), x.change.OwnedCRDs); err != nil {
+	if err := x.ownCRDs(ctx, x.change.OwnedCRDs); err != nil {
 		return err
 	}
 	if err := x.drop(ctx, x.change.Drops); err != nil {
@@ -204,8 +203,9 @@ func (x *execution) applyStep(ctx context.Context, step *plan.Step, hasNamespace
 		if err != nil {
 			return err
 		}
+		result.Notes = s.secrets.Data(result.Notes)
 		x.reach(step.Name(), result)
-		return crd.Own(ctx, x.store.Cluster, x.crdOwner(), turn.NewCRDs)
+		return x.ownCRDs(ctx, turn.NewCRDs)
 	})
 }
 

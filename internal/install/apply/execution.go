@@ -54,6 +54,8 @@ type execution struct {
 	// reached has the release's revision of each component that is ready.
 	reached map[string]int
 	notes   map[string]string
+	// markedCRDs are known to carry the package's mark.
+	markedCRDs []string
 	// warnings and diagnoses are what the waits have found.
 	warnings, diagnoses []string
 }

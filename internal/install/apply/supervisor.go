@@ -121,7 +121,12 @@ func (s *supervisor) wait(ctx context.Context, do func(onWait func(string)) erro
 // ownCRDs marks CRDs as soon as they exist, since a resumed revision does not render what is already ready.
 func (s *supervisor) ownCRDs(ctx context.Context, objects []*unstructured.Unstructured) error {
 	names := slices.DeleteFunc(object.CRDNames(objects), func(name string) bool { return !slices.Contains(s.x.change.OwnedCRDs, name) })
-	return crd.Own(ctx, s.x.store.Cluster, s.x.crdOwner(), names)
+	for _, live := range object.CRDs(objects) {
+		if crd.IsOwnedBy(live, s.x.crdOwner()) {
+			s.x.noteMarked(live.GetName())
+		}
+	}
+	return s.x.ownCRDs(ctx, names)
 }
 
 func (s *supervisor) Policy() backend.Policy {

@@ -25,13 +25,13 @@ func (e *heldError) Error() string {
 
 // adoption is the command that takes over what is in the claim's way. Without a version it takes the one
 // that already runs. For a package that has a Package it would keep to that one's version, so the wanted one is named.
-// So is that of an own chart, which has no other name yet.
+// So is that of an own chart which has no release to take the version from.
 func (c claim) adoption() string {
 	if c.by.Target.FromPlatform {
 		return "kubepkg apply --adopt" + environmentFlag(c.by.Target.Package)
 	}
-	if c.by.Record.Package == nil && c.by.Target.Source.OwnChart() == nil {
-		return "kubepkg adopt " + c.by.Package
+	if c.by.Record.Package == nil && (c.Current != nil || c.by.Target.Source.OwnChart() == nil) {
+		return "kubepkg adopt " + c.by.Target.ArgumentWithoutVersion()
 	}
 	return "kubepkg adopt " + c.by.Target.Argument()
 }

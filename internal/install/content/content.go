@@ -39,6 +39,8 @@ type Options struct {
 	AsUpgrade bool
 	// Repeats, if set, is a failed revision of the same Input, whose manifest stands in for a new one.
 	Repeats int
+	// Again, if set, is an earlier rendering with these options. The templates run again, but unchanged text is not parsed again.
+	Again *release.Rendered
 	// PlannedCRDs will be served by then.
 	PlannedCRDs []*unstructured.Unstructured
 	// Earlier is set if other steps of the plan are applied first, and lists what they write. Templates

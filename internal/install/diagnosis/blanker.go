@@ -30,8 +30,14 @@ func (b *Blanker) Add(objects ...*unstructured.Unstructured) {
 	b.unread = append(b.unread, objects...)
 }
 
-// Text leaves an entry that is part of an object's name, such as the user postgres, since anyone can see that.
-func (b *Blanker) Text(text string) string {
+// Text blanks the data of the release's Secrets, and whatever looks like a credential.
+func (b *Blanker) Text(text string) string { return blank(text, nil, b.secrets()) }
+
+// Data blanks only the data of the release's Secrets. It suits a chart's notes, which speak of passwords without giving them.
+func (b *Blanker) Data(text string) string { return b.secrets().Text(text) }
+
+// secrets leaves out an entry that is part of an object's name, such as the user postgres, since anyone can see that.
+func (b *Blanker) secrets() *values.Redactor {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, obj := range b.unread {
@@ -42,5 +48,5 @@ func (b *Blanker) Text(text string) string {
 		}
 	}
 	b.unread = nil
-	return blank(text, nil, &b.found)
+	return &b.found
 }

@@ -44,7 +44,7 @@ type Sources interface {
 	plan.Fetchers
 }
 
-// Forecast lists what a Kubernetes version would break. Its warnings say where it could not look for a mend.
+// Forecast lists what a Kubernetes version would break. Its warnings say what it could not know.
 func Forecast(ctx context.Context, from *store.Store, offered Sources, target *version.Version) (broken []Breakage, warnings []string, err error) {
 	observed, err := observe.State(ctx, from)
 	if err != nil {
@@ -53,6 +53,9 @@ func Forecast(ctx context.Context, from *store.Store, offered Sources, target *v
 	releases, err := observe.Backend(from, observed.Settings)
 	if err != nil {
 		return nil, nil, err
+	}
+	if target.Minor() > api.KubernetesMinor {
+		warnings = append(warnings, fmt.Sprintf("this kubepkg knows only the removals that were announced by Kubernetes 1.%d", api.KubernetesMinor))
 	}
 	// Whichever backend installs a chart, only rendering it here shows its objects.
 	renderer := helmchart.New(from.Cluster)

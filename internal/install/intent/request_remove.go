@@ -102,7 +102,7 @@ func (d *demand) removalReason(name string) string {
 	case slices.Contains(d.request.Remove, name):
 		return "requested"
 	case d.pruned[name]:
-		return "no longer in the manifests"
+		return "no longer in the applied files"
 	case d.State.Record(name).Terminating():
 		return reasonDeleted
 	}

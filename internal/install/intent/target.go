@@ -44,25 +44,32 @@ func (t *Target) Desired() string {
 }
 
 // Argument names the target on a command line. Another version may have other components.
-func (t *Target) Argument() string {
+func (t *Target) Argument() string { return t.argument(true) }
+
+// ArgumentWithoutVersion leaves the version to the command.
+func (t *Target) ArgumentWithoutVersion() string { return t.argument(false) }
+
+func (t *Target) argument(withVersion bool) string {
 	if trust, _ := t.Source.ChartTrust(); t.Source.OwnChart() != nil {
 		spec, _ := release.SpecOf(t.Package.Name, &t.Source.Spec, &t.Package.Spec, &t.Source.Spec.Variants[0], &t.Source.Spec.Variants[0].Components[0])
-		argument := fmt.Sprintf("%s --name %s --namespace %s", t.ChartArgument(), t.Package.Name, spec.Namespace)
+		argument := fmt.Sprintf("%s --name %s --namespace %s", t.chartArgument(withVersion), t.Package.Name, spec.Namespace)
 		if len(trust.Unsigned) > 0 {
 			argument += " --allow-unsigned"
 		}
 		return argument
 	}
-	if t.Source.HandWritten() || t.Source.Spec.Version == "" {
+	if !withVersion || t.Source.HandWritten() || t.Source.Spec.Version == "" {
 		return t.Package.Name
 	}
 	return t.Package.Name + "@" + t.Source.Spec.Version
 }
 
 // ChartArgument names the chart of a target that was made of one.
-func (t *Target) ChartArgument() string {
+func (t *Target) ChartArgument() string { return t.chartArgument(true) }
+
+func (t *Target) chartArgument(withVersion bool) string {
 	location := t.Source.ChartLocation()
-	if chart := t.Source.OwnChart(); !chart.IsStored() {
+	if chart := t.Source.OwnChart(); withVersion && !chart.IsStored() {
 		location += "@" + chart.Version
 	}
 	if hosts := t.Source.Annotations[api.AnnotationPlainHTTP]; hosts != "" {

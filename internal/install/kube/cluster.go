@@ -12,10 +12,12 @@ import (
 	"fmt"
 	"net/http"
 
+	crdclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/dynamic"
@@ -44,6 +46,8 @@ type Cluster struct {
 	Dynamic  dynamic.Interface
 	Metadata metadata.Interface
 	Typed    kubernetes.Interface
+	// CRDs is for CustomResourceDefinitions. What its Watch gives has no schemas.
+	CRDs dynamic.ResourceInterface
 
 	warnings warnings
 	version  shared[version.Info]
@@ -80,6 +84,13 @@ func (c *Cluster) makeClients() (err error) {
 	if c.Metadata, err = metadata.NewForConfigAndClient(c.Config, c.HTTP); err != nil {
 		return err
 	}
+	inProtobuf := rest.CopyConfig(c.Config)
+	inProtobuf.ContentType, inProtobuf.AcceptContentTypes = runtime.ContentTypeProtobuf, runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON
+	crds, err := crdclient.NewForConfigAndClient(inProtobuf, c.HTTP)
+	if err != nil {
+		return err
+	}
+	c.CRDs = crdClient{c.Dynamic.Resource(crdResource), crds}
 	c.Typed, err = kubernetes.NewForConfigAndClient(c.Config, c.HTTP)
 	return err
 }
@@ -90,6 +101,9 @@ func (c *Cluster) Resource(ctx context.Context, gvk schema.GroupVersionKind, nam
 	mapping, err := c.Mapping(ctx, gvk)
 	if err != nil {
 		return nil, err
+	}
+	if mapping.Resource == crdResource {
+		return c.CRDs, nil
 	}
 	if !Namespaced(mapping) {
 		namespace = ""

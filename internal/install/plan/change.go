@@ -17,6 +17,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/plan/preflight"
 	"github.com/kubepkg/kubepkg/internal/install/prune"
 	"github.com/kubepkg/kubepkg/internal/install/release"
+	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/resolve"
 )
 
@@ -129,6 +130,15 @@ func (c *Change) Applies() bool { return c.Op == intent.Apply && !c.UpToDate }
 
 // KeepsReleases reports whether the change writes no release.
 func (c *Change) KeepsReleases() bool { return c.Op == intent.Leave || c.UpToDate }
+
+// UndoesRollback reports whether the change lifts the hold of a requested rollback, or brings back the values that it undid.
+func (c *Change) UndoesRollback() bool {
+	if c.Record.Classify() != state.RolledBackOnRequest {
+		return false
+	}
+	wanted := c.Target.Package
+	return wanted.Hold() == nil || c.Record.ValuesUndone() && api.EqualJSON(wanted.Spec.Components, c.Record.Package.Spec.Components)
+}
 
 // AllSteps lists the hooks, and then the other steps.
 func (c *Change) AllSteps() []*Step { return slices.Concat(c.Hooks, c.Steps) }

@@ -3,10 +3,12 @@ package plan
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
+	k8sruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubepkg/kubepkg/internal/api"
@@ -17,6 +19,20 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
+
+// Diffs gives the Diff of each of the plan's changes, in their order.
+func (p *Plan) Diffs(ctx context.Context) ([][]diff.Object, error) {
+	diffs := make([][]diff.Object, len(p.Changes))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, change := range p.Changes {
+		group.Go(func() (err error) {
+			diffs[i], err = p.Diff(ctx, change)
+			return err
+		})
+	}
+	return diffs, group.Wait()
+}
 
 // Diff lists the objects that a change creates, alters or deletes, against the live cluster.
 func (p *Plan) Diff(ctx context.Context, change *Change) ([]diff.Object, error) {
@@ -46,7 +62,9 @@ func (p *Plan) Diff(ctx context.Context, change *Change) ([]diff.Object, error) 
 			continue
 		}
 		// A second rendering shows which fields the chart fills at random.
-		again, err := p.Backend.Render(ctx, step.Input(), step.renderedWith)
+		options := step.renderedWith
+		options.Again = step.Rendered
+		again, err := p.Backend.Render(ctx, step.Input(), options)
 		if err != nil {
 			return nil, p.Redactor.Error(err)
 		}
@@ -73,7 +91,7 @@ func (c *Change) diffOfPackage() (_ []diff.Object, err error) {
 	for i, pkg := range []*api.Package{c.Record.Package, cmp.Or(c.Target, &intent.Target{}).Package} {
 		if pkg != nil && err == nil {
 			pair[i] = object.Named(schema.GroupVersionKind{Kind: "Package"}, "", pkg.Name)
-			pair[i].Object["spec"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(&pkg.Spec)
+			pair[i].Object["spec"], err = k8sruntime.DefaultUnstructuredConverter.ToUnstructured(&pkg.Spec)
 		}
 	}
 	if err != nil {

@@ -57,6 +57,9 @@ func (r *Record) Basis() Basis {
 			Spec                    api.PackageSpec
 			Dependency, Terminating bool
 		}{string(pkg.UID), pkg.Annotations[api.AnnotationHold], pkg.Spec, pkg.IsDependency(), r.Terminating()})
+		if pkg.IsHeld() {
+			basis["the hold on "+r.Name] = "held"
+		}
 	}
 	if r.Source != nil {
 		basis["the PackageSource "+r.Name] = Fingerprint(&r.Source.Spec) + r.Source.Labels[api.LabelRepository]

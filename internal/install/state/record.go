@@ -147,6 +147,10 @@ func (r *Record) Previous() (*api.PackageRevision, error) {
 				return revision, nil
 			}
 		}
+		if before != latest.Spec.Revision {
+			return nil, hint.With(fmt.Errorf("%s is back at revision %d already, and has no earlier revision that was applied in full", r.Name, before),
+				"name a revision of `kubepkg history %s` with --to", r.Name)
+		}
 	}
 	return nil, hint.With(fmt.Errorf("%s has no earlier revision that was applied in full", r.Name), "see `kubepkg history %s`", r.Name)
 }

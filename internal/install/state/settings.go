@@ -110,7 +110,7 @@ func (s *State) SavesSettings(next Settings) bool {
 func (s *State) CheckBackend(next Settings) error {
 	inUse := len(s.Releases) > 0 || slices.ContainsFunc(s.Records(), func(r *Record) bool { return len(r.Unread) > 0 })
 	if was := s.Settings.BackendName(); was != next.BackendName() && inUse {
-		return hint.With(fmt.Errorf("this cluster's packages were installed by the %s backend, which no other may touch", was),
+		return hint.With(fmt.Errorf("this cluster's packages were installed by the %s backend, and no other backend can manage them", was),
 			"leave out --backend, or remove those packages first")
 	}
 	return nil

@@ -9,6 +9,9 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/release"
 )
 
+// AskForRights is the next step for a user whom RBAC has refused.
+const AskForRights = "ask the cluster's administrator for the roles on the manual's page Rights, or use another --context"
+
 // packagesNamed is how many unread packages a warning names.
 const packagesNamed = 5
 
@@ -49,7 +52,7 @@ func (r *Record) CheckRead() error {
 		return nil
 	}
 	return hint.With(fmt.Errorf("you may not read its releases in %s", strings.Join(r.Unread, ", ")),
-		"ask the cluster's administrator for the roles on the manual's page Rights, or use another --context")
+		AskForRights)
 }
 
 // UnreadWarnings has one line about those of some packages whose releases could not be read, or is empty.

@@ -113,7 +113,7 @@ func (s *Store) EnsureCRDsFrom(ctx context.Context, schema state.Schema) error {
 				group.Go(func() error { s.warnOfDeletions(ctx, live); return nil })
 			}
 			if err == nil && !established(live) {
-				err = kube.FollowObject(ctx, s.Cluster.Dynamic.Resource(crdResource), live, established)
+				err = kube.FollowObject(ctx, s.Cluster.CRDs, live, established)
 			}
 			if apierrors.IsForbidden(err) {
 				err = hint.With(err, "have an administrator run `kubepkg crds | kubectl apply --server-side -f -`")
@@ -134,7 +134,7 @@ func (s *Store) writeCRD(ctx context.Context, crd *apiextensionsv1.CustomResourc
 		return nil, err
 	}
 	want := &unstructured.Unstructured{Object: content}
-	resource := s.Cluster.Dynamic.Resource(crdResource)
+	resource := s.Cluster.CRDs
 	if likelyMissing {
 		if live, err := resource.Create(ctx, want, metav1.CreateOptions{}); err == nil {
 			return live, nil

@@ -114,7 +114,7 @@ func (s *Store) List(ctx context.Context, into client.ObjectList) error {
 		err = fmt.Errorf("list %s.%s: %w", plurals[strings.TrimSuffix(kind.Kind, "List")], s.Group, err)
 	}
 	if apierrors.IsForbidden(err) {
-		return hint.With(err, "ask the cluster's administrator for the roles on the manual's page Rights, or use another --context")
+		return hint.With(err, state.AskForRights)
 	}
 	return err
 }

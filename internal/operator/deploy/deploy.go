@@ -141,7 +141,7 @@ func (d *Deployer) Uninstall(ctx context.Context) (found bool, err error) {
 	if err := d.backend().Uninstall(ctx, d.Ref(), false, s); err != nil {
 		return true, err
 	}
-	d.OnWait("the operator to let go of its Lease")
+	d.OnWait("waiting for the operator to release its Lease")
 	err = lease.AwaitHolder(ctx, d.Store.Cluster, lease.ApplyName(d.Store.Group), func(holder *lease.Holder) bool {
 		return holder == nil || holder.Kind != lease.Operator
 	})

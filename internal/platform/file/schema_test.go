@@ -73,7 +73,7 @@ func TestTheSchemaIsThatOfTheTypes(t *testing.T) {
 		kubetest.Must(t, yaml.Unmarshal([]byte(text), &document))
 		return schema.Validate(document)
 	}
-	manual, err := os.ReadFile("docs/platform.md")
+	manual, err := os.ReadFile("docs/platform-file.md")
 	kubetest.Must(t, err)
 	example := regexp.MustCompile("(?s)```yaml\n(apiVersion.*?)```").FindStringSubmatch(string(manual))[1]
 	kubetest.Must(t, validate(example))

@@ -68,7 +68,7 @@ func (n Notice) Title() string {
 func (n Notice) String() string {
 	text := n.Title() + ": " + n.Summary
 	if n.FreeIn != "" {
-		text += "; the nearest version without that is " + n.FreeIn
+		text += "; the nearest unaffected version is " + n.FreeIn
 	}
 	return text
 }

@@ -102,7 +102,8 @@ func (c *Corner) Apply(text string) []*unstructured.Unstructured {
 	for i, obj := range objects {
 		live, err := c.client(obj).Apply(c.t.Context(), obj.GetName(), obj, metav1.ApplyOptions{FieldManager: "test", Force: true})
 		Must(c.t, err)
-		Must(c.t, crd.AwaitServed(c.t.Context(), c.Cluster, live))
+		_, err = crd.AwaitServed(c.t.Context(), c.Cluster, live)
+		Must(c.t, err)
 		objects[i] = live
 	}
 	return objects

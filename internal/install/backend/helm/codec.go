@@ -2,13 +2,14 @@ package helm
 
 import (
 	"bytes"
-	"compress/gzip"
+	stdgzip "compress/gzip"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"io"
 	"sync"
 
+	"github.com/klauspost/compress/gzip"
 	helmrelease "helm.sh/helm/v3/pkg/release"
 )
 
@@ -21,28 +22,29 @@ var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
 // encode gives Helm's stored form: JSON, gzipped, in base64. Only a record that does not fit
 // otherwise is worth the slowest compression.
 func encode(rel *helmrelease.Release) ([]byte, error) {
-	plain, err := json.Marshal(rel)
-	if err != nil {
-		return nil, err
-	}
 	usual := compressors.Get().(*gzip.Writer)
 	defer compressors.Put(usual)
-	encoded, err := pack(usual, plain)
-	if err != nil || len(encoded) <= secretCapacity || len(encoded) > secretCapacity*5/4 {
+	encoded, err := pack(usual, rel)
+	if err != nil || len(encoded) <= secretCapacity || len(encoded) > secretCapacity*2 {
 		return encoded, err
 	}
-	best, err := gzip.NewWriterLevel(nil, gzip.BestCompression)
+	// This is Helm's own compressor and level, so whatever Helm can store fits.
+	best, err := stdgzip.NewWriterLevel(nil, stdgzip.BestCompression)
 	if err != nil {
 		return nil, err
 	}
-	return pack(best, plain)
+	return pack(best, rel)
 }
 
-func pack(compressor *gzip.Writer, plain []byte) ([]byte, error) {
+type compressor interface {
+	io.WriteCloser
+	Reset(io.Writer)
+}
+
+func pack(compressor compressor, rel *helmrelease.Release) ([]byte, error) {
 	var packed bytes.Buffer
 	compressor.Reset(&packed)
-	_, err := compressor.Write(plain)
-	if err := errors.Join(err, compressor.Close()); err != nil {
+	if err := errors.Join(json.NewEncoder(compressor).Encode(rel), compressor.Close()); err != nil {
 		return nil, err
 	}
 	return base64.StdEncoding.AppendEncode(nil, packed.Bytes()), nil

@@ -234,7 +234,7 @@ func (r *hookRunner) applyOrRecreate(ctx context.Context, change merge.Change) (
 	if err != nil {
 		return nil, err
 	}
-	return live, crd.AwaitServed(ctx, r.cluster, live)
+	return crd.AwaitServed(ctx, r.cluster, live)
 }
 
 // deleteTransient reports whether the object was deleted, and waits until it has gone.

@@ -91,6 +91,7 @@ type Rendering struct {
 	capabilities *chartutil.Capabilities
 	// lookups is nil until the templates have run.
 	lookups         *lookups
+	parsed          *parsed
 	templatesFailed bool
 	patchesHooks    bool
 	relocations     []api.Patch
@@ -104,10 +105,11 @@ func (renderer *Renderer) Render(ctx context.Context, input *content.Input, opti
 	if current := options.Current; current != nil {
 		revision, upgrade = current.Revision+1, current.Upgrades()
 	}
-	r, err := renderer.start(ctx, input, releaseOptions(input.Ref, revision, upgrade || options.AsUpgrade))
+	r, err := renderer.Prepare(ctx, input, revision, upgrade || options.AsUpgrade, options.Again)
 	if err != nil {
 		return nil, err
 	}
+	r.lookups = nil
 	r.future, r.asUpgrade, r.earlier, r.review = options.KubeVersion, options.AsUpgrade, options.Earlier, options.Review
 	r.timeout = options.Timeout
 	rendered := &release.Rendered{CRDs: r.CRDs}
@@ -250,9 +252,11 @@ func (renderer *Renderer) render(ctx context.Context, r *Rendering, crds []*unst
 	if r.Release, err = r.assemble(files); err != nil {
 		return fmt.Errorf("render chart %s: %w", r.chart.Name(), err)
 	}
-	objects, repeated, err := renderer.objects(ctx, r.Release, crds)
-	r.Objects, r.warnings = objects, append(r.warnings, repeated...)
-	return err
+	if err := renderer.readObjects(ctx, r, crds); err != nil {
+		return err
+	}
+	r.warnings = append(r.warnings, r.parsed.warnings...)
+	return nil
 }
 
 // topValues is what templates get as their dot.

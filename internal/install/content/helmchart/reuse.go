@@ -5,9 +5,12 @@ import (
 	"reflect"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/kubepkg/kubepkg/internal/install/content"
 	"github.com/kubepkg/kubepkg/internal/install/content/chart"
 	"github.com/kubepkg/kubepkg/internal/install/release"
+	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
 
 // Prepare begins the rendering of a revision that is about to be applied. It takes up planned,
@@ -40,12 +43,31 @@ func (renderer *Renderer) Complete(ctx context.Context, r *Rendering) error {
 	if !slices.Equal(now.APIVersions, r.capabilities.APIVersions) {
 		return renderer.render(ctx, r, nil)
 	}
-	r.Objects = slices.Clone(r.Objects)
-	for i, obj := range r.Objects {
-		r.Objects[i] = obj.DeepCopy()
+	return renderer.readObjects(ctx, r, nil)
+}
+
+// parsed is a manifest with the objects that were read from it.
+type parsed struct {
+	manifest string
+	objects  []*unstructured.Unstructured
+	warnings []string
+}
+
+// readObjects parses the manifest only if it differs from the last rendering's, since that takes far longer than the templates.
+func (renderer *Renderer) readObjects(ctx context.Context, r *Rendering, crds []*unstructured.Unstructured) error {
+	if r.parsed == nil || r.parsed.manifest != r.Release.Manifest {
+		objects, warnings, err := renderer.objects(ctx, r.Release, crds)
+		if err != nil {
+			return err
+		}
+		r.parsed = &parsed{r.Release.Manifest, objects, warnings}
 	}
-	// The plan had to guess the scope of any kind that was not served yet.
-	return renderer.setNamespaces(ctx, r.input.Ref, r.Objects, nil)
+	r.Objects = make([]*unstructured.Unstructured, len(r.parsed.objects))
+	for i, obj := range r.parsed.objects {
+		r.Objects[i] = object.WithOwnMetadata(obj)
+	}
+	// An earlier rendering had to guess the scope of any kind that was not served yet.
+	return renderer.setNamespaces(ctx, r.input.Ref, r.Objects, crds)
 }
 
 // PlannedRevision returns the revision that Render made planned for, or 0 if it did not make it.

@@ -194,5 +194,6 @@ func restore(ctx context.Context, cluster *kube.Cluster, change merge.Change) er
 	if err != nil {
 		return err
 	}
-	return crd.AwaitServed(ctx, cluster, live)
+	_, err = crd.AwaitServed(ctx, cluster, live)
+	return err
 }

@@ -52,7 +52,8 @@ func Apply(ctx context.Context, cluster *kube.Cluster, crds []*unstructured.Unst
 		if err != nil {
 			return err
 		}
-		return AwaitServed(ctx, cluster, live)
+		_, err = AwaitServed(ctx, cluster, live)
+		return err
 	})
 }
 
@@ -116,40 +117,43 @@ func hasMetadata(desired, live *unstructured.Unstructured) bool {
 	return within(desired.GetLabels(), live.GetLabels()) && within(desired.GetAnnotations(), live.GetAnnotations())
 }
 
-// AwaitServed returns once the kinds of a live CRD can be used. Any other object needs no wait.
-func AwaitServed(ctx context.Context, cluster *kube.Cluster, live *unstructured.Unstructured) error {
+// AwaitServed waits until the kinds of a live CRD can be used, and returns it with the status that says so.
+// Any other object needs no wait.
+func AwaitServed(ctx context.Context, cluster *kube.Cluster, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	if !object.IsCRD(live) {
-		return nil
+		return live, nil
 	}
 	if _, bounded := ctx.Deadline(); !bounded {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, establishPatience, fmt.Errorf("timed out after %s", establishPatience))
 		defer cancel()
 	}
-	established, refusal := standing(live)
+	established, refusal := isEstablished(live)
 	if !established && refusal == nil {
-		err := kube.FollowObject(ctx, cluster.Dynamic.Resource(resource), live, func(now *unstructured.Unstructured) bool {
+		err := kube.FollowObject(ctx, cluster.CRDs, live, func(now *unstructured.Unstructured) bool {
 			if now != nil {
-				established, refusal = standing(now)
+				live = object.WithOwnMetadata(live)
+				live.Object["status"] = now.Object["status"]
+				established, refusal = isEstablished(live)
 			}
 			return established || refusal != nil
 		})
 		if err != nil {
-			return fmt.Errorf("wait for %s to be established: %w", object.KeyOf(live), err)
+			return nil, fmt.Errorf("wait for %s to be established: %w", object.KeyOf(live), err)
 		}
 	}
 	if refusal != nil {
-		return refusal
+		return nil, refusal
 	}
 	for _, gvk := range Kinds(live) {
 		if err := cluster.AwaitServed(ctx, gvk); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	return live, nil
 }
 
-func standing(live *unstructured.Unstructured) (established bool, refusal error) {
+func isEstablished(live *unstructured.Unstructured) (established bool, refusal error) {
 	if condition, found := kube.ConditionOf(live, "Established"); found && condition.Status == "True" {
 		return true, nil
 	}

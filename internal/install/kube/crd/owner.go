@@ -16,9 +16,9 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/release"
 )
 
-func ownerOf(crd *metav1.PartialObjectMetadata) release.CRDOwner {
-	if pkg := crd.Annotations[api.AnnotationOwnedBy]; pkg != "" {
-		return release.CRDOwner{Group: cmp.Or(crd.Annotations[release.LabelGroup], api.DefaultGroup), Package: pkg}
+func ownerOf(crd metav1.Object) release.CRDOwner {
+	if pkg := crd.GetAnnotations()[api.AnnotationOwnedBy]; pkg != "" {
+		return release.CRDOwner{Group: cmp.Or(crd.GetAnnotations()[release.LabelGroup], api.DefaultGroup), Package: pkg}
 	}
 	return release.CRDOwner{}
 }
@@ -38,18 +38,22 @@ func Owners(ctx context.Context, cluster *kube.Cluster) (map[string]release.CRDO
 	return owners, nil
 }
 
+// IsOwnedBy reports whether a CRD, as the server has returned it, is marked as Own would mark it.
+func IsOwnedBy(live metav1.Object, pkg release.CRDOwner) bool {
+	return live.GetUID() != "" && ownerOf(live) == pkg && live.GetLabels()[release.LabelLeftBy] == ""
+}
+
 // Own makes a package the owner of the named CRDs, replacing any other owner. It skips those that do not exist.
 func Own(ctx context.Context, cluster *kube.Cluster, pkg release.CRDOwner, names []string) error {
 	return eachExisting(ctx, cluster, names, func(crd *metav1.PartialObjectMetadata) error {
-		owner := ownerOf(crd)
-		if owner == pkg && crd.Labels[release.LabelLeftBy] == "" {
+		if IsOwnedBy(crd, pkg) {
 			return nil
 		}
 		annotations := map[string]*string{api.AnnotationOwnedBy: &pkg.Package, release.LabelGroup: &pkg.Group}
 		if pkg.Group == api.DefaultGroup {
 			annotations[release.LabelGroup] = nil
 		}
-		if owner.Package != "" && owner != pkg {
+		if owner := ownerOf(crd); owner.Package != "" && owner != pkg {
 			// The former owner's release may still list the CRD, and `helm uninstall` would delete it.
 			annotations[release.AnnotationResourcePolicy] = new(release.PolicyKeep)
 		}

@@ -82,7 +82,9 @@ func Of(input Input) ([]Object, error) {
 			entry.Restarts = object.Restarts(pair.Live, pair.After)
 		}
 		secrets.hide(before, after, object.IsSecret(obj))
-		markRandom(after, shown(first[key]), shown(second[key]))
+		if !reflect.DeepEqual(first[key], second[key]) {
+			markRandom(after, shown(first[key]), shown(second[key]))
+		}
 		text, err := unified(before, after)
 		if err != nil {
 			return nil, err
@@ -120,7 +122,7 @@ func unified(before, after map[string]any) (string, error) {
 	var texts [2]string
 	for i, content := range []map[string]any{before, after} {
 		if content != nil {
-			text, err := yamlfile.Marshal(content)
+			text, err := yamlfile.MarshalObject(content)
 			if err != nil {
 				return "", err
 			}

@@ -1,9 +1,11 @@
 package object
 
 import (
+	"maps"
 	"reflect"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // SetLabel sets a label on an object that has metadata. Unlike SetLabels, it keeps malformed
@@ -45,4 +47,11 @@ func SameContent(one, other *unstructured.Unstructured) bool {
 		return bare.Object
 	}
 	return reflect.DeepEqual(content(one), content(other))
+}
+
+// WithOwnMetadata copies an object so that its metadata and its top-level fields can be set. All else is shared.
+func WithOwnMetadata(obj *unstructured.Unstructured) *unstructured.Unstructured {
+	content := maps.Clone(obj.Object)
+	content["metadata"] = runtime.DeepCopyJSONValue(content["metadata"])
+	return &unstructured.Unstructured{Object: content}
 }

@@ -47,6 +47,20 @@ func (b *bench) publishHeavyCharts() {
 	b.write("helmfile.yaml", helmfile)
 }
 
+// renderHeavyCharts leaves the objects of each chart in a file, as JSON, which kubectl reads fastest.
+func (b *bench) renderHeavyCharts() {
+	b.onNewCluster(func(*cluster.Cluster) {
+		for _, file := range heavyCharts {
+			b.run("sh", "-ec", `helm template "${0%-*}" $0.tgz --include-crds --no-hooks > $0.yaml; kubectl label --local -f $0.yaml bench=yes -o json > $0.json`, file)
+		}
+	})
+}
+
+// createRendered sends all charts at once, into the default namespace. It checks nothing and waits for nothing.
+func (b *bench) createRendered(dryRun string) usage {
+	return b.run("sh", "-ec", `ls *.json | xargs -n 1 -P 0 kubectl create --validate=false --dry-run=$0 -f`, dryRun)
+}
+
 func (b *bench) real() {
 	b.publishHeavyCharts()
 	onNewCluster := func(run func() usage) usage {
@@ -58,6 +72,9 @@ func (b *bench) real() {
 	ours, theirs := onNewCluster(b.install), peer(func() usage { return onNewCluster(func() usage { return b.helmfile(0) }) })
 	row(fmt.Sprintf("install %d real charts, median of 3", len(heavyCharts)), ours, "helmfile sync: "+theirs.String(),
 		bound{"time / peer's", ratio(ours.Wall, theirs.Wall), 0.6}, bound{"MiB", ours.mebibytes(), 160})
+	b.renderHeavyCharts()
+	row("the limit: kubectl create of the same objects", onNewCluster(func() usage { return b.createRendered("none") }), "")
+	row("the limit: their dry run on the server", onNewCluster(func() usage { return b.createRendered("server") }), "")
 	b.onNewCluster(func(*cluster.Cluster) {
 		ours := median(func() usage { return b.kubepkg("plan platform --diff --repo "+b.repo.URL(), b.repo.TrustFlags()...) })
 		theirs := peer(func() usage {
