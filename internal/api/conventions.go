@@ -188,3 +188,16 @@ const (
 
 // KubernetesMinor is the minor version of the Kubernetes libraries that kubepkg is built with.
 const KubernetesMinor = 37
+
+// AnnotationApproved gives a PackageSet the approval that its status.pendingApproval asks for. On a Package it names
+// the version that the operator may upgrade to.
+const AnnotationApproved = "kubepkg.dev/approved"
+
+// Reasons of a PackageSet's RolloutPaused condition, besides ReasonClusterFailed and ReasonRolling.
+const (
+	ReasonPaused            = "Paused"
+	ReasonNoCanary          = "NoCanary"
+	ReasonCanaryUnreachable = "CanaryUnreachable"
+	ReasonGateClosed        = "GateClosed"
+	ReasonAwaitingApproval  = "AwaitingApproval"
+)

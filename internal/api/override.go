@@ -20,6 +20,14 @@ func (s *PackageSpec) Override(variant *Variant, component *Component) Component
 	return s.Components[s.OverrideKey(variant, component)]
 }
 
+// OverrideNamed is Override for a component that the variant may no longer have. The variant may be nil.
+func (s *PackageSpec) OverrideNamed(variant *Variant, name string) ComponentOverride {
+	if variant != nil && variant.Component(name) != nil {
+		return s.Override(variant, variant.Component(name))
+	}
+	return s.Components[name]
+}
+
 // Disabled reports whether the override switches its component off.
 func (o ComponentOverride) Disabled() bool { return o.Enabled != nil && !*o.Enabled }
 

@@ -5,19 +5,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// AnnotationApproved gives a PackageSet the approval that its status.pendingApproval asks for. On a Package it names
-// the version that the operator may upgrade to.
-const AnnotationApproved = "kubepkg.dev/approved"
-
-// Reasons of a PackageSet's RolloutPaused condition, besides ReasonClusterFailed and ReasonRolling.
-const (
-	ReasonPaused            = "Paused"
-	ReasonNoCanary          = "NoCanary"
-	ReasonCanaryUnreachable = "CanaryUnreachable"
-	ReasonGateClosed        = "GateClosed"
-	ReasonAwaitingApproval  = "AwaitingApproval"
-)
-
 // PackageSet puts the same Repositories and Packages on many Clusters.
 //
 // +kubebuilder:object:root=true

@@ -1,13 +1,6 @@
 package api
 
-import (
-	"encoding/json"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-)
-
-// annotationFormat numbers the JSON of the annotations in this file.
-const annotationFormat = 1
+import "fmt"
 
 // Pin is one build of a package.
 type Pin struct {
@@ -31,58 +24,6 @@ type Pins struct {
 	Packages []Pin `json:"packages,omitempty"`
 }
 
-// AutoUpgrade is an upgrade that the operator has begun by itself.
-//
-// +kubebuilder:object:generate=false
-type AutoUpgrade struct {
-	Version  string `json:"version"`
-	Build    int32  `json:"build,omitempty"`
-	Failures int    `json:"failures,omitempty"`
-	// Spec is the digest of the Package's spec at the last try, and Retry is its retry annotation.
-	Spec  string `json:"spec"`
-	Retry string `json:"retry,omitempty"`
-}
-
-// SetRollback is what `set rollback` asks of the hub.
-//
-// +kubebuilder:object:generate=false
-type SetRollback struct {
-	// From is the change to give up.
-	From  string `json:"from"`
-	Force bool   `json:"force,omitempty"`
-}
-
-// +kubebuilder:object:generate=false
-type versioned[T any] struct {
-	Format int `json:"format"`
-	Value  *T  `json:"value"`
-}
-
-// Annotation reads one of this file's annotations. It returns nil if there is none in a format that we know.
-func Annotation[T Pins | AutoUpgrade | SetRollback](of metav1.Object, key string) *T {
-	var stored versioned[T]
-	if text := of.GetAnnotations()[key]; text == "" || json.Unmarshal([]byte(text), &stored) != nil || stored.Format != annotationFormat {
-		return nil
-	}
-	return stored.Value
-}
-
-// AnnotationText is what Annotation reads.
-func AnnotationText[T Pins | AutoUpgrade | SetRollback](value T) string {
-	text, _ := json.Marshal(versioned[T]{annotationFormat, &value}) // Strings and numbers always encode.
-	return string(text)
-}
-
-// AutoUpgrade returns nil if none is noted.
-func (p *Package) AutoUpgrade() *AutoUpgrade {
-	return Annotation[AutoUpgrade](p, AnnotationAutoUpgrade)
-}
-
-// SetAutoUpgrade notes an upgrade.
-func (p *Package) SetAutoUpgrade(upgrade AutoUpgrade) {
-	metav1.SetMetaDataAnnotation(&p.ObjectMeta, AnnotationAutoUpgrade, AnnotationText(upgrade))
-}
-
 // Set names the PackageSet that owns the Package, or is "".
 func (p *Package) Set() string { return p.Labels[LabelPackageSet] }
 
@@ -92,4 +33,15 @@ func (p *Package) Pins() *Pins {
 		return nil
 	}
 	return Annotation[Pins](p, AnnotationPackageSetPins)
+}
+
+// Label names the pin's version for people.
+func (p Pin) Label() string { return VersionLabel(p.Version, p.Build) }
+
+// VersionLabel reads "1.2.0" or "1.2.0 build 3".
+func VersionLabel(version string, build int32) string {
+	if build == 0 {
+		return version
+	}
+	return fmt.Sprintf("%s build %d", version, build)
 }

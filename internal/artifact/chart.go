@@ -12,14 +12,16 @@ import (
 	"github.com/kubepkg/kubepkg/internal/hint"
 )
 
+// ChartLayerType is the media type of a chart's archive in a registry.
+const ChartLayerType = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
+
 const (
 	chartConfigType     = "application/vnd.cncf.helm.config.v1+json"
-	chartLayerType      = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 	legacyChartType     = "application/tar+gzip"
 	provenanceLayerType = "application/vnd.cncf.helm.chart.provenance.v1.prov"
 )
 
-var chartLayers = layerKind{"a Helm chart", []string{chartLayerType, legacyChartType}}
+var chartLayers = layerKind{"a Helm chart", []string{ChartLayerType, legacyChartType}}
 
 // ChartRef names a published chart. api.Chart converts to it.
 type ChartRef struct {
@@ -51,17 +53,17 @@ func (r ChartRef) reference(mirror string) (Reference, error) {
 	if mirror != "" {
 		location = strings.TrimRight(mirror, "/") + "/" + MirrorPath(location)
 	}
-	return ParseOCI(location + ":" + chartTag(r.Version))
+	return ParseOCI(location + ":" + ChartTag(r.Version))
 }
 
-// chartTag spells a version as Helm does in a registry, where a tag cannot hold a plus.
-func chartTag(version string) string { return strings.ReplaceAll(version, "+", "_") }
+// ChartTag spells a version as Helm does in a registry, where a tag cannot hold a plus.
+func ChartTag(version string) string { return strings.ReplaceAll(version, "+", "_") }
 
 // linkedReference reads the oci:// link of a Helm repository's entry. Without a tag, it means the chart's version.
 func (r ChartRef) linkedReference(link string) (Reference, error) {
-	ref, err := ParseOCI(chartTag(link))
+	ref, err := ParseOCI(ChartTag(link))
 	if err == nil && ref.Tag == "" && ref.Digest == "" {
-		return ParseOCI(ref.URL() + ":" + chartTag(r.Version))
+		return ParseOCI(ref.URL() + ":" + ChartTag(r.Version))
 	}
 	return ref, err
 }

@@ -15,7 +15,6 @@ import (
 	"helm.sh/helm/v3/pkg/helmpath"
 	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/credentials"
-	"sigs.k8s.io/yaml"
 )
 
 // dockerHubNames are the keys under which tools store a Docker Hub login.
@@ -128,43 +127,6 @@ func (c *Client) lookUp(ctx context.Context, store credentials.Store, where, hos
 	return auth.EmptyCredential
 }
 
-// HelmRepository is an entry that `helm repo add` wrote.
-type HelmRepository struct {
-	Name     string `json:"name"`
-	URL      string `json:"url"`
-	Username string `json:"username"`
-	Password string `json:"password"`
-	CAFile   string `json:"caFile"`
-	CertFile string `json:"certFile"`
-	KeyFile  string `json:"keyFile"`
-}
-
-func (c *Client) readHelmRepositories() []HelmRepository {
-	file := helmFile("HELM_REPOSITORY_CONFIG", "repositories.yaml")
-	data, err := os.ReadFile(file)
-	if err != nil {
-		return nil
-	}
-	var config struct {
-		Repositories []HelmRepository `json:"repositories"`
-	}
-	if yaml.Unmarshal(data, &config) != nil {
-		c.warn("%s cannot be read as Helm's list of repositories; going on without it", file)
-	}
-	for i, known := range config.Repositories {
-		if u, err := url.Parse(known.URL); err == nil && u.User != nil {
-			config.Repositories[i].Username = u.User.Username()
-			config.Repositories[i].Password, _ = u.User.Password()
-			u.User = nil
-			config.Repositories[i].URL = u.String()
-		}
-	}
-	return config.Repositories
-}
-
-// HelmRepositories lists those that the user has added with `helm repo add`. Their URLs hold no login.
-func (c *Client) HelmRepositories() []HelmRepository { return c.shared.helm() }
-
 // authorize gives a plain HTTP request the credentials that belong to its origin.
 func (c *Client) authorize(request *http.Request) {
 	if request.URL.User != nil {
@@ -194,19 +156,4 @@ func (c *Client) authorize(request *http.Request) {
 	case credential.Username != "" || credential.Password != "":
 		request.SetBasicAuth(credential.Username, credential.Password)
 	}
-}
-
-// Redact returns a URL without the parts that may be secret: its user, password and query.
-func Redact(location string) string {
-	scheme, rest, isURL := strings.Cut(location, "://")
-	if !isURL {
-		return location
-	}
-	if _, err := url.Parse(location); err != nil {
-		// A password with a slash or a question mark in it ends nowhere certain.
-		rest = rest[strings.LastIndex(rest, "@")+1:]
-	}
-	rest, _, _ = strings.Cut(rest, "?")
-	authority, _, _ := strings.Cut(rest, "/")
-	return scheme + "://" + rest[strings.LastIndex(authority, "@")+1:]
 }

@@ -30,7 +30,7 @@ func (e *StatusError) Is(target error) bool {
 // Hint is the next step.
 func (e *StatusError) Hint() string {
 	if e.Code == http.StatusUnauthorized || e.Code == http.StatusForbidden {
-		return "give credentials for this server: in the Repository's secretRef, or with `helm repo add --username`; the operator has no logins of yours, so it cannot fetch a chart that you name from such a Helm repository"
+		return "set credentials for this server in the Repository's secretRef, or with `helm repo add --username`; the operator cannot use your local Helm credentials"
 	}
 	return ""
 }
@@ -60,7 +60,7 @@ func registryError(host string, err error) error {
 	case errors.Is(err, auth.ErrBasicCredentialNotFound):
 		return &Refusal{Status: http.StatusUnauthorized, host: host, message: "it needs a login"}
 	case errors.Is(err, http.ErrSchemeMismatch):
-		return hint.With(ErrNoTLS, "if that is as it should be, give --plain-http-registry %s", host)
+		return hint.With(ErrNoTLS, "if that is expected, pass --plain-http-registry %s", host)
 	}
 	return plainCause(err)
 }

@@ -164,7 +164,7 @@ func store(path string, response *http.Response, limit int64) (validators, error
 	if errModified == nil && errSent == nil && sent.Sub(modified) >= time.Second {
 		stored.Modified = response.Header.Get("Last-Modified")
 	}
-	if err := file.CommitUnsynced(path); err != nil {
+	if err := file.CommitUnsynced(); err != nil {
 		return validators{}, err
 	}
 	data, err := json.Marshal(stored)

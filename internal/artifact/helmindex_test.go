@@ -35,7 +35,7 @@ func TestAHelmIndexLinksIntoARegistry(t *testing.T) {
 	place, archive := ociURL(serve(t, newRegistry().ServeHTTP))+"/app", chartArchive("app", "x")
 	digest := must(newClient(t, Options{}).push(t.Context(), must(ParseOCI(place+":1.0.0_up2")), packed{
 		config: blobOf(chartConfigType, []byte("{}")),
-		layers: []blob{blobOf(chartLayerType, archive.Data), blobOf(provenanceLayerType, []byte("signed"))},
+		layers: []blob{blobOf(ChartLayerType, archive.Data), blobOf(provenanceLayerType, []byte("signed"))},
 	}))
 	for _, link := range []string{place, place + ":1.0.0+up2", place + ":1.0.0_up2", place + "@" + digest} {
 		index := serve(t, func(w http.ResponseWriter, _ *http.Request) {

@@ -59,7 +59,7 @@ func (c *Client) PushChart(ctx context.Context, chart ChartRef, archive Archive,
 	if err != nil {
 		return Published{}, fmt.Errorf("%s: %w", chart, err)
 	}
-	return c.publish(ctx, ref, config, chartLayerType, archive, from)
+	return c.publish(ctx, ref, config, ChartLayerType, archive, from)
 }
 
 // InMirror is the chart's place below an oci:// mirror, as a chart of its own.

@@ -3,6 +3,7 @@ package artifact
 import (
 	"cmp"
 	"fmt"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -113,4 +114,19 @@ func MirrorPath(location string) string {
 func (r Reference) InMirror(mirror string) Reference {
 	r.Registry, r.Path, _ = strings.Cut(strings.TrimPrefix(strings.TrimRight(mirror, "/"), "oci://")+"/"+MirrorPath(r.Name()), "/")
 	return r
+}
+
+// Redact returns a URL without the parts that may be secret: its user, password and query.
+func Redact(location string) string {
+	scheme, rest, isURL := strings.Cut(location, "://")
+	if !isURL {
+		return location
+	}
+	if _, err := url.Parse(location); err != nil {
+		// A password with a slash or a question mark in it ends nowhere certain.
+		rest = rest[strings.LastIndex(rest, "@")+1:]
+	}
+	rest, _, _ = strings.Cut(rest, "?")
+	authority, _, _ := strings.Cut(rest, "/")
+	return scheme + "://" + rest[strings.LastIndex(authority, "@")+1:]
 }

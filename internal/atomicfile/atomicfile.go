@@ -43,16 +43,16 @@ func (f *File) Commit() error {
 	if err := f.Sync(); err != nil {
 		return failure(f.path, err)
 	}
-	return f.CommitUnsynced(f.path)
+	return f.CommitUnsynced()
 }
 
 // CommitUnsynced renames without waiting for the disk. It suits caches, whose readers check what they read.
-func (f *File) CommitUnsynced(path string) error {
+func (f *File) CommitUnsynced() error {
 	if err := f.Close(); err != nil {
-		return failure(path, err)
+		return failure(f.path, err)
 	}
 	// Windows refuses to replace a file while someone reads it, so there this tries for a while.
-	return failure(path, robustio.Rename(f.Name(), path))
+	return failure(f.path, robustio.Rename(f.Name(), f.path))
 }
 
 // Discard removes the file unless it was committed.
@@ -68,7 +68,7 @@ func Write(path string, data []byte, perm fs.FileMode) error {
 
 // WriteUnsynced is Write for caches.
 func WriteUnsynced(path string, data []byte, perm fs.FileMode) error {
-	return write(path, data, perm, func(f *File) error { return f.CommitUnsynced(f.path) })
+	return write(path, data, perm, (*File).CommitUnsynced)
 }
 
 func write(path string, data []byte, perm fs.FileMode, commit func(*File) error) error {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path"
 	"slices"
 	"strings"
 
@@ -70,7 +69,7 @@ func (e *editor) start(sources map[string]artifact.Files) (artifact.Files, error
 	e.fromChart = true
 	files := maps.Clone(sources[from[0]])
 	for _, name := range files.Names() {
-		if !isManifest(name) || !inCRDsDir(name) || len(e.spec.Exclude)+len(e.spec.Patches) == 0 {
+		if !yamlfile.HasExtension(name) || !inCRDsDir(name) || len(e.spec.Exclude)+len(e.spec.Patches) == 0 {
 			continue
 		}
 		documents, changed, err := e.edit(files[name])
@@ -93,10 +92,6 @@ func inCRDsDir(name string) bool {
 		segments = segments[2:]
 	}
 	return len(segments) > 1 && segments[0] == "crds"
-}
-
-func isManifest(name string) bool {
-	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
 }
 
 func mergeValues(defaults, own []byte) ([]byte, error) {

@@ -104,7 +104,7 @@ func (b *Builder) Check(ctx context.Context, pkg *Package) error {
 		b.Warn(r.File + ": package." + line)
 	}
 	for _, line := range pkg.staleImages(spec) {
-		b.Warn(r.File + ": package." + line + "; `kubepkg images --write` mends that")
+		b.Warn(r.File + ": package." + line + "; `kubepkg images --write` fixes that")
 	}
 	if err := b.verifyImages(ctx, r); err != nil {
 		return fmt.Errorf("%s: %w", r.File, err)

@@ -71,7 +71,7 @@ func (b *Builder) moveSources(ctx context.Context, r *recipe.Recipe, version str
 			return err
 		}
 	}
-	move := func(text string) string { return mention.ReplaceAllString(text, "${1}"+bare(version)+"${2}") }
+	move := func(text string) string { return withVersion(text, r.Spec.Version, version) }
 	for name, source := range r.Spec.Sources {
 		switch {
 		case mention.MatchString(source.URL):
@@ -133,7 +133,7 @@ func movedImages(pinned, previous, next []string, from, to string) []string {
 		case slices.ContainsFunc(previous, pin.Has):
 			continue
 		case err == nil && mention.MatchString(ref.Tag):
-			ref.Tag, ref.Digest = mention.ReplaceAllString(ref.Tag, "${1}"+bare(to)+"${2}"), ""
+			ref.Tag, ref.Digest = withVersion(ref.Tag, from, to), ""
 			image = ref.String()
 		case len(images.Superseded([]string{image}, next)) > 0:
 			continue

@@ -161,7 +161,7 @@ func (s *starter) fetchChart(ctx context.Context) (artifact.Files, error) {
 	var tgz []byte
 	var err error
 	switch ref := (artifact.ChartRef{Repository: s.Chart[:slash], Name: name, Version: version}); {
-	case version == "" && strings.HasSuffix(name, ".tgz"):
+	case version == "" && artifact.IsArchive(name):
 		tgz, err = s.addURL(ctx, upstream, s.Chart)
 	case version == "":
 		err = hint.With(fmt.Errorf("%s names no version", artifact.Redact(s.Chart)), "write REPOSITORY/NAME@VERSION")

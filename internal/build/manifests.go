@@ -128,7 +128,7 @@ func (e *editor) wrap(sources map[string]artifact.Files) (artifact.Files, error)
 	w := wrapper{files: artifact.Files{}}
 	for _, source := range e.spec.From {
 		for _, name := range sources[source].Names() {
-			if base := path.Base(name); !isManifest(name) || strings.HasPrefix(base, ".") || strings.HasPrefix(base, "kustomization.") {
+			if base := path.Base(name); !yamlfile.HasExtension(name) || strings.HasPrefix(base, ".") || strings.HasPrefix(base, "kustomization.") {
 				continue
 			}
 			data := yamlfile.Text(sources[source][name])
@@ -149,7 +149,7 @@ func (e *editor) wrap(sources map[string]artifact.Files) (artifact.Files, error)
 		}
 	}
 	if len(w.files) == 0 {
-		return nil, errors.New("its sources leave it no object")
+		return nil, errors.New("its sources have no objects after the exclusions")
 	}
 	w.files[chartFile] = []byte("apiVersion: v2\ntype: application\n")
 	w.files[valuesFile] = []byte("{}\n")

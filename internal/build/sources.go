@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
 	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/build/recipe"
 	"github.com/kubepkg/kubepkg/internal/install/content"
@@ -107,7 +108,7 @@ func fromDownload(source recipe.Source, data []byte) (artifact.Files, error) {
 
 // oneManifest is a file that was named on its own, and so counts whatever its extension.
 func oneManifest(name string, data []byte) artifact.Files {
-	if !isManifest(name) {
+	if !yamlfile.HasExtension(name) {
 		name += ".yaml"
 	}
 	return artifact.Files{name: data}

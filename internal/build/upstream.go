@@ -17,7 +17,7 @@ import (
 )
 
 // ErrNoUpstream says that a recipe gives no way to list the versions of its upstream.
-var ErrNoUpstream = errors.New("its upstream cannot be told")
+var ErrNoUpstream = errors.New("cannot determine its upstream")
 
 // forgeFile matches the URL of a release's file, an archive or a raw file on GitHub, GitLab or Gitea, and gives its repository.
 var forgeFile = regexp.MustCompile(`^(https?://[^/]+/[^/]+/.+?)/(?:-|releases/download|archive|raw)/`)
@@ -30,6 +30,15 @@ func bare(version string) string { return strings.TrimPrefix(version, "v") }
 // mentionOf matches a version in a text, but not as a part of a longer one. Its groups are what stands on either side.
 func mentionOf(version string) *regexp.Regexp {
 	return regexp.MustCompile(`(^|[^0-9.])` + regexp.QuoteMeta(bare(version)) + `($|[^0-9.]|\.[^0-9])`)
+}
+
+// withVersion replaces each mention of a version. Two mentions may share the character between them, so each search resumes before that.
+func withVersion(text, from, to string) string {
+	at := mentionOf(from).FindStringSubmatchIndex(text)
+	if at == nil {
+		return text
+	}
+	return text[:at[3]] + bare(to) + withVersion(text[at[4]:], from, to)
 }
 
 // followingCharts are the published charts that have the recipe's version, and so move with it.

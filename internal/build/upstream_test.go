@@ -31,3 +31,15 @@ func TestMovedImages(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestWithVersion(t *testing.T) {
+	for text, want := range map[string]string{
+		"r/1.2.3/1.2.3.tar.gz":  "r/2.0.0/2.0.0.tar.gz",
+		"v1.2.3-1.2.3":          "v2.0.0-2.0.0",
+		"11.2.3/1.2.30/1.2.3.4": "11.2.3/1.2.30/1.2.3.4",
+	} {
+		if got := withVersion(text, "v1.2.3", "v2.0.0"); got != want {
+			t.Errorf("%s: got %s, want %s", text, got, want)
+		}
+	}
+}

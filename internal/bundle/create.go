@@ -157,7 +157,7 @@ func (c *creation) addPackages(ctx context.Context) error {
 		}
 		for _, image := range p.Source.Spec.Images {
 			if !strings.Contains(image, "@") {
-				c.Warn(fmt.Sprintf("%s lists the image %s without a digest, so it travels as unpinned", name, image))
+				c.Warn(fmt.Sprintf("%s lists the image %s without a digest, so it is bundled as an unpinned image", name, image))
 			}
 			c.want(wanted{name: image, pinned: strings.Contains(image, "@"), client: result.client}, name)
 		}

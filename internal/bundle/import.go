@@ -59,7 +59,7 @@ func (b *Bundle) importAll(ctx context.Context, o ImportOptions) (*Imported, err
 	}
 	if unpinned := c.Unauthenticated.Images; len(unpinned) > 0 && !o.AllowUnpinnedImages {
 		return nil, hint.With(fmt.Errorf("no signed package pins these images, so anyone could have put them there: %s", strings.Join(unpinned, ", ")),
-			"pass --allow-unpinned-images to import them all the same, or make the bundle with --pinned-only")
+			"pass --allow-unpinned-images to import them anyway, or make the bundle with --pinned-only")
 	}
 	// Local content has no place in a registry. apply stores it in the cluster.
 	c.charts = slices.DeleteFunc(c.charts, func(chart api.Chart) bool { return chart.IsStored() })

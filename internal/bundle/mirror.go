@@ -77,10 +77,8 @@ func (m *mirror) surveyChart(ctx context.Context, chart api.Chart) error {
 
 func (m *mirror) surveyBlob(ctx context.Context, blob *blob) error {
 	places, absent := slices.Clone(blob.users), !m.has(blobPath(blob.digest))
-	if absent && m.since == nil {
-		return hint.With(fmt.Errorf("the bundle lacks the blob %s of %s", blob.digest, blob.users[0]), copyHint)
-	}
 	if absent {
+		// Verification lets a blob be absent only if --since has left it out.
 		if earlier, err := artifact.ParseOCI("oci://" + m.since.Blobs[blob.digest]); err == nil && !slices.Contains(places, earlier) {
 			places = append(places, earlier)
 		}

@@ -24,7 +24,7 @@ import (
 const (
 	maxEntries  = 1_000_000
 	blockSize   = 512
-	copyHint    = "copy the bundle again, or make it anew"
+	copyHint    = "copy the bundle again, or create it again"
 	alteredHint = "kubepkg writes no such tar, so it was altered: do not unpack it, and get the bundle again from whoever made it"
 )
 

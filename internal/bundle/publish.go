@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -23,7 +22,7 @@ func mirrorTag(ref artifact.Reference) string { return artifact.MirrorPath(ref.N
 func (m *mirror) checkTags(context.Context) error {
 	pinned := map[string]string{}
 	for _, chart := range m.contents.charts {
-		pinned[artifact.MirrorPath(chart.Repository+"/"+chart.Name)+":"+strings.ReplaceAll(chart.Version, "+", "_")] = chart.Digest
+		pinned[artifact.MirrorPath(chart.Repository+"/"+chart.Name)+":"+artifact.ChartTag(chart.Version)] = chart.Digest
 	}
 	for _, it := range m.contents.items {
 		if it.signed {

@@ -75,7 +75,7 @@ func (c *creation) addImages(ctx context.Context) error {
 	var attached []ocispec.Descriptor
 	for _, w := range c.wanted {
 		if w.err != nil {
-			c.Warn(strings.Join(append([]string{fmt.Sprintf("the bundle goes without the unpinned image %v", w.err)}, hint.Of(w.err)...), "; "))
+			c.Warn(strings.Join(append([]string{fmt.Sprintf("the bundle omits the unpinned image %v", w.err)}, hint.Of(w.err)...), "; "))
 			continue
 		}
 		if w.tree {

@@ -115,6 +115,9 @@ func withSourceFlags(advice string, cmd *cobra.Command) string {
 		if err != nil || other.Flags().Lookup("repo") == nil || other.Parent() != cmd.Root() || slices.Contains(words, "--help") || slices.Contains(words, "--repo") {
 			return command
 		}
+		if other.Flags().Lookup("outdated") != nil && !slices.Contains(words, "--outdated") {
+			return command // A plain list reads only the cluster.
+		}
 		return strings.TrimSuffix(command, "`") + " " + strings.Join(given, " ") + "`"
 	})
 }

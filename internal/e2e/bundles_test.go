@@ -229,7 +229,7 @@ func TestADamagedBundlePublishesNothing(t *testing.T) {
 	pinned := withImages("app", "1.0.0", "%REGISTRY%/app:1@"+pushImage(w, "%REGISTRY%/app:1", image), "%REGISTRY%/other:1@"+pushImage(w, "%REGISTRY%/other:1", other))
 	pinned.Components = []fixture.Component{{Files: map[string]string{"templates/pod.yaml": podOf("%REGISTRY%/absent:1")}}}
 	w.Publish(pinned)
-	typeIn(w, "bundle create app -o good.tar"+fromSite).StderrHas("absent:1, which no package pins", "goes without")
+	typeIn(w, "bundle create app -o good.tar"+fromSite).StderrHas("absent:1, which no package pins", "omits the unpinned image")
 	for want, edit := range map[string]func(*tar.Header, []byte) []byte{
 		layerOf(image) + " is damaged":          inFile(layerOf(image), flip),
 		got(image.Digest()).Hex + " is damaged": inFile(got(image.Digest()).Hex, flip),

@@ -85,7 +85,7 @@ func TestABundleHasNoSayInHowItIsTrusted(t *testing.T) {
 		"bundle verify all.tar --trust corp:tuf":                          "--trust corp: --tuf and --root-threshold need --root-key",
 		"bundle verify all.tar --trust corp:public-key=a.pub" + trustEach: "not by both",
 		"search --repo site/open/index.yaml" + trustKeys:                  "--repo NAME=LOCATION",
-		"search" + repos + trustKeys + trustTUF + trustChain:              "both go by priority",
+		"search" + repos + trustKeys + trustTUF + trustChain:              "must list the repositories in the same order",
 		"search" + trustKeys: "are for --repo and --bundle",
 	} {
 		w.Run(strings.Fields(line)...).Exits(2).StderrHas(want)

@@ -50,7 +50,7 @@ func TestTheSameVersionWithOtherContentIsRefused(t *testing.T) {
 	other := packed(w, "cache", "1.0.0", fixture.Component{Values: "changed: true"})
 	_, err := w.Repo.ServeCharts("helm", other)
 	w.Must(err)
-	w.Fails(line("install "+helmSite+"/cache --allow-unsigned")...).StderrHas("other content than when it was installed", "--digest "+api.Digest(other))
+	w.Fails(line("install "+helmSite+"/cache --allow-unsigned")...).StderrHas("has changed since it was installed", "--digest "+api.Digest(other))
 	w.CacheDir = w.Path(".other-laptop")
 	w.Fails("install", "cache", "--set", "size=1", "--yes").StderrHas(api.Digest(other))
 	w.OK(line("install " + helmSite + "/cache --digest " + api.Digest(other))...).StdoutHas("new content")

@@ -198,7 +198,7 @@ func TestABundleOfSomePlatformsKeepsItsDigests(t *testing.T) {
 
 	create("--platform amd64").Exits(2).StderrHas("linux/amd64")
 	create("--platform linux/s390x").Exits(1).StderrHas("it is not built for linux/s390x")
-	create("--values other:" + w.Write("hook.yaml", "hook: %REGISTRY%/tool:1")).Exits(1).StderrHas("is for no chart of the bundle")
+	create("--values other:" + w.Write("hook.yaml", "hook: %REGISTRY%/tool:1")).Exits(1).StderrHas("matches no chart in the bundle")
 	create("--no-referrers --values hook.yaml").Exits(0)
 	w.OK("bundle", "inspect", "app.tar").StdoutHas("%REGISTRY%/tool:1").Omits("referrer")
 

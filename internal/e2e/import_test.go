@@ -43,7 +43,7 @@ func TestAHelmClusterMovesInAndOut(t *testing.T) {
 	samePods := notRestarted(w, "-n", "%ID%")
 
 	p := w.Proxy()
-	w.OK("import", "cluster", "-o", "platform", "-n", "%ID%").StdoutHas("3 packages", "edited 1.0.0 from "+helmSite+" has other content", "written out of its record", "its revision 2 is failed", "fill in its chart at platform/kubepkg.yaml:")
+	w.OK("import", "cluster", "-o", "platform", "-n", "%ID%").StdoutHas("3 packages", "edited 1.0.0 from "+helmSite+" differs from the running chart", "extracted from the Helm release", "its revision 2 is failed", "fill in its chart at platform/kubepkg.yaml:")
 	for _, request := range p.Requests() {
 		if request.Writes() {
 			t.Errorf("the import has sent %s %s", request.Method, request.Path)

@@ -176,7 +176,7 @@ func TestAPlatformTakesStepsUnderItsLockAndItsDiffHidesNothing(t *testing.T) {
 	w.OK(w.FromRepo("lock")...)
 	typeIn(w, "diff --prune --locked", "apply --prune --locked --yes").StdoutHas("This is the first").Omits("whose next apply")
 	kubetest.Says(t, versionsOf(w, "shop"), "1.0.0 2.0.0 3.0.0")
-	typeIn(w, "repo yank site/index.yaml shop@2.0.0 --reason bad --sign-key release.key").StderrHas("no steps lead to shop 3.0.0 from 1.0.0")
+	typeIn(w, "repo yank site/index.yaml shop@2.0.0 --reason bad --sign-key release.key").StderrHas("there is no upgrade path to shop 3.0.0 from 1.0.0")
 }
 
 func TestARequirementThatStaysAheadOfARollbackIsReported(t *testing.T) {

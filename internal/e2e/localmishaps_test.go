@@ -45,7 +45,7 @@ func TestALocalChartsDependencyIsPinnedToo(t *testing.T) {
 
 	part.Values = "other: true"
 	republish(w, "part", "1.0.0", part)
-	refusal := w.Fails(line("install ./web")...).StderrHas("/part 1.0.0 has other content")
+	refusal := w.Fails(line("install ./web")...).StderrHas("/part 1.0.0 has changed since")
 	w.OK(line("install ./web " + regexp.MustCompile(`--digest \S+`).FindString(refusal.Stderr))...)
 	publishCharts(w, "part", part, "1.1.0")
 	w.OK(line("install ./web")...).StdoutHas("takes the dependency " + helmSite + "/part 1.1.0")

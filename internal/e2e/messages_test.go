@@ -77,11 +77,13 @@ func TestHelpFitsEightyColumns(t *testing.T) {
 
 func TestNotesDoNotShowTheChartsOwnSecret(t *testing.T) {
 	w := world.New(t)
-	w.Offer(fixture.Package{Name: "app", Components: []fixture.Component{{Files: map[string]string{
+	w.Publish(fixture.Package{Name: "app", Components: []fixture.Component{{Files: map[string]string{
 		"templates/secret.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: correct-horse}}",
 		"templates/NOTES.txt":   "Log in with correct-horse, or export PASSWORD=$(kubectl get secret login).",
 	}}}})
 	typeIn(w, "install app --yes").StdoutHas("Log in with", "PASSWORD=$(kubectl get").Omits("correct-horse")
+	runOperator(w)
+	typeIn(w, "install app --set again=true --yes --verbose").StdoutHas("Log in with").Omits("correct-horse")
 }
 
 func TestARemovalHasADryRun(t *testing.T) {
@@ -114,4 +116,26 @@ func TestTheHintToAdoptAChartKeepsTheVersionThatRuns(t *testing.T) {
 	adoption := "adopt " + url + "/web --name web --namespace %ID% --allow-unsigned"
 	w.Fails("install", url+"/web", "-n", "%ID%", "--allow-unsigned", "--yes").StderrHas("`kubepkg " + adoption + "`")
 	typeIn(w, adoption+" --yes", "list").StdoutHas("1.0.0")
+}
+
+func TestAPlanShowsTheAccessThatANewHookGrants(t *testing.T) {
+	w := world.New(t)
+	hooked := []fixture.Component{{Files: map[string]string{
+		"templates/map.yaml": fixture.ConfigMap,
+		"templates/hook.yaml": `{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, rules: [{apiGroups: [""], resources: [secrets], verbs: [get]}],
+  metadata: {name: migrate, annotations: {helm.sh/hook: pre-upgrade}}}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: migrate, annotations: {helm.sh/hook: pre-upgrade}},
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: migrate}, subjects: [{kind: ServiceAccount, name: default}]}`,
+	}}}
+	w.Offer(fixture.Package{Name: "app"}, fixture.Package{Name: "app", Version: "1.1.0", Components: hooked}, fixture.Package{Name: "app", Version: "1.2.0", Components: hooked})
+	typeIn(w, "install app@1.0.0 --yes", "install app@1.1.0 --yes").StdoutHas("adds access", "get on secrets")
+	typeIn(w, "plan app@1.2.0").Omits("adds access")
+}
+
+func TestAHintRepeatsTheSourceFlagsWhereTheyAreAccepted(t *testing.T) {
+	w := world.New(t)
+	w.Offer(fixture.Package{Name: "app"})
+	w.Fails(w.FromRepo("upgrade", "./chart")...).StderrHas("`kubepkg list` shows")
+	w.Fails(w.FromRepo("upgrade", "app@1.0.0", "--mirror", "oci://mirror.test/a")...).StderrHas("`kubepkg install app@1.0.0 ", "--mirror=oci://mirror.test/a")
 }

@@ -103,7 +103,7 @@ func TestFailingPassesStopNoJobAndAreShownToTheCLI(t *testing.T) {
 
 	w.Object("Package", "nope").Delete()
 	blind.Store(true)
-	w.Fails("install", "app", "--timeout", "2s", "--yes").StderrHas("timed out after 2s", "the operator's pass has failed", "goes on trying")
+	w.Fails("install", "app", "--timeout", "2s", "--yes").StderrHas("timed out after 2s", "the operator failed to reconcile", "goes on trying")
 	blind.Store(false)
 	reaches(w, "app", "1.0.0")
 }

@@ -75,7 +75,7 @@ func TestAFailedAdoptionGivesTheReleaseBack(t *testing.T) {
 	intact()
 	w.OK("list").Omits("db")
 	w.Tool("helm", "upgrade", "db", "./chart", "-n", "%ID%", "--no-hooks")
-	w.Fails("install", "db", "--yes").StderrHas("is not kubepkg's")
+	w.Fails("install", "db", "--yes").StderrHas("is not managed by kubepkg")
 }
 
 func TestAReleaseStaysOursAfterHelmRollsItBackPastTheAdoption(t *testing.T) {
@@ -156,7 +156,7 @@ func TestHooksPassTheChecksOfOwnershipAndCRDs(t *testing.T) {
 	w.OK("install", "db@1", "--yes").StdoutHas("runs hooks", "pre-install CustomResourceDefinition")
 	w.Apply(inWorld(kubetest.Widget("a: x, b: precious")) + "---\n{apiVersion: v1, kind: Secret, metadata: {name: mine}}")
 	w.Fails("plan", "db@2").StderrHas("spec.b")
-	w.Fails("plan", "db@3").StderrHas("Secret %ID%/mine exists and is not kubepkg's")
+	w.Fails("plan", "db@3").StderrHas("Secret %ID%/mine exists and is not managed by kubepkg")
 
 	// The run checks again, since it may come much later.
 	w.Object(secretKind, "mine").Delete()
@@ -167,6 +167,6 @@ func TestHooksPassTheChecksOfOwnershipAndCRDs(t *testing.T) {
 		}
 		return proxy.Fault{}
 	})
-	w.Fails("install", "db@3", "--yes").StderrHas("pre-upgrade hook", "is not kubepkg's")
+	w.Fails("install", "db@3", "--yes").StderrHas("pre-upgrade hook", "is not managed by kubepkg")
 	w.Object(secretKind, "mine").Lacks("metadata", "deletionTimestamp")
 }

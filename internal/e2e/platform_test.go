@@ -76,7 +76,7 @@ func TestAPlatformIsOneFile(t *testing.T) {
 	w.OK("apply", "--yes").StdoutHas("a rollback holds it")
 	runsVersion(w, "shop", "2.1.0")
 	runsVersion(w, "cache", "1.0.2")
-	w.OK("diff", "-o", "markdown").StdoutHas("Not as the file has it", "a rollback holds it")
+	w.OK("diff", "-o", "markdown").StdoutHas("Differs from the file", "a rollback holds it")
 	w.OK("plan", "cache", "--set", "size=9").StderrHas("part of the platform acme")
 
 	// The lock of another commit takes the cluster back.
@@ -118,7 +118,7 @@ func TestLockingAndRenderingNeedNoCluster(t *testing.T) {
 
 	w.Run("template", "./stores", "--rollback-safe").Exits(2)
 	editFile(w, "kubepkg.yaml", "production:", "live:")
-	w.OK("lock").StderrHas("Took the environment production out of the lock")
+	w.OK("lock").StderrHas("Removed the environment production from the lock")
 
 	editFile(w, "kubepkg.yaml", "type: helm, allowUnsigned: true", "type: helm")
 	w.Fails("lock").StderrHas("is unsigned", "allowUnsigned: true")

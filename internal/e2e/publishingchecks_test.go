@@ -82,7 +82,7 @@ func TestAMergeThatNothingVerifiesIsRefused(t *testing.T) {
 	typeIn(w, "repo index src -o site/index.yaml")
 	w.Write("src/a.yaml", metaSource("second", "1.0.0", ""))
 	const merge = "repo index src -o out/index.yaml --merge "
-	isRefused(w, merge+"%SITE%/index.yaml", "nothing is at hand to verify it", "--allow-unsigned")
+	isRefused(w, merge+"%SITE%/index.yaml", "no key or root to verify it", "--allow-unsigned")
 	typeIn(w, merge+"%SITE%/index.yaml --allow-unsigned").StdoutHas("2 packages")
 	typeIn(w, merge+"site/index.yaml").StdoutHas("2 packages")
 	isRefused(w, merge+"%SITE%/index.yaml --allow-unsigned --sign-key release.key", "none of the keys has signed it")

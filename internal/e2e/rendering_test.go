@@ -117,7 +117,7 @@ func TestAChartMayLookUpWhatAnEarlierStepMakes(t *testing.T) {
 		first.Components = append(first.Components, fallback)
 		w.Offer(first, issuer("2.0.0"), reader("1.0.0", dataClaim, kubetest.ConfigMap("dropped", ""), fixture.CRD("%ID%.test", "Thing")), reader("2.0.0"))
 
-		w.OK("plan", "app@1", "--diff").StdoutHas("key: known").StderrHas("app asks for Secret %ID%/issued-1.0.0", "when its turn comes")
+		w.OK("plan", "app@1", "--diff").StdoutHas("key: known").StderrHas("app asks for Secret %ID%/issued-1.0.0", "when it is applied")
 		w.OK("install", "app@1", "--yes")
 		w.ConfigMap("copy").Has("known", "data", "key")
 		w.ConfigMap("read").Has("late", "data", "key")
@@ -144,10 +144,10 @@ func TestAChartThatIsRenderedLateIsCheckedThen(t *testing.T) {
 	w.Apply(kubetest.ConfigMap("foreign", "by: hand"))
 	w.Apply("{apiVersion: %ID%.test/v1, kind: Widget, metadata: {name: one}, spec: {size: 1}}")
 
-	w.Fails("install", "app@2", "--yes").StderrHas("when its turn comes", "ConfigMap %ID%/foreign exists and is not kubepkg's")
+	w.Fails("install", "app@2", "--yes").StderrHas("when it is applied", "ConfigMap %ID%/foreign exists and is not managed by kubepkg")
 	w.ConfigMap("foreign").Has("hand", "data", "by")
-	w.Fails("install", "app@3", "--yes").StderrHas("when its turn comes", "both db and app have ConfigMap %ID%/db")
-	w.Fails("install", "app@4", "--yes").StderrHas("when its turn comes", "spec.size")
+	w.Fails("install", "app@3", "--yes").StderrHas("when it is applied", "both db and app have ConfigMap %ID%/db")
+	w.Fails("install", "app@4", "--yes").StderrHas("when it is applied", "spec.size")
 	w.Object("%ID%.test/v1 Widget", "one").Has("1", "spec", "size")
 	isAtRevision(w, "app", "1")
 }
@@ -163,7 +163,7 @@ func TestAChartThatIsRenderedLateShrinksNoStatefulSet(t *testing.T) {
 	w.Offer(issuer("1.0.0"), issuer("2.0.0"), app("1.0.0", ""), app("2.0.0", "replicas: 1"))
 	w.OK("install", "app@1", "--yes")
 	w.Object(claimKind, "data-pg-1").AwaitField("metadata", "ownerReferences")
-	w.Fails("install", "app@2", "--yes", "--delete-data").StderrHas("when its turn comes", "whenScaled", "data-pg-1")
+	w.Fails("install", "app@2", "--yes", "--delete-data").StderrHas("when it is applied", "whenScaled", "data-pg-1")
 	w.Object("apps/v1 StatefulSet", "pg").Has("2", "spec", "replicas")
 	changes(w, "PersistentVolumeClaim data-pg-1 (data)", "", "plan", "app@2", "--delete-data")
 }

@@ -46,7 +46,7 @@ func TestWhatCannotChangeInPlaceIsReplacedOnRequest(t *testing.T) {
 
 		untouched := uidsKept(binding, job)
 		w.Fails("install", "db@2", "--set", "port="+port, "--yes").
-			StderrHas("2 problems", "cannot change roleRef", "--replace", "if Service %ID%/edge-1, which goes, is in its way")
+			StderrHas("2 problems", "cannot change roleRef", "--replace", "if the conflict is with Service %ID%/edge-1")
 		untouched()
 
 		w.Fails("install", "db@2", "--replace", "--set", "fail=true", "--yes").StderrHas("rolled back to 1.0.0")
@@ -104,7 +104,7 @@ spec: {storageClassName: "%ID%", volumeName: "%ID%", accessModes: [ReadWriteOnce
 	claim.Await(set.UID(), "metadata", "ownerReferences", "0", "uid")
 	kept := uidsKept(pod, claim, w.Object(claimKind, "data"))
 
-	w.Fails("install", "db", "--set", "mode=ReadWriteMany", "--replace", "--yes").StderrHas("PersistentVolumeClaim %ID%/data", "never made anew")
+	w.Fails("install", "db", "--set", "mode=ReadWriteMany", "--replace", "--yes").StderrHas("PersistentVolumeClaim %ID%/data", "will not recreate it")
 	w.Fails("install", "db", "--set", "size=2Gi,app=db", "--yes").StderrHas("spec.selector and spec.volumeClaimTemplates cannot be changed", "--replace")
 	w.OK("plan", "db", "--set", "size=2Gi", "--replace").StderrHas("data-pg-0 stays at 1Gi")
 
@@ -123,7 +123,7 @@ func TestAHookMayRemoveWhatCannotChange(t *testing.T) {
 	w.OK("install", "db@1", "--yes")
 	binding, written := w.Object(bindingKind, "reader"), w.ConfigMap("db").Field("metadata", "resourceVersion")
 
-	w.Fails("install", "db@2", "--yes").StderrHas("unless a hook mends that", "cannot change roleRef", "--replace")
+	w.Fails("install", "db@2", "--yes").StderrHas("unless a hook fixes that", "cannot change roleRef", "--replace")
 	w.ConfigMap("db").Has(written, "metadata", "resourceVersion")
 
 	upgrade := w.Start("install", "db@2", "--set", "held=true", "--yes")

@@ -32,11 +32,11 @@ func TestPruningStopsAtAFileThatCannotBeRead(t *testing.T) {
 	w.Offer(fixture.Package{Name: "db"}, fixture.Package{Name: "blog"})
 	w.Write("m/blog.yaml", "{apiVersion: %GROUP%/v1, kind: Package, metadata: {name: blog}}\n---"+kubetest.ConfigMap("a", "")+"---"+kubetest.ConfigMap("b", ""))
 	w.Write("m/db.json", `[{"apiVersion": "%GROUP%/v1", "kind": "Package", "metadata": {"name": "db"}}]`)
-	w.OK("apply", "-f", "m", "--owner", "team", "--prune", "--yes").StdoutHas("2 installed").StderrHas("blog.yaml:3: apply passes over this ConfigMap and 1 more")
+	w.OK("apply", "-f", "m", "--owner", "team", "--prune", "--yes").StdoutHas("2 installed").StderrHas("blog.yaml:3: apply skips this ConfigMap and 1 more")
 
 	w.Write("m/db.json", "\x00GITCRYPT\x00\xff")
 	w.Fails("apply", "-f", "m", "--owner", "team", "--prune", "--yes").StderrHas("db.json: the file is locked by git-crypt", "git-crypt unlock")
-	w.OK("apply", "-f", "m", "--owner", "team", "--yes").StderrHas("db.json: the file is locked by git-crypt, so it is passed over")
+	w.OK("apply", "-f", "m", "--owner", "team", "--yes").StderrHas("db.json: the file is locked by git-crypt, so it is skipped")
 	w.Object("Package", "db").Lacks("metadata", "deletionTimestamp")
 }
 

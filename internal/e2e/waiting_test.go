@@ -123,10 +123,10 @@ func TestAnOutageFailsNoRevision(t *testing.T) {
 		p.Reset()
 		upgrade = cutDuring("3.0.0", "--timeout", "3s")
 		if operator == nil {
-			upgrade.Wait().Exits(1).StderrHas("the cluster is out of reach", "run the same command again")
+			upgrade.Wait().Exits(1).StderrHas("the cluster is unreachable", "run the same command again")
 			upgrade.FreeLeases()
 		} else {
-			operator.AwaitStderr("the cluster is out of reach")
+			operator.AwaitStderr("the cluster is unreachable")
 		}
 		w.Object("PackageRevision", "app-3").Has("Applying", "status", "phase")
 		kubetest.Is(w.T, w.Releases()["app"], "{3 pending-upgrade}")

@@ -142,7 +142,7 @@ func TestTheDryRunAllowsForRulesThatChange(t *testing.T) {
 	w.Offer(dbAt("1.0.0", made("db", limit("own", "1Mi"))), dbAt("2.0.0", made("db", limit("own", "9Gi"), dataClaim)),
 		dbAt("3.0.0", made("db", limit("own", "9Gi"), dataClaim, second, hook)))
 	w.OK("install", "db@1", "--yes")
-	w.OK("install", "db@2", "--yes").StderrHas("checked when its turn comes")
+	w.OK("install", "db@2", "--yes").StderrHas("checked when it is applied")
 
 	w.Apply(limit("theirs", "1Mi"))
 	w.Eventually("the limit to hold", func() bool { return strings.Contains(w.Run("plan", "db@3").Stderr, "pass --skip-dry-run") })

@@ -14,7 +14,8 @@ func AsProgram(text, program string) string {
 	return command.ReplaceAllString(text, "${1}"+program+"${2}")
 }
 
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+// plainWord allows the tilde of NAME@~1.2, which no shell expands.
+var plainWord = regexp.MustCompile(`^(@~|[\w@%+=:,./-])+$`)
 
 // Word quotes a text for a shell, where a command in a hint needs that.
 func Word(text string) string {

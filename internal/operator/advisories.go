@@ -29,13 +29,14 @@ import (
 
 var noticeReasons = map[notice.Kind]string{notice.Withdrawn: api.ReasonWithdrawn, notice.Advised: api.ReasonAffected, notice.Deprecated: api.ReasonDeprecated}
 
+var revisionChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	was, _ := e.ObjectOld.(*api.Package)
+	now, _ := e.ObjectNew.(*api.Package)
+	return was.Status.CurrentRevision != now.Status.CurrentRevision
+}}
+
 // setUpAdvisories keeps the Advisory conditions true to the indexes and to the versions that run.
 func (o *operator) setUpAdvisories(mgr manager.Manager) error {
-	hasMoved := builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-		was, _ := e.ObjectOld.(*api.Package)
-		now, _ := e.ObjectNew.(*api.Package)
-		return was.Status.CurrentRevision != now.Status.CurrentRevision
-	}})
 	hasNewIndex := builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		was, _ := e.ObjectOld.(*api.Repository)
 		now, _ := e.ObjectNew.(*api.Repository)
@@ -45,7 +46,7 @@ func (o *operator) setUpAdvisories(mgr manager.Manager) error {
 		CreateFunc: func(_ context.Context, _ event.CreateEvent, q queue) { q.AddAfter(wholeCluster, time.Second) },
 		UpdateFunc: func(_ context.Context, _ event.UpdateEvent, q queue) { q.AddAfter(wholeCluster, time.Second) },
 	}
-	return builder.ControllerManagedBy(mgr).Named("advisory").Watches(&api.Package{}, soon, hasMoved).Watches(&api.Repository{}, soon, hasNewIndex).
+	return builder.ControllerManagedBy(mgr).Named("advisory").Watches(&api.Package{}, soon, builder.WithPredicates(revisionChanged)).Watches(&api.Repository{}, soon, hasNewIndex).
 		Complete(reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 			return reconcile.Result{RequeueAfter: resync}, o.reportAdvisories(ctx)
 		}))

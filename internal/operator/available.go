@@ -7,9 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/kubepkg/kubepkg/internal/api"
@@ -21,12 +19,7 @@ const reasonNewVersion = "NewVersion"
 
 // setUpAvailable reports the newer versions of own charts. Nobody has signed for those, so only a person moves to them.
 func (o *operator) setUpAvailable(mgr manager.Manager) error {
-	hasMoved := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-		was, _ := e.ObjectOld.(*api.Package)
-		now, _ := e.ObjectNew.(*api.Package)
-		return was.Status.CurrentRevision != now.Status.CurrentRevision
-	}}
-	return builder.ControllerManagedBy(mgr).Named("available").For(&api.Package{}, builder.WithPredicates(hasMoved)).Complete(reconcile.Func(o.reportAvailable))
+	return builder.ControllerManagedBy(mgr).Named("available").For(&api.Package{}, builder.WithPredicates(revisionChanged)).Complete(reconcile.Func(o.reportAvailable))
 }
 
 func (o *operator) reportAvailable(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {

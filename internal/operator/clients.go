@@ -76,7 +76,7 @@ func (c *clients) sources(ctx context.Context, settings state.Settings, cached b
 		c.unusable.Delete(ref)
 		artifacts = artifacts.With(access)
 	}
-	return sources.Open(ctx, sources.Options{Store: c.store, Artifacts: artifacts, Group: c.store.Group, Cached: cached, Patience: c.patienceFor})
+	return sources.Open(sources.Options{Store: c.store, Artifacts: artifacts, Group: c.store.Group, Cached: cached, Patience: c.patienceFor})
 }
 
 func (c *clients) forMirror(mirror string) (_ *artifact.Client, err error) {

@@ -45,17 +45,6 @@ func (o *operator) setUpDrift(mgr manager.Manager) error {
 	}).Complete(reconcile.Func(o.checkDrift))
 }
 
-func (o *operator) readRecord(ctx context.Context, name string) (*state.Record, error) {
-	objects := state.Objects{Packages: make([]api.Package, 1)}
-	if err := o.store.Client.Get(ctx, client.ObjectKey{Name: name}, &objects.Packages[0]); err != nil {
-		return nil, err
-	}
-	var revisions api.PackageRevisionList
-	err := o.store.Client.List(ctx, &revisions, client.MatchingLabels{api.LabelPackage: name})
-	objects.Revisions = revisions.Items
-	return state.New(objects).Record(name), err
-}
-
 func (o *operator) checkDrift(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	later := reconcile.Result{RequeueAfter: wait.Jitter(o.DriftInterval, driftSpread)}
 	record, err := o.readRecord(ctx, request.Name)

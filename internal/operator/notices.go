@@ -4,7 +4,6 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -15,7 +14,7 @@ import (
 var (
 	secrets     = kube.Notices{Resource: corev1.SchemeGroupVersion.WithResource("secrets"), FieldSelector: "type!=helm.sh/release.v1"}
 	configMaps  = kube.Notices{Resource: corev1.SchemeGroupVersion.WithResource("configmaps")}
-	definitions = kube.Notices{Resource: apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")}
+	definitions = kube.Notices{Resource: kube.CRDResource}
 )
 
 // notices is a controller's source that caches nothing.

@@ -171,3 +171,14 @@ func (o *operator) newManager(ctx context.Context) (manager.Manager, error) {
 		Cache:       cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
 	})
 }
+
+func (o *operator) readRecord(ctx context.Context, name string) (*state.Record, error) {
+	objects := state.Objects{Packages: make([]api.Package, 1)}
+	if err := o.store.Client.Get(ctx, client.ObjectKey{Name: name}, &objects.Packages[0]); err != nil {
+		return nil, err
+	}
+	var revisions api.PackageRevisionList
+	err := o.store.Client.List(ctx, &revisions, client.MatchingLabels{api.LabelPackage: name})
+	objects.Revisions = revisions.Items
+	return state.New(objects).Record(name), err
+}

@@ -160,6 +160,6 @@ func (p *packages) reportFailedPass(ctx context.Context, cause error) error {
 		if pkg.OpenRequest() == nil || p.loop.HasJob(pkg.Name) {
 			return nil
 		}
-		return journal.ReportDelay(ctx, p.store, &pkg, api.ReasonPassFailed, "the operator's pass has failed: "+status.Message(cause))
+		return journal.ReportDelay(ctx, p.store, &pkg, api.ReasonPassFailed, "the operator failed to reconcile: "+status.Message(cause))
 	})
 }

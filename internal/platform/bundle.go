@@ -54,7 +54,7 @@ func ReadCarried(ctx context.Context, set *sources.Set) (*Carried, error) {
 	if err != nil {
 		return nil, err
 	} else if source == nil {
-		return nil, hint.With(fmt.Errorf("there is no %s here, and the bundle was not made of one", file.Name), "name a file with -f, or a package with `kubepkg install NAME --bundle FILE`")
+		return nil, hint.With(fmt.Errorf("there is no %s here, and the bundle does not contain one", file.Name), "name a file with -f, or a package with `kubepkg install NAME --bundle FILE`")
 	}
 	files, err := artifact.Unpack(tgz)
 	carried := &Carried{}

@@ -166,7 +166,7 @@ func (c *Charts) askByName(ctx context.Context, over *catalog, want *intent.Want
 	o := over.own[want.Name]
 	if o == nil {
 		if len(c.options.Named) == 0 && (c.options.Needs != nil || c.options.RollbackSafe != nil || c.options.Trust.Keys.any()) {
-			return hint.With(fmt.Errorf("--needs, --rollback-safe, --keyring and --cosign-key are for charts, and %s is no package that was made of one", want.Name),
+			return hint.With(fmt.Errorf("--needs, --rollback-safe, --keyring and --cosign-key apply only to charts, and %s was not installed from a chart", want.Name),
 				"name a chart, such as REPOSITORY/CHART or ./FOLDER")
 		}
 		return nil

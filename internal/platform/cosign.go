@@ -17,12 +17,6 @@ import (
 // signPredicate is what `cosign sign` attests. Any other statement of the same key, such as a scan's result, is no signature.
 const signPredicate = "https://sigstore.dev/cosign/sign/v1"
 
-// CheckCosignKey refuses a text that is not a public key in PEM.
-func CheckCosignKey(key string) error {
-	_, err := cosignVerifier(key)
-	return err
-}
-
 func cosignVerifier(key string) (signature.Verifier, error) {
 	public, err := cryptoutils.UnmarshalPEMToPublicKey([]byte(key))
 	if err != nil {

@@ -82,7 +82,7 @@ func (p *Platform) versionOf(ctx context.Context, o *own, e *file.Entry, ref Ref
 			return *runs, nil
 		}
 		if e.Path != "" && !exists(ref.Path) {
-			return pinned{}, hint.With(fmt.Errorf("there is no file or folder %s", ref.Path), "a path starts at the platform file")
+			return pinned{}, hint.With(fmt.Errorf("there is no file or folder %s", ref.Path), "paths are relative to the platform file")
 		}
 		only, err := p.pinOnly(ctx, ref, o)
 		if pin != nil && pin.Digest == only.chart.Digest {

@@ -118,7 +118,7 @@ func (c *Charts) checkUnchanged(o *own, version pinned) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(version.trust.Dependencies)) {
 		if was := o.installed; was != nil && cmp.Or(was.trust.Dependencies[name], version.trust.Dependencies[name]) != version.trust.Dependencies[name] {
-			return hint.With(fmt.Errorf("the dependency %s has other content than when %s was installed", name, o.name), "%s", advice)
+			return hint.With(fmt.Errorf("the dependency %s has changed since %s was installed", name, o.name), "%s", advice)
 		}
 	}
 	for _, revision := range slices.Backward(o.record.Revisions) {
@@ -130,7 +130,7 @@ func (c *Charts) checkUnchanged(o *own, version pinned) error {
 			if was.chart.Digest == version.chart.Digest {
 				return nil
 			}
-			return hint.With(fmt.Errorf("%s has other content than when it was installed: its digest is %s, and was %s", what, version.chart.Digest, was.chart.Digest),
+			return hint.With(fmt.Errorf("%s has changed since it was installed: its digest is %s, and was %s", what, version.chart.Digest, was.chart.Digest),
 				"%s", advice)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
 	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/content/chart"
@@ -36,7 +37,7 @@ func (r *localReader) read(ctx context.Context, path string) ([]byte, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case !info.IsDir() && isManifest(path) && !describesFolder(filepath.Base(path)):
+	case !info.IsDir() && yamlfile.HasExtension(path) && !describesFolder(filepath.Base(path)):
 		manifests, err = readManifestFile(filepath.Dir(path), filepath.Base(path))
 	case !info.IsDir() && describesFolder(filepath.Base(path)):
 		return nil, hint.With(fmt.Errorf("%s only describes its folder", path), "name the folder: %s%c", hint.Word(filepath.Dir(path)), filepath.Separator)

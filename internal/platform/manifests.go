@@ -22,10 +22,6 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/content/chart"
 )
 
-func isManifest(name string) bool {
-	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
-}
-
 // readManifestFolder reads the folders below too, but for hidden ones. It follows links, and reads each folder once.
 func readManifestFolder(dir string) (artifact.Files, error) {
 	manifests, size, seen := artifact.Files{}, 0, map[string]bool{}
@@ -43,7 +39,7 @@ func readManifestFolder(dir string) (artifact.Files, error) {
 		place := filepath.Join(dir, name)
 		switch info, err := os.Stat(place); {
 		case err != nil:
-			return hint.With(fmt.Errorf("%s is a link that leads nowhere", place), "mend or delete it")
+			return hint.With(fmt.Errorf("%s is a link that leads nowhere", place), "fix or delete it")
 		case entry.IsDir():
 			target, err := filepath.EvalSymlinks(place)
 			if target, _ = filepath.Abs(target); seen[target] {
@@ -55,7 +51,7 @@ func readManifestFolder(dir string) (artifact.Files, error) {
 			return fs.WalkDir(os.DirFS(dir), name, visit)
 		case describesFolder(path.Base(name)):
 			return hint.With(fmt.Errorf("%s is neither a chart nor plain manifests: the folder %s in it has a %s", dir, filepath.Dir(place), path.Base(name)), "name that folder instead")
-		case !isManifest(name):
+		case !yamlfile.HasExtension(name):
 			return nil
 		}
 		read, err := readManifestFile(dir, name)
@@ -79,11 +75,11 @@ func readManifestFile(dir, name string) (artifact.Files, error) {
 	}
 	if len(bytes.TrimSpace(yamlfile.Text(data))) == 0 {
 		// A file that was cut to nothing would have its objects deleted.
-		return nil, hint.With(fmt.Errorf("%s is empty", file), "restore it; to be rid of its objects, delete the file")
+		return nil, hint.With(fmt.Errorf("%s is empty", file), "restore it; to remove its objects, delete the file")
 	}
 	documents, err := yamlfile.Parse(file, data)
 	if err != nil && bytes.Contains(data, []byte("{{")) {
-		err = hint.With(err, "manifests are no templates; a chart needs a Chart.yaml")
+		err = hint.With(err, "plain manifests are not rendered as templates; a chart needs a Chart.yaml")
 	}
 	if err != nil || len(documents) == 0 {
 		return nil, err
@@ -106,7 +102,7 @@ func checkManifest(document yamlfile.Document) error {
 		return refuse("this is neither a chart nor a manifest: a Kubernetes object has an apiVersion and a kind, and a chart's folder has a Chart.yaml",
 			"move the file out of the folder, or name only the folder or the file that has the manifests")
 	case slices.Contains([]string{"Package", "PackageSource", "Repository"}, kind) && strings.Contains(document.Field("apiVersion"), "kubepkg."):
-		return refuse(fmt.Sprintf("this is a %s, which describes packages and is none", kind), "apply it with `kubepkg apply -f "+hint.Word(document.File)+"`")
+		return refuse(fmt.Sprintf("a kubepkg %s cannot be installed as a manifest", kind), "apply it with `kubepkg apply -f "+hint.Word(document.File)+"`")
 	case document.Field("metadata", "name")+document.Field("metadata", "generateName") == "" && !strings.HasSuffix(kind, "List"):
 		return refuse(fmt.Sprintf("this %s has no name", kind), "give it a metadata.name")
 	}

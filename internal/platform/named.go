@@ -102,7 +102,7 @@ func (c *Charts) packageFor(named Named, chart string) (*own, error) {
 		return nil, hint.With(fmt.Errorf("the cluster has a hand-written PackageSource %s", name),
 			"%s, or delete that with `kubectl delete packagesource %s`, which leaves its package running", another, name)
 	case record.Running() != nil && named.Want.Name == "" && (o.installed == nil || o.chart != chart):
-		return nil, hint.With(fmt.Errorf("%s is installed already, and is not made of a chart of that name", name), "%s, or pass --name %s to replace it", another, name)
+		return nil, hint.With(fmt.Errorf("%s is already installed from a different chart or repository", name), "%s, or pass --name %s to replace it", another, name)
 	case o.installed != nil && asked != "" && asked != namespaceOf(o):
 		return nil, hint.With(fmt.Errorf("%s is installed already, in the namespace %s", name, namespaceOf(o)),
 			"%s, or move it with `kubepkg install %s --namespace %s`", another, name, asked)

@@ -104,6 +104,6 @@ func (p *Platform) checkLocked(missing []string) error {
 	if !p.Locked || len(missing) == 0 {
 		return nil
 	}
-	return hint.With(fmt.Errorf("--locked: the lock does not have %s as the environment %s now asks", strings.Join(missing, ", "), p.Environment),
+	return hint.With(fmt.Errorf("--locked: the lock is out of date for %s in the environment %s", strings.Join(missing, ", "), p.Environment),
 		"run `kubepkg lock --env %s`, and commit the lock", hint.Word(p.Environment))
 }

@@ -36,7 +36,7 @@ func (k Keys) Check(keyring, cosignKey string) error {
 	if found, err := chart.ParseKeyring(k.Keyring); k.Keyring != nil && len(found) == 0 {
 		return hint.With(errors.Join(fmt.Errorf("%s holds no OpenPGP key", keyring), err), "write one with `gpg --export KEY > FILE`")
 	}
-	if err := CheckCosignKey(k.Cosign); k.Cosign != "" && err != nil {
+	if _, err := cosignVerifier(k.Cosign); k.Cosign != "" && err != nil {
 		return hint.With(fmt.Errorf("%s holds no public key: %w", cosignKey, err), "give the publisher's cosign.pub")
 	}
 	return nil
@@ -99,7 +99,7 @@ func (c *Charts) consent(ctx context.Context, o *own, origin, what, otherwise st
 	}
 	refusal := fmt.Errorf("%s is unsigned, and you have not agreed to take charts from %s", what, origin)
 	if o.declared {
-		return hint.With(refusal, "agree with `allowUnsigned: true` on the package or on its repository, or give either a keyring or a cosignKey")
+		return hint.With(refusal, "set `allowUnsigned: true`, a keyring or a cosignKey on the package or on its repository")
 	}
 	return hint.With(refusal, "agree with --allow-unsigned, which the cluster remembers for this origin%s", otherwise)
 }

@@ -3,7 +3,6 @@ package render
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	"github.com/fluxcd/pkg/apis/meta"
@@ -16,8 +15,6 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/backend/flux/compose"
 	"github.com/kubepkg/kubepkg/internal/install/kube/health"
 )
-
-const chartLayer = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 
 func (r *renderer) flux() error {
 	made := map[string]bool{"default": true, "kube-system": true}
@@ -68,8 +65,8 @@ func (r *renderer) fluxSource(rel *release, spec *helmv2.HelmReleaseSpec) error 
 		return nil
 	case rel.inRegistry() || rel.pin != nil:
 		address, access := rel.chartURL(), r.FluxAccess
-		ref := sourcev1.OCIRepositoryRef{Tag: strings.ReplaceAll(rel.chart.Version, "+", "_")}
-		layer := sourcev1.OCILayerSelector{MediaType: chartLayer, Operation: sourcev1.OCILayerCopy}
+		ref := sourcev1.OCIRepositoryRef{Tag: artifact.ChartTag(rel.chart.Version)}
+		layer := sourcev1.OCILayerSelector{MediaType: artifact.ChartLayerType, Operation: sourcev1.OCILayerCopy}
 		access.PlainHTTP = access.PlainHTTP || rel.plainHTTP()
 		if pin := rel.pin; pin != nil {
 			address, ref.Digest, layer.MediaType, access.PlainHTTP = "oci://"+pin.Name(), pin.Digest, pin.LayerType, access.PlainHTTP || pin.PlainHTTP

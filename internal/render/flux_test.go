@@ -26,7 +26,7 @@ func sourceOf(t *testing.T, text string) *api.PackageSourceSpec {
 func TestFluxOutputDoesNotChangeUnnoticed(t *testing.T) {
 	digest := "sha256:" + strings.Repeat("a", 64)
 	packages := []Package{{
-		Name: "base", Variant: "default", PlainHTTP: []string{"plain.test"},
+		Name: "base", Variant: "default", PlainHTTP: func(location string) bool { return artifact.RegistryOf(location) == "plain.test" },
 		Source: sourceOf(t, `
 variants:
   - name: default
@@ -58,7 +58,7 @@ variants:
         chart: {repository: "oci://registry.test/charts/", name: db, version: 3.0.0, digest: "`+digest+`"}
         install: {namespace: default}`),
 		Pin: func(artifact.ChartRef) (*artifact.Pin, error) {
-			return &artifact.Pin{Reference: artifact.Reference{Registry: "registry.test", Path: "charts/db", Digest: "sha256:" + strings.Repeat("b", 64)}, LayerType: chartLayer}, nil
+			return &artifact.Pin{Reference: artifact.Reference{Registry: "registry.test", Path: "charts/db", Digest: "sha256:" + strings.Repeat("b", 64)}, LayerType: artifact.ChartLayerType}, nil
 		},
 	}, {
 		Name: "shop", Variant: "default", After: []string{"base", "pinned"},

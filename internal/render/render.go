@@ -40,8 +40,8 @@ type Package struct {
 	After []string
 	// Passed holds the JSON that requirers pass, by component.
 	Passed map[string][]byte
-	// PlainHTTP lists the registries that are reached without TLS.
-	PlainHTTP []string
+	// PlainHTTP, if it is set, says whether an oci:// location is reached without TLS.
+	PlainHTTP func(location string) bool
 	// Pin, if it is set, returns the manifest of a chart, having checked the chart's digest, or nil if no registry holds it.
 	Pin func(artifact.ChartRef) (*artifact.Pin, error)
 }
@@ -78,11 +78,7 @@ func (r *release) String() string { return r.pkg.Name + "/" + r.Name }
 func (r *release) inRegistry() bool { return strings.HasPrefix(r.chart.Repository, "oci://") }
 
 func (r *release) plainHTTP() bool {
-	host, _, _ := strings.Cut(strings.TrimPrefix(r.chart.Repository, "oci://"), "/")
-	name := (&url.URL{Host: host}).Hostname()
-	return r.inRegistry() && slices.ContainsFunc(r.pkg.PlainHTTP, func(listed string) bool {
-		return listed == "*" || strings.EqualFold(listed, host) || strings.EqualFold(strings.Trim(listed, "[]"), name)
-	})
+	return r.pkg.PlainHTTP != nil && r.pkg.PlainHTTP(r.chart.Repository)
 }
 
 func (r *release) chartURL() string {

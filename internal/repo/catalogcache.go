@@ -62,7 +62,7 @@ func (l *loader) makeCatalog(index trust.File, key string, delegations trust.Del
 	if _, diskFull := errors.AsType[*fs.PathError](err); err != nil && !diskFull {
 		return nil, err
 	}
-	if err == nil && file.CommitUnsynced(path) == nil {
+	if err == nil && file.CommitUnsynced() == nil {
 		if catalog, err := openCatalog(path, key); err == nil {
 			return catalog, nil
 		}

@@ -69,7 +69,7 @@ func TestACDNPairsAnIndexWithAnotherReleasesSignature(t *testing.T) {
 			s.accept()
 			serve(2, 3)
 			s.now = s.now.Add(9 * day)
-			s.refuse("cannot stand in (expired")
+			s.refuse("cannot be used (expired")
 		})
 	}
 }

@@ -80,7 +80,7 @@ func (e Earlier) Read(ctx context.Context) (*Index, error) {
 	case trust.ModeChain, trust.ModeTUF:
 		return e.byRoots(ctx, own, site, name)
 	}
-	return nil, hint.With(errors.New("nothing is at hand to verify it with, so its entries may not be yours"),
+	return nil, hint.With(errors.New("there is no key or root to verify it with, so its entries may not be yours"),
 		"write the index into the directory that holds the repository's roots (-o), or name the key that signed it with --merge-key; if the repository is not signed at all, pass --allow-unsigned")
 }
 

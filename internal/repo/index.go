@@ -117,11 +117,7 @@ func (e Entry) Signed(name string) trust.Entry {
 
 // Label names a version for people, such as "1.2.0" or "1.2.0 build 3".
 func Label(version string, build int32) string {
-	version = cmp.Or(version, "(unversioned)")
-	if build == 0 {
-		return version
-	}
-	return fmt.Sprintf("%s build %d", version, build)
+	return api.VersionLabel(cmp.Or(version, "(unversioned)"), build)
 }
 
 // ReadIndex decodes and checks a whole index. It does not check signatures.

@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
 	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/repo/trust"
@@ -95,7 +94,7 @@ func Load(ctx context.Context, req Request) (*Loaded, error) {
 // tufIndex lets a TUF repository be named by its directory, as TUF's own tools name it.
 func tufIndex(location string) string {
 	base, query, hasQuery := strings.Cut(location, "?")
-	if strings.HasPrefix(base, "oci://") || slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(base)) {
+	if strings.HasPrefix(base, "oci://") || yamlfile.HasExtension(base) {
 		return location
 	}
 	if base = strings.TrimRight(base, "/") + "/" + artifact.IndexName; hasQuery {
@@ -143,7 +142,7 @@ func (l *loader) loadIndex(ctx context.Context) (*Loaded, error) {
 			return &Loaded{Catalog: l.catalog, Trust: last, Index: l.Index, Cached: true, Stale: err}, nil
 		}
 		if transient(err) {
-			err = fmt.Errorf("%w; the copy in the cache cannot stand in (%v)", err, keptErr)
+			err = fmt.Errorf("%w; the cached index cannot be used (%v)", err, keptErr)
 		}
 	}
 	if l.catalog != nil {

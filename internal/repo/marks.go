@@ -95,7 +95,7 @@ func (x *Index) LostWarnings(earlier *Index) (names []string) {
 	return names
 }
 
-// DeadEnds describes, for each package that has some, the versions from which no steps lead to its newest release.
+// DeadEnds describes, for each package that has some, the versions from which there is no upgrade path to its newest release.
 func (x *Index) DeadEnds() (lines []string) {
 	for _, name := range slices.Sorted(maps.Keys(x.Packages)) {
 		var versions, leading []resolve.Candidate
@@ -118,7 +118,7 @@ func (x *Index) DeadEnds() (lines []string) {
 			}
 		}
 		if stuck = slices.Compact(stuck); len(stuck) > 0 {
-			lines = append(lines, fmt.Sprintf("no steps lead to %s %s from %s", name, leading[0].Version, strings.Join(stuck[:min(len(stuck), 10)], ", ")))
+			lines = append(lines, fmt.Sprintf("there is no upgrade path to %s %s from %s", name, leading[0].Version, strings.Join(stuck[:min(len(stuck), 10)], ", ")))
 		}
 	}
 	return lines

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -28,7 +27,7 @@ func (m *impasse) remedy(ctx context.Context, kind Kind) string {
 	}
 	for _, p := range m.involved {
 		if m.leftOut[p.name] {
-			return fmt.Sprintf("mend %s first: `kubepkg status %[1]s` says what is wrong with it", p.name)
+			return fmt.Sprintf("fix %s first: `kubepkg status %[1]s` says what is wrong with it", p.name)
 		}
 	}
 	proposals := slices.Concat(m.loosenings(), m.otherSources(), m.omissions())
@@ -46,7 +45,7 @@ func (m *impasse) remedy(ctx context.Context, kind Kind) string {
 	}
 	switch kind {
 	case NotFound:
-		return "`kubepkg search` lists what is on offer, and `kubepkg repo add` adds a repository"
+		return "`kubepkg search` lists the available packages, and `kubepkg repo add` adds a repository"
 	case Cycle:
 		return "make one of these requirements optional in its PackageSource"
 	}
@@ -95,21 +94,11 @@ func (t *task) want(name string) *Want {
 	return &t.Wants[i]
 }
 
-var plainWord = regexp.MustCompile(`^[\w.+-][\w.+@~=,-]*$`)
-
-// quoted makes an argument safe to paste into a shell.
-func quoted(argument string) string {
-	if plainWord.MatchString(argument) {
-		return argument
-	}
-	return "'" + strings.ReplaceAll(argument, "'", `'\''`) + "'"
-}
-
 // command is the install command for the wanted packages, with the constraint of p replaced.
 func (m *impasse) command(p *pkg, constraint string) string {
 	words := []string{"kubepkg", "install"}
 	request := func(name, constraint string) {
-		words = append(words, quoted(strings.TrimSuffix(name+"@"+constraint, "@")))
+		words = append(words, hint.Word(strings.TrimSuffix(name+"@"+constraint, "@")))
 	}
 	flags := ""
 	for _, other := range m.wanted {
@@ -117,7 +106,7 @@ func (m *impasse) command(p *pkg, constraint string) string {
 			request(other.name, other.want.Constraint)
 		}
 		if other.want.Variant != "" && len(m.wanted) == 1 {
-			flags = " --variant " + quoted(other.want.Variant)
+			flags = " --variant " + hint.Word(other.want.Variant)
 		}
 	}
 	request(p.name, constraint)
@@ -197,7 +186,7 @@ func (m *impasse) loosenings() []proposal {
 					if fitting == nil {
 						return ""
 					}
-					return fmt.Sprintf("take them over at a version that fits: `kubepkg adopt %s`", quoted(p.name+"@"+fitting.Version))
+					return fmt.Sprintf("take them over at a version that fits: `kubepkg adopt %s`", hint.Word(p.name+"@"+fitting.Version))
 				}
 			}
 			now = append(now, proposal{func(t *task) {
@@ -220,9 +209,9 @@ func (m *impasse) variantChanges(p *pkg) (proposals []proposal) {
 	variants := term{p, p.all}.distinct(variantOf)
 	for _, variant := range slices.Compact(append(hint.Similar(p.baseVariant(), variants), variants...)) {
 		if variant != p.baseVariant() {
-			advice := say("choose the variant first: `kubepkg install %s --variant %s`", p.name, quoted(variant))
+			advice := say("choose the variant first: `kubepkg install %s --variant %s`", p.name, hint.Word(variant))
 			if slices.Equal(m.wanted, []*pkg{p}) {
-				advice = say("use --variant %s", quoted(variant))
+				advice = say("use --variant %s", hint.Word(variant))
 			}
 			proposals = append(proposals, proposal{func(t *task) { t.want(p.name).Variant = variant }, advice})
 		}
@@ -238,7 +227,7 @@ func (m *impasse) shadowed() (proposals []proposal) {
 				if o := found.byName[p.name]; constraint == "" && o != nil {
 					constraint = Pin(o.Version)
 				}
-				return fmt.Sprintf("take it from there: `kubepkg install %s --repository %s`", quoted(strings.TrimSuffix(p.name+"@"+constraint, "@")), shadow.Repository)
+				return fmt.Sprintf("take it from there: `kubepkg install %s --repository %s`", hint.Word(strings.TrimSuffix(p.name+"@"+constraint, "@")), shadow.Repository)
 			}})
 		}
 	}
@@ -308,7 +297,7 @@ func (m *impasse) omissions() (proposals []proposal) {
 			}
 		}, func(found *state) string {
 			if found.byName[p.name] != nil {
-				return fmt.Sprintf("remove what is installed with `kubepkg remove %s`, and let it be chosen afresh", strings.Join(gone, " "))
+				return fmt.Sprintf("remove what is installed with `kubepkg remove %s`, so that another version can be chosen", strings.Join(gone, " "))
 			}
 			return fmt.Sprintf("if you do not need %s, run `kubepkg remove %s` first", strings.Join(gone, " and "), strings.Join(gone, " "))
 		}})

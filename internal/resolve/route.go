@@ -145,7 +145,7 @@ func (r *router) missingStep(ctx context.Context, name string) *Failure {
 	if slices.ContainsFunc(ahead, func(c Candidate) bool { return c.Follows(start.Version) }) {
 		return nil
 	}
-	nearest, lacking := ahead[len(ahead)-1], "no such version is on offer"
+	nearest, lacking := ahead[len(ahead)-1], "no such version is available"
 	offered, _ := r.offered(ctx, name) // findLeading has read them.
 	for _, c := range offered {
 		if c.Withdrawn != "" && Compare(c, start) > 0 && Compare(c, nearest) < 0 && nearest.Follows(c.Version) {
@@ -165,8 +165,8 @@ func (r *router) failure(stepping []string, gaveUp bool) *Failure {
 	}
 	failure := &Failure{
 		Kind: NoPath, Summary: "cannot upgrade " + some(upgrades, "and"), Packages: stepping,
-		Reasons: append([]string{"it takes steps, and one of them does not fit the cluster"}, r.obstacle...),
-		Remedy:  fmt.Sprintf("clear the way for that step; `kubepkg show %s` lists its versions and what they require", stepping[0]),
+		Reasons: append([]string{"the upgrade needs intermediate versions, and one of them conflicts with the installed packages"}, r.obstacle...),
+		Remedy:  fmt.Sprintf("resolve that conflict first; `kubepkg show %s` lists its versions and what they require", stepping[0]),
 	}
 	if gaveUp {
 		failure.Kind, failure.Remedy = Deadline, "the search for other steps was stopped; ask for a nearer version first"

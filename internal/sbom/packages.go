@@ -2,9 +2,7 @@ package sbom
 
 import (
 	"context"
-	"slices"
 
-	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/intent"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/resolve"
@@ -27,25 +25,22 @@ func Solve(ctx context.Context, set intent.Catalog, problem resolve.Problem) (pa
 }
 
 // Installed gives what a cluster runs. A package that was never applied is left out.
-func Installed(cluster *state.State) []Package {
+func Installed(cluster *state.State) ([]Package, error) {
+	graph, err := intent.Graph(cluster)
+	if err != nil {
+		return nil, err
+	}
+	needs := map[string][]string{}
+	for _, choice := range graph.Choices {
+		needs[choice.Name] = choice.Needs
+	}
 	var packages []Package
 	for _, record := range cluster.Installed() {
 		if source := record.Running(); source != nil && record.Latest() != nil {
 			source = source.DeepCopy()
 			source.Name = record.Name
-			packages = append(packages, Package{Source: source, Variant: record.RunningVariant(), Wanted: record.Package.Annotations[api.AnnotationDependency] == ""})
+			packages = append(packages, Package{Source: source, Variant: record.RunningVariant(), Needs: needs[record.Name], Wanted: !record.Package.IsDependency()})
 		}
 	}
-	for i, p := range packages {
-		variant := p.Source.Spec.Variant(p.Variant)
-		for _, other := range packages {
-			meets := func(r api.Requirement) bool {
-				return !r.Optional && (r.Package == other.Source.Name || r.Capability == other.Source.Name || slices.Contains(other.Source.Spec.Provides, r.Capability))
-			}
-			if variant != nil && other.Source != p.Source && (slices.Contains(variant.DependsOn, other.Source.Name) || slices.ContainsFunc(variant.Requires, meets)) {
-				packages[i].Needs = append(packages[i].Needs, other.Source.Name)
-			}
-		}
-	}
-	return packages
+	return packages, nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/install/state/statetest"
 )
 
 // schemas serves the copies that come with cyclonedx-go.
@@ -91,5 +92,13 @@ func TestWhatChartsAndImagesDependOnIsUnknown(t *testing.T) {
 		if listed != isPackage || unknown == isPackage {
 			t.Errorf("%s: its dependencies are listed: %t, and unknown: %t", c.BOMRef, listed, unknown)
 		}
+	}
+}
+
+func TestAnInstalledPackageDependsOnWhatItsPackageNeeds(t *testing.T) {
+	needsDB := func(p *api.Package) { p.Spec.Needs = []string{"db"} }
+	packages, err := Installed(statetest.State(statetest.Installed(statetest.Source("app", "1.0.0"), needsDB), statetest.Installed(statetest.Source("db", "1.0.0"))))
+	if err != nil || len(packages) != 2 || !slices.Equal(packages[0].Needs, []string{"db"}) {
+		t.Errorf("got %+v and %v, want app to need db", packages, err)
 	}
 }

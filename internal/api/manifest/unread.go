@@ -14,7 +14,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/hint"
 )
 
-const moveAway = "if it is no manifest, move it out of the directory"
+const moveAway = "if it is not a manifest, move it out of the directory"
 
 // unread notes what is passed over although it may hold one of our objects.
 func (l *loader) unread(at yamlfile.Position, remedy, format string, args ...any) {

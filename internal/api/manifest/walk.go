@@ -113,12 +113,12 @@ func (w *walker) directory(dir string) {
 			continue
 		}
 		path := filepath.Join(dir, name)
-		isManifest := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
+		isManifest := yamlfile.HasExtension(name)
 		switch info, err := os.Stat(path); {
 		case err == nil && info.IsDir():
 			w.directory(path)
 		case !isManifest && err != nil:
-			w.unread = append(w.unread, &yamlfile.Error{Position: yamlfile.Position{File: path}, Message: "the link leads nowhere", Remedy: "mend it or delete it"})
+			w.unread = append(w.unread, &yamlfile.Error{Position: yamlfile.Position{File: path}, Message: "the link leads nowhere", Remedy: "fix or delete it"})
 		case !isManifest:
 		case err != nil:
 			w.errs = append(w.errs, err)
@@ -178,7 +178,7 @@ func unreadFile(path string, data []byte, cause error) *Set {
 	problem.Remedy = strings.TrimPrefix(problem.Remedy+"; "+moveAway, "; ")
 	set := &Set{Unread: []*yamlfile.Error{problem}}
 	if isOpaque(data) {
-		set.Warnings = []yamlfile.Warning{{Position: problem.Position, Message: problem.Message + ", so it is passed over"}}
+		set.Warnings = []yamlfile.Warning{{Position: problem.Position, Message: problem.Message + ", so it is skipped"}}
 	}
 	return set
 }

@@ -10,8 +10,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -204,4 +207,9 @@ func syntaxError(name string, text []byte, err error) error {
 		problem.Remedy = fmt.Sprintf("line %d has a non-breaking space; YAML needs plain ones", bytes.Count(text[:space[0]], []byte("\n"))+1)
 	}
 	return problem
+}
+
+// HasExtension reports whether a file is named as YAML or JSON.
+func HasExtension(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
 }

@@ -7,9 +7,9 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/kube/crd"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
@@ -43,8 +43,7 @@ func (o Objects) Requires() []string {
 	provided := o.Provides()
 	for _, obj := range o {
 		group, capability := obj.GroupVersionKind().Group, "api:"+obj.GetAPIVersion()
-		builtIn := scheme.Scheme.IsGroupRegistered(group) || group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io"
-		if !builtIn && !slices.Contains(provided, capability) {
+		if kube.IsCustom(group) && !slices.Contains(provided, capability) {
 			apis = append(apis, capability)
 		}
 	}

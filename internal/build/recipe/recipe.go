@@ -159,17 +159,15 @@ func Load(path string, warn func(string)) (*Recipe, error) {
 
 // Parse reads and checks a recipe.
 func Parse(file string, data []byte, warn func(string)) (*Recipe, error) {
-	documents, err := yamlfile.Parse(file, data)
+	document, err := yamlfile.Only(file, data)
 	switch {
 	case err != nil:
 		return nil, err
-	case len(documents) != 1:
-		return nil, fmt.Errorf("%s has %d documents, and a recipe is one", file, len(documents))
-	case documents[0].Field("kind") != "Recipe":
-		return nil, &yamlfile.Error{Position: documents[0].Locate("kind"), Message: "this is not a recipe", Remedy: "write kind: Recipe"}
+	case document.Field("kind") != "Recipe":
+		return nil, &yamlfile.Error{Position: document.Locate("kind"), Message: "this is not a recipe", Remedy: "write kind: Recipe"}
 	}
 	r := &Recipe{}
-	warnings, err := documents[0].Decode(r)
+	warnings, err := document.Decode(r)
 	if err != nil {
 		return nil, err
 	}
@@ -177,7 +175,7 @@ func Parse(file string, data []byte, warn func(string)) (*Recipe, error) {
 		warn(warning.String())
 	}
 	r.File = file
-	check := checker{Recipe: r, document: documents[0]}
+	check := checker{Recipe: r, document: document}
 	if err := check.all(); err != nil {
 		return nil, err
 	}

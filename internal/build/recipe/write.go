@@ -7,6 +7,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	sigsyaml "sigs.k8s.io/yaml"
+
+	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
 )
 
 // Marshal writes the recipe for people to edit, with its fields in the order in which they apply.
@@ -24,7 +26,7 @@ func nodeOf[T any](value T) (*yaml.Node, error) {
 		return nil, err
 	}
 	var document yaml.Node
-	if err := yaml.Unmarshal(data, &document); err != nil {
+	if err := yaml.Unmarshal(yamlfile.EscapeJSON(data), &document); err != nil {
 		return nil, err
 	}
 	restyle(&document)

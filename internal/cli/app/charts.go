@@ -47,7 +47,7 @@ func (f *ChartFlags) Add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.Name, "name", "", "the `name` of a chart's package and release (default the chart's or the folder's)")
 	flags.StringVar(&f.digest, "digest", "", "take a chart only if its archive has this `sha256:DIGEST`, even if its version had another before")
-	flags.Func("needs", "a package that a chart's package comes after and requires: `NAME[@CONSTRAINT]` (repeatable); kept, and \"\" forgets them", func(text string) error {
+	flags.Func("needs", "a package that the chart requires, and that is installed first: `NAME[@CONSTRAINT]` (repeatable); saved, and \"\" clears them", func(text string) error {
 		if f.needs == nil {
 			f.needs = &[]api.Requirement{}
 		}
@@ -58,7 +58,7 @@ func (f *ChartFlags) Add(cmd *cobra.Command) {
 		*f.needs = append(*f.needs, need)
 		return err
 	})
-	flags.BoolFunc("rollback-safe", "going back from a chart's version loses no data, so a failed upgrade is undone; kept, and =false forgets it", func(text string) error {
+	flags.BoolFunc("rollback-safe", "mark the chart as safe to roll back, so that a failed upgrade is rolled back; saved, and =false clears it", func(text string) error {
 		safe, err := strconv.ParseBool(text)
 		f.rollbackSafe = &safe
 		return err
@@ -104,7 +104,7 @@ func (e *Env) Charts(set *sources.Set, from *SourceFlags, flags *ChartFlags) (*p
 }
 
 func (e *Env) askConsent(ctx context.Context, origin string) (bool, error) {
-	return e.ask(ctx, fmt.Sprintf("No signature is checked for charts from %s. Take them all the same?", ui.Line(origin)))
+	return e.ask(ctx, fmt.Sprintf("No signature is checked for charts from %s. Use them anyway?", ui.Line(origin)))
 }
 
 func (f *ChartFlags) keys() (keys platform.Keys, err error) {

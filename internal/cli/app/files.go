@@ -4,6 +4,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
+	"github.com/kubepkg/kubepkg/internal/atomicfile"
 )
 
 // checkedFile is a saved plan or a lock.
@@ -18,7 +19,7 @@ func ReadChecked[T any, P checkedFile[T]](path string) (*T, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The header goes first, since the fields of another kind or version are no news.
+	// The header is checked first, so that a wrong file does not produce errors about unknown fields.
 	var header struct {
 		APIVersion string `json:"apiVersion"`
 		Kind       string `json:"kind"`
@@ -36,3 +37,15 @@ func ReadChecked[T any, P checkedFile[T]](path string) (*T, error) {
 	}
 	return file, P(file).Check(path)
 }
+
+// WriteOutput writes to the file that -o names, or to standard output for "" and "-".
+func (e *Env) WriteOutput(path string, text []byte) error {
+	if IsStdout(path) {
+		_, err := e.Out.Write(text)
+		return err
+	}
+	return atomicfile.Write(path, text, 0o644)
+}
+
+// IsStdout reports whether the value of -o means standard output.
+func IsStdout(path string) bool { return path == "" || path == "-" }

@@ -104,7 +104,7 @@ func adHocRepos(repos []string, policies trust.Policies) ([]sources.AdHoc, error
 	}
 	for i, named := range assigned {
 		if named.Name != names[i] {
-			return nil, Usagef("--trust and --repo both go by priority, but one has %s where the other has %s", named.Name, names[i])
+			return nil, Usagef("--trust and --repo must list the repositories in the same order, but one has %s where the other has %s", named.Name, names[i])
 		}
 		all[i].Policy = named.Policy
 	}

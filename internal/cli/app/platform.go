@@ -3,21 +3,14 @@ package app
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/kubepkg/kubepkg/internal/api"
-	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
-	"github.com/kubepkg/kubepkg/internal/atomicfile"
 	"github.com/kubepkg/kubepkg/internal/build/inspect"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install"
@@ -59,7 +52,7 @@ func (f *PlatformFlags) AddFile(cmd *cobra.Command) {
 func (f *PlatformFlags) AddImagined(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.kubeVersion, "kube-version", "", "render charts for this `version` of Kubernetes (default "+inspect.KubeVersion+")")
 	if cmd.Flags().Lookup("assume-api") == nil {
-		cmd.Flags().StringSliceVar(&f.APIs, "assume-api", nil, "take it that the cluster serves this `GROUP/VERSION[/KIND]` (repeatable)")
+		cmd.Flags().StringSliceVar(&f.APIs, "assume-api", nil, "assume that the cluster serves this `GROUP/VERSION[/KIND]` (repeatable)")
 	}
 }
 
@@ -76,104 +69,20 @@ func (f *PlatformFlags) Imagined() (*plan.Imagined, error) {
 	return plan.NewImagined(kube.Imagined(kubernetes, served)), nil
 }
 
-// FindPlatform returns the platform file that a path names, itself or as its folder, or "". The path "" is the current directory.
-func FindPlatform(path string) string {
-	if info, err := os.Stat(cmp.Or(path, ".")); err == nil && info.IsDir() {
-		path = filepath.Join(path, file.Name)
-	}
-	// A pipe could not be read again.
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	if data, err := yamlfile.Read(path); err == nil && file.Is(data) {
-		return path
-	}
-	return ""
-}
-
-// PlatformFile is a platform file with its lock.
-type PlatformFile struct {
-	*file.File
-	Lock *file.Lock
-	Path string
-	// Carried has its text and, as they are read, the files that it names.
-	Carried platform.Carried
-	// IsCarried says that all of it is from a bundle.
-	IsCarried bool
-}
-
 // ReadPlatform reads the file that the flags name. If they name none and there is none here, it takes the one in their bundle.
-func (e *Env) ReadPlatform(ctx context.Context, flags *PlatformFlags, from *SourceFlags) (f *PlatformFile, err error) {
-	f = &PlatformFile{Path: flags.Path, Lock: file.NewLock(), Carried: platform.Carried{Files: map[string][]byte{}}}
-	if info, err := os.Stat(cmp.Or(f.Path, ".")); err == nil && info.IsDir() {
-		f.Path = filepath.Join(f.Path, file.Name)
+func (e *Env) ReadPlatform(ctx context.Context, flags *PlatformFlags, from *SourceFlags) (*platform.Loaded, error) {
+	if flags.Path != "" || from.Bundle == "" {
+		return platform.Load(flags.Path, nil, e.Warn)
 	}
-	switch f.Carried.File, err = yamlfile.Read(f.Path); {
-	case errors.Is(err, fs.ErrNotExist) && flags.Path == "" && from.Bundle != "":
-		err = e.readCarried(ctx, f, from)
-	case errors.Is(err, fs.ErrNotExist):
-		err = hint.With(fmt.Errorf("there is no %s", f.Path), "name a platform file with -f, or make one with `kubepkg import cluster -o DIR`")
-	case err == nil:
-		if f.Carried.Lock, err = yamlfile.Read(file.LockPath(f.Path)); errors.Is(err, fs.ErrNotExist) {
-			err = nil
+	fromBundle := func() (*platform.Carried, error) {
+		set, err := e.Sources(ctx, from, false)
+		if err != nil {
+			return nil, err
 		}
+		defer set.Close()
+		return platform.ReadCarried(ctx, set)
 	}
-	if err != nil {
-		return nil, err
-	}
-	var warnings []yamlfile.Warning
-	if f.File, warnings, err = file.Parse(f.Path, f.Carried.File); err == nil && f.Carried.Lock != nil {
-		f.Lock, err = file.ParseLock(file.LockPath(f.Path), f.Carried.Lock)
-	}
-	for _, warning := range warnings {
-		e.Warn(warning.String())
-	}
-	return f, err
-}
-
-func (e *Env) readCarried(ctx context.Context, f *PlatformFile, from *SourceFlags) error {
-	set, err := e.Sources(ctx, from, false)
-	if err != nil {
-		return err
-	}
-	defer set.Close()
-	carried, err := platform.ReadCarried(ctx, set)
-	if err == nil {
-		f.Carried, f.IsCarried = *carried, true
-	}
-	return err
-}
-
-func (f *PlatformFile) read(path string) (name string, data []byte, err error) {
-	name = file.Resolve(filepath.Dir(f.Path), path)
-	if data, isRead := f.Carried.Files[path]; isRead {
-		return name, data, nil
-	} else if f.IsCarried {
-		return name, nil, hint.With(fmt.Errorf("the bundle does not have %s", path), "it was made for the environment %s", f.Carried.Environment)
-	}
-	if data, err = yamlfile.Read(name); errors.Is(err, fs.ErrNotExist) {
-		return name, nil, hint.With(fmt.Errorf("there is no file %s", name), "a path starts at the platform file")
-	} else if err == nil {
-		f.Carried.Files[path] = data
-	}
-	return name, data, err
-}
-
-// SaveLock writes the lock if it has changed, and reports whether it did.
-func (f *PlatformFile) SaveLock() (bool, error) {
-	was, _ := file.ParseLock("", f.Carried.Lock) // One that was there has been read before.
-	if api.EqualJSON(was, f.Lock) {
-		return false, nil
-	}
-	text, err := f.Lock.Marshal()
-	if err == nil {
-		err = atomicfile.Write(file.LockPath(f.Path), text, 0o644)
-	}
-	if err != nil {
-		return false, hint.With(fmt.Errorf("write the lock: %w", err), "run `kubepkg lock` where the folder can be written")
-	}
-	f.Carried.Lock = text
-	return true, nil
+	return platform.Load("", fromBundle, e.Warn)
 }
 
 // Session is one environment of a platform, ready to be planned. The caller closes its Set.
@@ -188,16 +97,8 @@ func (s *Session) Plan(ctx context.Context, request intent.Request) (*plan.Plan,
 	return s.Platform.Plan(ctx, s.Engine, request)
 }
 
-// Compile starts a Run of the environment that the flags choose.
-func (f *PlatformFile) Compile(flags *PlatformFlags) (run platform.Run, err error) {
-	name := cmp.Or(flags.Environment, f.Carried.Environment, file.DefaultEnvironment)
-	run = platform.Run{Dir: filepath.Dir(f.Path), Pins: f.Lock.Environments[name], Locked: flags.Locked, Chosen: flags.Environment != ""}
-	run.Compiled, err = f.File.Compile(name, f.read)
-	return run, err
-}
-
 // OpenPlatform asks no cluster if it is given an imagined one.
-func (e *Env) OpenPlatform(ctx context.Context, f *PlatformFile, run platform.Run, from *SourceFlags, imagined *plan.Imagined) (_ *Session, err error) {
+func (e *Env) OpenPlatform(ctx context.Context, f *platform.Loaded, run platform.Run, from *SourceFlags, imagined *plan.Imagined) (_ *Session, err error) {
 	run.Group, run.Shown, from.TakesCharts, from.OnlyCharts = e.Group, run.Shown || imagined != nil, true, imagined != nil
 	manifests := &intent.Manifests{Owner: run.Name, Prune: run.Prune && imagined == nil, Repositories: run.Repositories}
 	s := &Session{Engine: &install.Engine{Imagined: imagined, Review: run.Shown}}
@@ -228,12 +129,12 @@ func (e *Env) OpenPlatform(ctx context.Context, f *PlatformFile, run platform.Ru
 }
 
 // ImaginePlatform plans the environment that the flags choose for an empty cluster. amend, which may be nil, can change the Run first.
-func (e *Env) ImaginePlatform(ctx context.Context, f *PlatformFile, flags *PlatformFlags, from *SourceFlags, amend func(*platform.Run)) (*Session, *plan.Plan, error) {
+func (e *Env) ImaginePlatform(ctx context.Context, f *platform.Loaded, flags *PlatformFlags, from *SourceFlags, amend func(*platform.Run)) (*Session, *plan.Plan, error) {
 	imagined, err := flags.Imagined()
 	if err != nil {
 		return nil, nil, err
 	}
-	run, err := f.Compile(flags)
+	run, err := f.Compile(flags.Environment, flags.Locked)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -30,7 +30,7 @@ func ParseRequest(request string) (name, constraint string, err error) {
 
 // CompleteInstalled completes the names of the installed packages.
 func (e *Env) CompleteInstalled(cmd *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+	ctx, cancel := context.WithTimeout(cmd.Context(), CompletionTimeout)
 	defer cancel()
 	var matches []cobra.Completion
 	if from, err := e.Store(); err == nil {

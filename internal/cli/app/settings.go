@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 )
@@ -16,7 +17,7 @@ import (
 // AddSettings declares the flags that change a cluster's platform settings, but for --mirror.
 func AddSettings(cmd *cobra.Command, change *state.SettingsChange) {
 	flags := cmd.Flags()
-	flags.Func("backend", "the `name` of what makes the releases, helm or flux; remembered in the cluster", func(name string) error {
+	flags.Func("backend", "the `name` of the backend that installs releases, helm or flux; saved in the cluster", func(name string) error {
 		switch name {
 		case release.BackendHelm, release.BackendFlux:
 			change.Backend = &name
@@ -26,13 +27,13 @@ func AddSettings(cmd *cobra.Command, change *state.SettingsChange) {
 		}
 		return errors.New("use helm or flux")
 	})
-	flags.Func("values-secret", "give every chart the values.yaml in the Secret `NS/NAME`; remembered in the cluster, and \"\" forgets it", secretSetter(&change.ValuesSecret))
-	flags.BoolFunc("require-signed", "refuse every chart and source that no signature covers; remembered in the cluster, and =false forgets it", SwitchSetter(&change.RequireSigned))
-	flags.BoolFunc("rewrite-images", "point the images of all packages at the mirror, by digest where they are pinned; remembered in the cluster, and =false forgets it",
+	flags.Func("values-secret", "give every chart the values.yaml in the Secret `NS/NAME`; saved in the cluster, and \"\" clears it", secretSetter(&change.ValuesSecret))
+	flags.BoolFunc("require-signed", "refuse every chart and source that no signature covers; saved in the cluster, and =false clears it", SwitchSetter(&change.RequireSigned))
+	flags.BoolFunc("rewrite-images", "point the images of all packages at the mirror, by digest where they are pinned; saved in the cluster, and =false clears it",
 		SwitchSetter(&change.RewriteImages))
-	flags.Func("image-pull-secret", "give the pods of all packages a copy of the registry login in the Secret `NS/NAME`; remembered in the cluster, and \"\" forgets it",
+	flags.Func("image-pull-secret", "give the pods of all packages a copy of the registry login in the Secret `NS/NAME`; saved in the cluster, and \"\" clears it",
 		secretSetter(&change.ImagePullSecret))
-	flags.Func("namespace-label", "put the label `K=V` on every package's namespaces (repeatable); remembered in the cluster, and \"\" forgets them", func(label string) error {
+	flags.Func("namespace-label", "put the label `K=V` on every package's namespaces (repeatable); saved in the cluster, and \"\" clears them", func(label string) error {
 		if change.NamespaceLabels == nil {
 			change.NamespaceLabels = map[string]string{}
 		}
@@ -45,11 +46,19 @@ func AddSettings(cmd *cobra.Command, change *state.SettingsChange) {
 	})
 }
 
+// ParseSecretReference reads NAMESPACE/NAME.
+func ParseSecretReference(text string) (api.SecretReference, error) {
+	namespace, name, _ := strings.Cut(text, "/")
+	if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return api.SecretReference{}, errors.New("write NAMESPACE/NAME")
+	}
+	return api.SecretReference{Namespace: namespace, Name: name}, nil
+}
+
 func secretSetter(field **string) func(string) error {
 	return func(secret string) error {
-		namespace, name, _ := strings.Cut(secret, "/")
-		if secret != "" && len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
-			return errors.New("write NAMESPACE/NAME")
+		if _, err := ParseSecretReference(secret); secret != "" && err != nil {
+			return err
 		}
 		*field = &secret
 		return nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/artifact"
@@ -35,11 +36,20 @@ func (f *RegistryFlags) Add(cmd *cobra.Command) {
 
 // AddMirror declares --mirror.
 func (f *RegistryFlags) AddMirror(cmd *cobra.Command, usage string) {
-	cmd.Flags().Func("mirror", usage, func(value string) error {
-		f.Mirror = &value
-		return nil
-	})
+	cmd.Flags().Var(mirrorValue{f}, "mirror", usage)
 }
+
+// mirrorValue tells an empty --mirror from none. Unlike a Func flag it can be read back, as hints need.
+type mirrorValue struct{ flags *RegistryFlags }
+
+func (v mirrorValue) Set(text string) error {
+	v.flags.Mirror = &text
+	return nil
+}
+
+func (v mirrorValue) String() string { return ptr.Deref(v.flags.Mirror, "") }
+
+func (mirrorValue) Type() string { return "string" }
 
 // Artifacts returns a client that follows the flags. Mirror is used unless a flag names one.
 func (e *Env) Artifacts(flags *RegistryFlags, mirror string) (*artifact.Client, error) {
@@ -81,7 +91,7 @@ func (f *SourceFlags) Add(cmd *cobra.Command) {
 	cmd.MarkFlagsMutuallyExclusive("repo", "bundle")
 	f.Trust.Add(cmd)
 	f.RegistryFlags.Add(cmd)
-	f.AddMirror(cmd, "fetch all charts from below `oci://HOST/PATH`; a plan that is applied remembers it in the cluster, and \"\" forgets it")
+	f.AddMirror(cmd, "fetch all charts from below `oci://HOST/PATH`; saved in the cluster when the plan is applied, and \"\" clears it")
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		if !others[flag] {
 			_ = cmd.Flags().SetAnnotation(flag.Name, sourceFlagMark, []string{"true"}) // It fails only for an unknown name.
@@ -125,7 +135,7 @@ func (e *Env) Sources(ctx context.Context, flags *SourceFlags, withCluster bool,
 	for _, change := range amend {
 		change(&options)
 	}
-	return sources.Open(ctx, options)
+	return sources.Open(options)
 }
 
 func (f *SourceFlags) adHoc() ([]sources.AdHoc, error) {
@@ -155,7 +165,7 @@ func (f *SourceFlags) adHoc() ([]sources.AdHoc, error) {
 // CompletePackages completes the names of the packages on offer.
 func (e *Env) CompletePackages(flags *SourceFlags) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+		ctx, cancel := context.WithTimeout(cmd.Context(), CompletionTimeout)
 		defer cancel()
 		if e.Prepare() != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
@@ -176,7 +186,8 @@ func (e *Env) CompletePackages(flags *SourceFlags) cobra.CompletionFunc {
 	}
 }
 
-const completionTimeout = 3 * time.Second
+// CompletionTimeout keeps a stalled server from freezing the shell.
+const CompletionTimeout = 3 * time.Second
 
 // RepositoriesOf makes the catalog what it will be once the manifests are applied.
 func (e *Env) RepositoriesOf(ctx context.Context, manifests *intent.Manifests) (func(*sources.Options), error) {

@@ -18,7 +18,7 @@ func AddValues(cmd *cobra.Command, to *edit.Edit, prefix string) {
 	flags.StringArrayVar(&to.SetFile, "set-file", nil, "set a value to the text of a file: `"+prefix+"PATH=FILE` (repeatable)")
 	flags.StringArrayVar(&to.SetLiteral, "set-literal", nil, "set a value to text, commas and all: `"+prefix+"PATH=TEXT` (repeatable)")
 	flags.StringArrayVarP(&to.Files, "values", "f", nil, "set the values in `"+prefix+"FILE`, or - for standard input (repeatable)")
-	flags.StringArrayVar(&to.Unset, "unset", nil, "forget a value that was set: `"+prefix+"PATH` (repeatable)")
+	flags.StringArrayVar(&to.Unset, "unset", nil, "remove a value that was set: `"+prefix+"PATH` (repeatable)")
 }
 
 // EditValues applies the flags to the values of the component with that name, which are JSON or empty.

@@ -15,6 +15,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
 	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/plan/rbac"
 )
 
 func newBumpCmd(env *app.Env) *cobra.Command {
@@ -104,7 +105,7 @@ func declarations(spec *api.PackageSourceSpec) (lines []string) {
 		add("permission", "cluster-wide")
 	}
 	for _, rule := range permissions.Rules {
-		add("permission", strings.Join(rule.Verbs, ", ")+" on "+strings.Join(slices.Concat(rule.Resources, rule.ResourceNames, rule.NonResourceURLs), ", "))
+		add("permission", rbac.Describe(rule))
 	}
 	return lines
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
@@ -47,6 +48,9 @@ supplies requirements too. Use a cluster that you can throw away.`,
 		RunE: func(cmd *cobra.Command, dirs []string) (err error) {
 			if err := trial.CheckUsage(v.install); err != nil {
 				return err
+			}
+			if v.install && slices.Contains(rendering, "-") {
+				return app.Usagef("--install reads the values again for each package, so give --values a file instead of -")
 			}
 			if v.builder, err = newBuilder(env, &trial.Sources.RegistryFlags); err != nil {
 				return err

@@ -39,7 +39,7 @@ type requestFlags struct {
 func (f *requestFlags) add(cmd *cobra.Command, env *app.Env) {
 	f.sources.Add(cmd)
 	f.variants.Add(cmd)
-	cmd.Flags().StringSliceVar(&f.apis, "assume-api", nil, "take it that the cluster serves this `GROUP/VERSION`, so that no package need provide it (repeatable)")
+	cmd.Flags().StringSliceVar(&f.apis, "assume-api", nil, "assume that the cluster serves this `GROUP/VERSION`, so that no package need provide it (repeatable)")
 	cmd.ValidArgsFunction = env.CompletePackages(&f.sources)
 }
 
@@ -138,7 +138,7 @@ content, its own files and the images that it renders, under an index that --sig
 				return err
 			}
 			defer o.Sources.Close()
-			steps, err := sbom.Steps(cmd.Context(), o.Sources, o.Packages, resolve.Problem{Installed: running, ServedAPIs: flags.served()})
+			steps, err := bundle.Steps(cmd.Context(), o.Sources, o.Packages, resolve.Problem{Installed: running, ServedAPIs: flags.served()})
 			if err != nil {
 				return err
 			}
@@ -146,7 +146,7 @@ content, its own files and the images that it renders, under an index that --sig
 				return slices.ContainsFunc(o.Packages, func(p sbom.Package) bool { return p.Source.Name == in.Name })
 			}
 			if from != "" && !slices.ContainsFunc(running, isCarried) {
-				env.Warn(from + " has none of the bundle's packages, so no step is carried")
+				env.Warn(from + " has none of the bundle's packages, so no intermediate versions are added")
 			}
 			for _, step := range steps {
 				env.Infof("Taking %s %s too, as a step of the upgrade.", step.Source.Name, repo.Label(step.Source.Spec.Version, step.Source.Spec.Build))
@@ -214,7 +214,7 @@ func suggestTrust(ctx context.Context, env *app.Env, set *sources.Set, repositor
 			flags = append(flags, "--trust "+r.Name+":"+flag)
 		}
 	}
-	env.Infof("Inside, give each repository its own keys: %s", strings.Join(flags, " "))
+	env.Infof("When you import the bundle, give each repository its own keys: %s", strings.Join(flags, " "))
 	return nil
 }
 

@@ -65,7 +65,7 @@ func newVerifyCmd(env *app.Env) *cobra.Command {
 			}
 			return app.Report(env, flags.format, report, func() {
 				if printReport(env, report); report.Absent > 0 {
-					env.Out.Printf("Left to an earlier bundle, and checked at import: %s\n", ui.Count(report.Absent, "blob"))
+					env.Out.Printf("Omitted by --since, and checked in the mirror at import: %s\n", ui.Count(report.Absent, "blob"))
 				}
 			})
 		},

@@ -100,7 +100,7 @@ func printInventory(env *app.Env, in *bundle.Inventory) {
 	if in.Referrers > 0 {
 		env.Out.Printf("\nAttached to the images: %s\n", ui.Count(in.Referrers, "referrer"))
 	}
-	env.Infof("Nothing of this is verified yet; `kubepkg bundle verify` checks the bundle against your keys.")
+	env.Infof("None of this is verified yet; `kubepkg bundle verify` checks the bundle against your keys.")
 }
 
 func printPlatforms(env *app.Env, platforms bundle.Platforms) {

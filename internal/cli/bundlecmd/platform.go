@@ -9,14 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubepkg/kubepkg/internal/artifact"
+	"github.com/kubepkg/kubepkg/internal/build"
 	"github.com/kubepkg/kubepkg/internal/build/inspect"
 	"github.com/kubepkg/kubepkg/internal/bundle"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/content/chart"
 	"github.com/kubepkg/kubepkg/internal/install/images"
-	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/plan"
 	"github.com/kubepkg/kubepkg/internal/platform/file"
 	"github.com/kubepkg/kubepkg/internal/sbom"
@@ -83,7 +82,7 @@ func (f *platformFlags) solve(ctx context.Context, env *app.Env, request *reques
 	if !o.PinnedOnly {
 		o.Images = append(o.Images, renderedImages(planned)...)
 	}
-	pinned, err := pinImages(ctx, session.Set.Artifacts(), o.Images)
+	pinned, err := (&build.Builder{Client: session.Set.Artifacts()}).PinImages(ctx, o.Images)
 	if o.Images = nil; err != nil {
 		return hint.With(err, "to carry only the images that you name, pass --pinned-only and --image")
 	}
@@ -110,20 +109,4 @@ func renderedImages(planned *plan.Plan) []string {
 		}
 	}
 	return slices.DeleteFunc(images.Of(objects), images.PinsOf(pinned).Has)
-}
-
-// pinImages gives each image the digest that its tag has now.
-func pinImages(ctx context.Context, client *artifact.Client, images []string) ([]string, error) {
-	images = slices.Compact(slices.Sorted(slices.Values(images)))
-	return images, kube.Each(images, func(i int, image string) error {
-		ref, err := artifact.ParseImage(image)
-		if err == nil && ref.Digest == "" {
-			ref.Tag = ref.Selector()
-			ref.Digest, err = client.Resolve(ctx, ref)
-		}
-		if images[i] = ref.String(); err != nil {
-			return fmt.Errorf("the image %s: %w", image, err)
-		}
-		return nil
-	})
 }

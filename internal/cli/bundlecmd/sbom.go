@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubepkg/kubepkg/internal/artifact"
-	"github.com/kubepkg/kubepkg/internal/atomicfile"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
 	"github.com/kubepkg/kubepkg/internal/hint"
@@ -46,11 +45,7 @@ func newSBOMCmd(env *app.Env) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if output == "" || output == "-" {
-				_, err := env.Out.Write(text)
-				return err
-			}
-			if err := atomicfile.Write(output, text, 0o644); err != nil {
+			if err := env.WriteOutput(output, text); err != nil || app.IsStdout(output) {
 				return err
 			}
 			env.Out.Printf("Wrote %s: %s\n", ui.Line(output), ui.Count(len(packages), "package"))
@@ -107,7 +102,8 @@ func (f *requestFlags) describe(ctx context.Context, env *app.Env, requests []st
 	if err != nil {
 		return "", nil, err
 	}
-	return "cluster", sbom.Installed(state.New(objects)), nil
+	packages, err = sbom.Installed(state.New(objects))
+	return "cluster", packages, err
 }
 
 // solveCharts needs no consent, since it runs no template and stores nothing.
@@ -115,7 +111,7 @@ func (f *requestFlags) solveCharts(ctx context.Context, env *app.Env, requests [
 	named := &app.ChartFlags{ReadsOnly: true}
 	for _, request := range requests {
 		if !platform.IsReference(request) {
-			return nil, hint.With(app.Usagef("sbom takes either charts or packages, and %s is no chart", request), "for all that is installed, use --cluster")
+			return nil, hint.With(app.Usagef("sbom takes either charts or packages, and %s is not a chart", request), "for all that is installed, use --cluster")
 		}
 		named.Ask(request, intent.Want{})
 	}

@@ -41,7 +41,7 @@ func giveValues(packages []sbom.Package, arguments []string, warn func(string)) 
 			}
 		}
 		if !given {
-			return hint.With(fmt.Errorf("--values %s is for no chart of the bundle", argument), "name a package that has charts, as in --values PACKAGE:%s", file)
+			return hint.With(fmt.Errorf("--values %s matches no chart in the bundle", argument), "name a package that has charts, as in --values PACKAGE:%s", file)
 		}
 	}
 	return nil

@@ -30,9 +30,9 @@ func newCheckCmd(env *app.Env) *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "check --kube-version VERSION",
-		Short: "Show what a Kubernetes version would break, and what mends it",
+		Short: "Show what a Kubernetes version would break, and which upgrade fixes it",
 		Long: "Check lists the installed objects whose APIs a Kubernetes version removes, and the charts whose\n" +
-			"kubeVersion excludes it. For each it names the nearest version on offer that does not have the problem.",
+			"kubeVersion excludes it. For each it names the nearest available version that does not have the problem.",
 		Example: "  kubepkg check --kube-version 1.36\n  kubepkg check --kube-version 1.36 --exit-code -o json",
 		GroupID: app.GroupInspect,
 		Args:    cobra.NoArgs,
@@ -85,9 +85,9 @@ func printCheck(out *ui.Stream, view checkView) {
 		}
 		out.Printf("  %s\n", ui.Line(problem.String()))
 		if problem.MendedBy == "" {
-			out.Printf("    %s\n", out.Paint(ui.Red, "no upgrade on offer mends it"))
+			out.Printf("    %s\n", out.Paint(ui.Red, "no available version fixes it"))
 		} else {
-			out.Printf("    %s%s\n", out.Paint(ui.Green, "mended by "+problem.MendedBy), ui.Line(out.Advice(": "+problem.Command)))
+			out.Printf("    %s%s\n", out.Paint(ui.Green, "fixed in "+problem.MendedBy), ui.Line(out.Advice(": "+problem.Command)))
 		}
 	}
 	out.Printf("\n%s on Kubernetes %s.\n", ui.Count(len(view.Problems), "problem"), ui.Line(view.KubeVersion))

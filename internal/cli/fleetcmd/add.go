@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -60,17 +61,29 @@ func secretFor(cluster, group, namespace string) api.SecretKeyReference {
 	return api.SecretKeyReference{Namespace: namespace, Name: "cluster." + cluster + "." + group, Key: api.DefaultKubeconfigKey}
 }
 
+// deleteKubeconfig deletes a Cluster's Secret, unless a user has supplied it.
+func deleteKubeconfig(ctx context.Context, s *store.Store, cluster *api.Cluster) error {
+	ref := cluster.Spec.KubeconfigSecretRef
+	if ref != secretFor(cluster.Name, s.Group, ref.Namespace) {
+		return nil
+	}
+	if err := client.IgnoreNotFound(s.Cluster.Typed.CoreV1().Secrets(ref.Namespace).Delete(ctx, ref.Name, metav1.DeleteOptions{})); err != nil {
+		return fmt.Errorf("delete the Secret %s/%s: %w", ref.Namespace, ref.Name, err)
+	}
+	return nil
+}
+
 func (o *addOptions) run(ctx context.Context, env *app.Env, name string) error {
 	if err := api.ValidateName(name); err != nil {
 		return &app.UsageError{Err: err}
 	}
-	labels := map[string]string{}
+	given := labels.Set{}
 	for _, label := range o.labels {
 		key, value, err := app.ParseLabel(label)
 		if err != nil {
 			return app.Usagef("--label %q is not a Kubernetes label such as env=prod: %w", label, err)
 		}
-		labels[key] = value
+		given[key] = value
 	}
 	kubeconfig, err := o.selfContained(env)
 	if err != nil {
@@ -94,14 +107,13 @@ func (o *addOptions) run(ctx context.Context, env *app.Env, name string) error {
 	}
 	cluster, verb := &api.Cluster{}, "Updated"
 	if err = s.Client.Get(ctx, client.ObjectKey{Name: name}, cluster); apierrors.IsNotFound(err) {
-		verb, err = "Added", s.Create(ctx, &api.Cluster{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}, Spec: api.ClusterSpec{KubeconfigSecretRef: ref}})
+		verb, err = "Added", s.Create(ctx, &api.Cluster{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: given}, Spec: api.ClusterSpec{KubeconfigSecretRef: ref}})
 	} else if err == nil {
-		_, err = store.Update(ctx, s, cluster, func(c *api.Cluster) {
-			merged := map[string]string{}
-			maps.Copy(merged, c.Labels)
-			maps.Copy(merged, labels)
-			c.Labels, c.Spec.KubeconfigSecretRef = merged, ref
-		})
+		earlier := cluster.DeepCopy()
+		_, err = store.Update(ctx, s, cluster, func(c *api.Cluster) { c.Labels, c.Spec.KubeconfigSecretRef = labels.Merge(c.Labels, given), ref })
+		if err == nil && earlier.Spec.KubeconfigSecretRef.Namespace != ref.Namespace {
+			err = deleteKubeconfig(ctx, s, earlier)
+		}
 	}
 	if err == nil {
 		env.Out.Printf("%s cluster %s; %s\n", verb, name, env.Out.Advice("`kubepkg cluster list` shows whether the hub reaches it"))

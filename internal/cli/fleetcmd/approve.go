@@ -19,7 +19,7 @@ func newApproveCmd(env *app.Env) *cobra.Command {
 	var change string
 	cmd := &cobra.Command{
 		Use:   "approve NAME",
-		Short: "Open the gate that a set waits at, or let it leave all clusters",
+		Short: "Approve a set's waiting gate, or its removal from all clusters",
 		Long: `Approve answers the one question that "set status" shows. The answer holds for the
 current change only.`,
 		Example:           "  kubepkg set approve platform",

@@ -2,12 +2,9 @@ package fleetcmd
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
@@ -59,7 +56,7 @@ func newRemoveCmd(env *app.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "remove NAME",
 		Aliases: []string{"rm"},
-		Short:   "Forget a member; what runs on it stays",
+		Short:   "Remove a member from the hub; its packages keep running",
 		Long: `Remove deletes the Cluster, and its kubeconfig if "cluster add" stored that. The member's
 packages keep running. To uninstall them, first change its labels so that no set selects it.`,
 		Example:           "  kubepkg cluster remove edge-1",
@@ -79,10 +76,8 @@ packages keep running. To uninstall them, first change its labels so that no set
 			if err := s.Delete(ctx, &list.Items[i]); err != nil {
 				return err
 			}
-			if ref := list.Items[i].Spec.KubeconfigSecretRef; ref == secretFor(args[0], env.Group, ref.Namespace) {
-				if err := client.IgnoreNotFound(s.Cluster.Typed.CoreV1().Secrets(ref.Namespace).Delete(ctx, ref.Name, metav1.DeleteOptions{})); err != nil {
-					return fmt.Errorf("delete the Secret %s/%s: %w", ref.Namespace, ref.Name, err)
-				}
+			if err := deleteKubeconfig(ctx, s, &list.Items[i]); err != nil {
+				return err
 			}
 			env.Out.Printf("Removed cluster %s; its packages keep running\n", args[0])
 			return nil

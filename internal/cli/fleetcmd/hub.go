@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -52,8 +51,7 @@ func indexOf(list client.ObjectList, command, name string) (int, error) {
 
 func complete(env *app.Env, list client.ObjectList) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		const patience = 3 * time.Second
-		ctx, cancel := context.WithTimeout(cmd.Context(), patience)
+		ctx, cancel := context.WithTimeout(cmd.Context(), app.CompletionTimeout)
 		defer cancel()
 		_, _ = listInto(ctx, env, list) // A shell has no place for an error.
 		return namesIn(list), cobra.ShellCompDirectiveNoFileComp

@@ -16,14 +16,14 @@ import (
 const pauseSchema = 5
 
 func newPauseCmd(env *app.Env) *cobra.Command {
-	return pausing(env, `true`, "%s is paused. Clusters that have begun go on, and no other starts.\n", &cobra.Command{
-		Use: "pause NAME", Short: "Start no further cluster of a set, until resume", Example: "  kubepkg set pause platform",
+	return pausing(env, `true`, "%s is paused. Clusters that have started will finish, and no other cluster starts.\n", &cobra.Command{
+		Use: "pause NAME", Short: "Pause a set's rollout", Example: "  kubepkg set pause platform",
 	})
 }
 
 func newResumeCmd(env *app.Env) *cobra.Command {
 	return pausing(env, `null`, "%s is resumed.\n", &cobra.Command{
-		Use: "resume NAME", Short: "Let a paused set go on", Example: "  kubepkg set resume platform",
+		Use: "resume NAME", Short: "Resume a set's rollout", Example: "  kubepkg set resume platform",
 	})
 }
 

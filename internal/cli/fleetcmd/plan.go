@@ -88,7 +88,7 @@ func planSets(ctx context.Context, env *app.Env, file string) (plans []setPlan, 
 		}
 		next, err := rollout.Desire(set)
 		if err != nil {
-			return nil, hint.With(fmt.Errorf("%s: PackageSet %s: %w", file, set.Name, err), "mend the file; `kubectl explain packageset.spec` lists the fields")
+			return nil, hint.With(fmt.Errorf("%s: PackageSet %s: %w", file, set.Name, err), "fix the file; `kubectl explain packageset.spec` lists the fields")
 		}
 		plan := setPlan{Name: set.Name, Change: next.Change, Clusters: append([]rollout.ClusterPlan{}, rollout.Preview(before, next, clusters.Items)...)}
 		plan.Pace = paceOf(&set.Spec, plan.Clusters)

@@ -72,7 +72,7 @@ func checkRollback(set *api.PackageSet, force bool) (*rollout.Desired, error) {
 	ready, back := meta.FindStatusCondition(status.Conditions, api.ConditionReady), rollout.Fallback(set, status.Change)
 	switch {
 	case ready == nil || ready.ObservedGeneration != set.Generation || set.Annotations[api.AnnotationSetRollback] != "":
-		return nil, hint.With(fmt.Errorf("the hub has not taken up the last edit of %s yet", set.Name), "check that its operator runs, and try again")
+		return nil, hint.With(fmt.Errorf("the hub has not reconciled the last edit of %s yet", set.Name), "check that its operator runs, and try again")
 	case status.RolledBackFrom != "" && back == nil:
 		return nil, hint.With(fmt.Errorf("%s is rolled back already, and no earlier change is on record", set.Name), "see `kubepkg set status %s`", set.Name)
 	case back == nil:
@@ -85,7 +85,7 @@ func checkRollback(set *api.PackageSet, force bool) (*rollout.Desired, error) {
 		}
 	}
 	if len(unsafe) > 0 && !force {
-		return nil, hint.With(fmt.Errorf("going back may lose data, since this is not rollback-safe: %s", ui.Some(unsafe, 5)), "pass --force to roll back all the same")
+		return nil, hint.With(fmt.Errorf("going back may lose data, since this is not rollback-safe: %s", ui.Some(unsafe, 5)), "pass --force to roll back anyway")
 	}
 	return back, nil
 }

@@ -80,7 +80,7 @@ func printClusters(out *ui.Stream, set *api.PackageSet, clusters []api.Cluster) 
 		specs := desired.PackagesFor(labelsOf[c.Name])
 		for _, p := range set.Spec.Packages {
 			running := api.Pin{Version: c.Versions[p.Name], Build: c.Builds[p.Name]}
-			cell, mark := ui.Cell{Text: cmp.Or(rollout.Label(running), "-")}, markOf(running, specs[p.Name], rollout.PinOf(desired.PinsFor(specs), p.Name))
+			cell, mark := ui.Cell{Text: cmp.Or(running.Label(), "-")}, markOf(running, specs[p.Name], rollout.PinOf(desired.PinsFor(specs), p.Name))
 			if mark != "" {
 				cell.Style = ui.Yellow
 			}

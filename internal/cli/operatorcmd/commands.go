@@ -11,7 +11,7 @@ import (
 func Commands(env *app.Env) []*cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "operator",
-		Short: "Run kubepkg as a loop in the cluster",
+		Short: "Install, run or remove the operator",
 		Long: `The operator keeps a cluster at what its Package objects say, and follows new
 versions within their constraints. It can be added or taken away at any time:
 nothing is reinstalled.`,

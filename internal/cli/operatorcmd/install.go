@@ -22,7 +22,7 @@ import (
 type deployFlags struct{ timeout time.Duration }
 
 func (f *deployFlags) add(cmd *cobra.Command) {
-	cmd.Flags().DurationVar(&f.timeout, "timeout", 5*time.Minute, "how long to wait for the operator to turn ready or go")
+	cmd.Flags().DurationVar(&f.timeout, "timeout", 5*time.Minute, "how long to wait for the operator to become ready, or to be removed")
 	app.AcceptYes(cmd)
 }
 

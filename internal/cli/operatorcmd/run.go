@@ -1,13 +1,10 @@
 package operatorcmd
 
 import (
-	"errors"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/operator"
@@ -56,19 +53,16 @@ number can run and one leads. It logs JSON lines, or text on a terminal.`,
 	}
 	app.AddSettings(cmd, &options.Settings)
 	app.AddStrictPermissions(cmd, &options.Settings, func(strict bool) { options.Settings.StrictPermissions = &strict },
-		"refuse every package whose charts grant more than it declares; remembered in the cluster, and =false forgets it")
+		"refuse every package whose charts grant more than it declares; saved in the cluster, and =false clears it")
 	registries.Add(cmd)
-	registries.AddMirror(cmd, "fetch all charts from below `oci://HOST/PATH`; remembered in the cluster, and \"\" forgets it")
+	registries.AddMirror(cmd, "fetch all charts from below `oci://HOST/PATH`; saved in the cluster, and \"\" clears it")
 	flags := cmd.Flags()
 	flags.Func("registry-secret", "log in to registries with the Secret `NS/NAME`, which is read again at each use (repeatable)", func(secret string) error {
-		namespace, name, _ := strings.Cut(secret, "/")
-		if namespace == "" || name == "" {
-			return errors.New("write NAMESPACE/NAME")
-		}
-		options.RegistrySecrets = append(options.RegistrySecrets, api.SecretReference{Namespace: namespace, Name: name})
-		return nil
+		ref, err := app.ParseSecretReference(secret)
+		options.RegistrySecrets = append(options.RegistrySecrets, ref)
+		return err
 	})
-	flags.IntVar(&options.Workers, "package-workers", 4, "how many components to work on at a time; those that wait do not count")
+	flags.IntVar(&options.Workers, "package-workers", 4, "how many components to apply at a time, not counting those that wait for readiness")
 	flags.DurationVar(&options.RetryBackoff, "retry-backoff", 30*time.Second, "the pause after a first failure, which doubles with each further one")
 	flags.DurationVar(&options.RetryBackoffMax, "retry-backoff-max", 10*time.Minute, "the longest pause between tries")
 	flags.DurationVar(&options.DriftInterval, "drift-interval", 5*time.Minute, "how often each package is compared with its live objects")

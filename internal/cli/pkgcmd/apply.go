@@ -16,6 +16,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/intent"
 	"github.com/kubepkg/kubepkg/internal/install/plan"
+	"github.com/kubepkg/kubepkg/internal/platform"
 	"github.com/kubepkg/kubepkg/internal/platform/file"
 )
 
@@ -81,7 +82,7 @@ func (a *applyCommand) savedPlan(ctx context.Context, path string) error {
 	case err == nil && info.IsDir():
 		return hint.With(app.Usagef("%s is a directory, not a saved plan", path), "apply manifests with `kubepkg apply -f %s`", path)
 	}
-	if app.FindPlatform(path) != "" {
+	if platform.Find(path) != "" {
 		return hint.With(app.Usagef("%s is a platform file, not a saved plan", path), "apply it with `kubepkg apply -f %s`", hint.Word(path))
 	}
 	saved, err := app.ReadChecked[plan.Saved](path)

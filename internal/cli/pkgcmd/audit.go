@@ -28,7 +28,7 @@ func newAuditCmd(env *app.Env) *cobra.Command {
 	var exitCode bool
 	cmd := &cobra.Command{
 		Use:   "audit",
-		Short: "List the installed versions that their publishers warn of",
+		Short: "List installed versions that are withdrawn or have advisories",
 		Long: `Audit asks each package's repository about the version that runs, and names a command that
 leads to one that is free of it. It fails if a repository cannot be asked. Your own charts
 and hand-written sources have no repository, and are not covered.`,
@@ -79,7 +79,7 @@ func printAudit(env *app.Env, audited []intent.Audited, complete, adHoc bool) {
 			if n.FreeIn != "" {
 				out.Printf("    the nearest unaffected version is %s\n", ui.Line(n.FreeIn))
 			} else if n.Kind != notice.Deprecated {
-				out.Printf("    no version is free of that yet\n")
+				out.Printf("    no unaffected version is available yet\n")
 			}
 		}
 		advice := a.Obstacle

@@ -52,8 +52,8 @@ func (c *changer) addDryRun(cmd *cobra.Command) {
 func (c *changer) addRunFlags(cmd *cobra.Command) {
 	app.AddOutput(cmd, &c.format)
 	flags := cmd.Flags()
-	flags.DurationVar(&c.timeout, "timeout", 0, "how long each package has to turn ready or go (default its upgrade.timeout, else 10m)")
-	flags.IntVar(&c.concurrency, "concurrency", apply.DefaultConcurrency, "how many components to work on at a time; those that wait do not count")
+	flags.DurationVar(&c.timeout, "timeout", 0, "how long each package has to become ready, or to be removed (default its upgrade.timeout, else 10m)")
+	flags.IntVar(&c.concurrency, "concurrency", apply.DefaultConcurrency, "how many components to apply at a time, not counting those that wait for readiness")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if c.timeout < 0 || c.concurrency < 1 {
 			return app.Usagef("--timeout and --concurrency must be above zero")

@@ -57,7 +57,7 @@ func (p planPrinter) reconfigurations(c changeView) []string {
 		lines = append(lines, fmt.Sprintf("needs %s → %s", cmp.Or(was, "nothing more"), cmp.Or(now, "nothing more")))
 	}
 	if stored.IsDependency() != wanted.IsDependency() {
-		lines = append(lines, map[bool]string{true: "becomes a dependency", false: "is now wanted in its own right"}[wanted.IsDependency()])
+		lines = append(lines, map[bool]string{true: "becomes a dependency", false: "is no longer only a dependency"}[wanted.IsDependency()])
 	}
 	if (stored.Hold() == nil) != (wanted.Hold() == nil) {
 		lines = append(lines, map[bool]string{true: "lifts its hold", false: "holds it at this version"}[wanted.Hold() == nil])
@@ -115,7 +115,7 @@ func chartChanges(was, now *api.PackageSource) (lines []string) {
 		return nil
 	}
 	if was.OwnChart() == nil {
-		return []string{"is made of a chart from now on"}
+		return []string{"is installed from a plain chart from now on"}
 	}
 	needs := func(source *api.PackageSource) string {
 		var all []string

@@ -17,6 +17,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install"
 	"github.com/kubepkg/kubepkg/internal/install/intent"
 	"github.com/kubepkg/kubepkg/internal/install/plan"
+	"github.com/kubepkg/kubepkg/internal/platform"
 	"github.com/kubepkg/kubepkg/internal/platform/file"
 )
 
@@ -38,11 +39,11 @@ func (d *desired) add(cmd *cobra.Command) {
 	d.platform.AddLocked(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&d.files, "filename", "f", nil, "a platform file (default "+file.Name+"), or a `file or directory` of manifests, or - for standard input (repeatable)")
-	flags.StringSliceVar(&d.only, "only", nil, "take only the platform's package with this `name`, and what it needs and the cluster lacks (repeatable)")
-	flags.BoolVar(&d.adopt, "adopt", false, "take over the Helm releases and objects that are in the platform's way")
+	flags.StringSliceVar(&d.only, "only", nil, "use only the platform's package with this `name`, and its missing dependencies (repeatable)")
+	flags.BoolVar(&d.adopt, "adopt", false, "take over the Helm releases and objects that conflict with the platform's")
 	flags.StringVar(&d.lock, "lock", "", "give manifests exactly the versions in this lock `file`")
 	flags.StringVar(&d.owner, "owner", "", "mark the objects of manifests with this `name`, for --prune")
-	flags.BoolVar(&d.prune, "prune", false, "remove what the same platform or --owner made and no longer brings")
+	flags.BoolVar(&d.prune, "prune", false, "remove what the same platform or --owner installed and no longer lists")
 }
 
 // hasDefault reports whether there is a platform to take without -f.
@@ -52,7 +53,7 @@ func (d *desired) hasDefault() bool {
 }
 
 func (d *desired) isPlatform() bool {
-	return len(d.files) == 0 || slices.ContainsFunc(d.files, func(path string) bool { return app.FindPlatform(path) != "" })
+	return len(d.files) == 0 || slices.ContainsFunc(d.files, func(path string) bool { return platform.Find(path) != "" })
 }
 
 func (d *desired) checkUsage(cmd *cobra.Command) error {
@@ -107,13 +108,13 @@ func (d *desired) open(ctx context.Context, env *app.Env, review bool) (*opened,
 	if err != nil {
 		return nil, err
 	}
-	run, err := read.Compile(&d.platform)
+	run, err := read.Compile(d.platform.Environment, d.platform.Locked)
 	if err != nil {
 		return nil, err
 	}
 	// With --prune, a file that was cut short would otherwise remove the whole platform.
 	if len(read.Packages)+len(run.Entries) == 0 && d.prune {
-		return nil, hint.With(fmt.Errorf("%s has no packages, so --prune would remove all", read.Path), "to take packages away, give them `enabled: false`, or use `kubepkg remove`")
+		return nil, hint.With(fmt.Errorf("%s has no packages, so --prune would remove all", read.Path), "to remove packages, give them `enabled: false`, or use `kubepkg remove`")
 	}
 	run.Only, run.Prune, run.Adopt, run.Shown = d.only, d.prune, d.adopt, review
 	session, err := env.OpenPlatform(ctx, read, run, &d.flags.sources, nil)

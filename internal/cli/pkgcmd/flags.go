@@ -31,7 +31,7 @@ func (f *planFlags) add(cmd *cobra.Command) {
 	f.sources.Add(cmd)
 	app.AddSettings(cmd, &f.settings)
 	app.AddStrictPermissions(cmd, &f.settings, func(strict bool) { f.strict = strict },
-		"refuse a package whose charts grant more than it declares; =always is remembered in the cluster, and =never forgets it")
+		"refuse a package whose charts grant more than it declares; =always is saved in the cluster, and =never clears it")
 	addDeleteData(cmd, &f.disposal)
 	addPlanOptions(cmd, &f.options)
 }
@@ -87,11 +87,11 @@ func (f *wantFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	f.variants.Add(cmd)
 	flags.StringVar(&f.repository, "repository", "", "take the named packages only from the repository with this `name`")
-	flags.StringVarP(&f.namespace, "namespace", "n", "", "the `namespace` of the named packages' releases; kept (default for a chart the kubeconfig context's)")
+	flags.StringVarP(&f.namespace, "namespace", "n", "", "the `namespace` of the named packages' releases; saved (a chart defaults to the kubeconfig context's namespace)")
 	f.charts.Add(cmd)
 	app.AddValues(cmd, &f.values, "[COMPONENT:]")
 	flags.StringArrayVar(&f.values.Patches, "patch", nil, "keep the patches in `[COMPONENT:]FILE` in the Package, in place of those from a file of that name (repeatable)")
-	flags.StringArrayVar(&f.values.Unpatch, "unpatch", nil, "take away the patches that came from `[COMPONENT:]FILE`, or all of them with \"all\" (repeatable)")
+	flags.StringArrayVar(&f.values.Unpatch, "unpatch", nil, "remove the patches that came from `[COMPONENT:]FILE`, or all of them with \"all\" (repeatable)")
 }
 
 // wants leaves the requests for charts with f.charts, since their names are not known before they are read.

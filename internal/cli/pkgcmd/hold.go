@@ -25,8 +25,8 @@ and they can still be rolled back or removed.`,
 func newUnholdCmd(env *app.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "unhold NAME...",
-		Short:   "Let held packages move again",
-		Long:    "Let held packages move again. If the operator runs, it then follows their constraints.",
+		Short:   "Allow upgrades of held packages again",
+		Long:    "Allow upgrades of held packages again. If the operator runs, it then follows their constraints.",
 		Example: "  kubepkg unhold postgres",
 	}
 	return holding(cmd, env, false, func(record *state.Record) {

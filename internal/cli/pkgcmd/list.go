@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
 	"github.com/kubepkg/kubepkg/internal/install/intent"
@@ -129,8 +130,8 @@ func listOutdated(ctx context.Context, env *app.Env, sources *app.SourceFlags, f
 		v.Wanted, v.Latest, v.HeldBack = update.Wanted.Version, update.Latest.Version, update.HeldBack
 		outdated = append(outdated, v)
 		offered := func(candidate resolve.Candidate) string {
-			if candidate.Version == v.Version && candidate.Build > 0 {
-				return fmt.Sprintf("%s build %d", candidate.Version, candidate.Build)
+			if candidate.Version == v.Version {
+				return api.VersionLabel(candidate.Version, candidate.Build)
 			}
 			return candidate.Version
 		}

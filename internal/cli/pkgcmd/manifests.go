@@ -42,7 +42,7 @@ func readManifests(env *app.Env, paths []string, prune bool) (*intent.Manifests,
 	// With --prune, a wrong path would otherwise remove the whole platform.
 	if len(set.Packages)+len(set.Sources)+len(set.Repositories) == 0 {
 		return nil, hint.With(fmt.Errorf("%s has no Package, PackageSource or Repository of the API group %s", strings.Join(paths, ", "), env.Group),
-			"check the path and --api-group; to take packages away, use `kubepkg remove`")
+			"check the path and --api-group; to remove packages, use `kubepkg remove`")
 	}
 	manifests := &intent.Manifests{}
 	var errs [3]error
@@ -74,12 +74,12 @@ func warnOfPassedOver(env *app.Env, set *manifest.Set) {
 	}
 	for _, problem := range set.Unread {
 		if !warned[problem.Position] {
-			env.Warn(problem.Error() + ", so it is passed over")
+			env.Warn(problem.Error() + ", so it is skipped")
 		}
 	}
 	for _, skipped := range set.Skipped {
 		if kind := skipped.Object.Kind; kind != "Lock" && kind != "Plan" {
-			env.Warn(fmt.Sprintf("%s: apply passes over this %s; use kubectl for it", skipped.Position, kind))
+			env.Warn(fmt.Sprintf("%s: apply skips this %s; use kubectl for it", skipped.Position, kind))
 		}
 	}
 	counts := map[string]int{}
@@ -94,7 +94,7 @@ func warnOfPassedOver(env *app.Env, set *manifest.Set) {
 			what = fmt.Sprintf("this %s and %d more in the file; use kubectl for them", first.Object.Kind, more)
 		}
 		delete(counts, first.File)
-		env.Warn(fmt.Sprintf("%s: apply passes over %s", first.Position, what))
+		env.Warn(fmt.Sprintf("%s: apply skips %s", first.Position, what))
 	}
 }
 

@@ -65,7 +65,7 @@ func markdownOf(title, headline string, besides []string, view planView) string 
 		}
 	}
 	list("Data left behind", maxListed, left)
-	list("Not as the file has it", maxListed, held)
+	list("Differs from the file", maxListed, held)
 	list("Not checked", maxListed, inCode(view.Unchecked))
 	if len(changes) > 0 {
 		out.WriteString("\n| Action | Package | Version | Restarts |\n|---|---|---|---|\n")
@@ -105,7 +105,7 @@ func destructiveIn(changes []changeView) []string {
 		default:
 			add(&others, "deletes", deleted)
 		}
-		if add(&others, "deletes and makes anew", c.Replaces); c.Action == plan.Downgrade {
+		if add(&others, "deletes and recreates", c.Replaces); c.Action == plan.Downgrade {
 			add(&others, "is downgraded:", []string{versions(c)})
 		}
 	}

@@ -43,7 +43,7 @@ No repository is needed.`,
 	addNoHooks(cmd, &request.Options)
 	addWait(cmd, &request.Options.Wait, "with `never`, do not wait until the objects have gone")
 	addDisposal(cmd, &request.Disposal, api.KeepData, "leave their volume claims, volumes and namespaces in place, with the Secrets")
-	addDisposal(cmd, &request.Disposal, api.KeepReleases, "only forget the packages, and leave their releases running")
+	addDisposal(cmd, &request.Disposal, api.KeepReleases, "stop managing the packages, and leave their releases running")
 	addDisposal(cmd, &request.Disposal, api.DeleteData, "delete their data even if the Package says dataPolicy: Retain")
 	return cmd
 }

@@ -46,6 +46,6 @@ The package stays there until upgrade, or a change to its Package or its source.
 	addReplace(cmd, &request.Options)
 	addWait(cmd, &request.Options.Wait, "`when` to wait for the objects this once: before-hooks, after-hooks or never")
 	cmd.Flags().Int64Var(&request.To, "to", 0, "the `number` of the revision to return to (default the previous good one)")
-	cmd.Flags().BoolVar(&request.Force, "force", false, "leave a version that is not rollback-safe, or break a dependent")
+	cmd.Flags().BoolVar(&request.Force, "force", false, "roll back even from a version that is not rollback-safe, or if that breaks a dependent package")
 	return cmd
 }

@@ -15,7 +15,7 @@ import (
 func addPlanOptions(cmd *cobra.Command, options *api.RunOptions) {
 	addNoHooks(cmd, options)
 	addReplace(cmd, options)
-	cmd.Flags().BoolVar(&options.SkipDryRun, "skip-dry-run", false, "go on although the server's dry run refuses; the checks of ownership and data still hold")
+	cmd.Flags().BoolVar(&options.SkipDryRun, "skip-dry-run", false, "continue even if the server's dry run fails; the checks of ownership and data still apply")
 	cmd.Flags().BoolVar(&options.Rerender, "rerender", false, "render and apply the named packages although their charts and values are the same")
 }
 
@@ -24,13 +24,13 @@ func addNoHooks(cmd *cobra.Command, options *api.RunOptions) {
 }
 
 func addReplace(cmd *cobra.Command, options *api.RunOptions) {
-	cmd.Flags().BoolVar(&options.Replace, "replace", false, "make anew what cannot be changed in place, and first delete what blocks its successor; never data")
+	cmd.Flags().BoolVar(&options.Replace, "replace", false, "delete and recreate objects that cannot be changed in place, and first delete old objects that block new ones; never deletes data")
 }
 
 // addKept declares the flags that are stored in a Package.
 func (f *planFlags) addKept(cmd *cobra.Command) {
-	cmd.Flags().BoolFunc("pre-pull", "before an upgrade changes anything, pull its new images onto the nodes; kept in the Package, and =false forgets it", app.SwitchSetter(&f.prePull))
-	addWait(cmd, &f.wait, "`when` to wait for the named packages' objects: before-hooks (the default), after-hooks or never; kept in the Package")
+	cmd.Flags().BoolFunc("pre-pull", "before an upgrade changes anything, pull its new images onto the nodes; saved in the Package, and =false clears it", app.SwitchSetter(&f.prePull))
+	addWait(cmd, &f.wait, "`when` to wait for the named packages' objects: before-hooks (the default), after-hooks or never; saved in the Package")
 }
 
 func addWait(cmd *cobra.Command, mode *api.WaitMode, usage string) {

@@ -122,7 +122,7 @@ func printStatus(out *ui.Stream, v statusView) {
 		fact("repository", v.Repository)
 	}
 	fact("available", v.Available)
-	fact("marks", strings.Join(v.marks(), ", "))
+	fact("note", strings.Join(v.marks(), ", "))
 	fact("needs", strings.Join(v.Needs, ", "))
 	fact("needed by", strings.Join(v.NeededBy, ", "))
 	fact("broken", v.Broken)
@@ -166,5 +166,5 @@ func printLeftovers(out *ui.Stream, v statusView) {
 	for _, left := range slices.Concat(data, others) {
 		out.Printf("  %s\n", ui.Line(left))
 	}
-	out.Printf("A revision that has them again takes them back. They go with --delete-data, or with the package.\n")
+	out.Printf("A later revision reuses them if it renders them. To delete them, pass --delete-data or remove the package.\n")
 }

@@ -25,7 +25,7 @@ func stepsTitle(view planView) string {
 	if view.FirstStep {
 		return fmt.Sprintf("The upgrade takes %d steps, each with a plan of its own. This is the first.", len(view.Steps))
 	}
-	return fmt.Sprintf("The upgrade takes %d steps. This plan shows what they come to.", len(view.Steps))
+	return fmt.Sprintf("The upgrade takes %d steps. This plan shows their combined result.", len(view.Steps))
 }
 
 func stepText(step intent.Step) string {

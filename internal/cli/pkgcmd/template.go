@@ -54,11 +54,11 @@ With a chart, -f and the flags of install give its values.`,
 	t.sources.Add(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		files := t.named.values.Files
-		if len(files) == 1 && t.platform.Path == "" && (len(args) == 0 || app.FindPlatform(files[0]) != "") {
+		if len(files) == 1 && t.platform.Path == "" && (len(args) == 0 || platform.Find(files[0]) != "") {
 			t.platform.Path = files[0]
 			delete(forCharts, "values")
 		}
-		isRequest := slices.ContainsFunc(args, platform.IsReference) || len(args) > 0 && t.platform.Path == "" && t.sources.AdHoc() && app.FindPlatform("") == ""
+		isRequest := slices.ContainsFunc(args, platform.IsReference) || len(args) > 0 && t.platform.Path == "" && t.sources.AdHoc() && platform.Find("") == ""
 		cmd.Flags().Visit(func(flag *pflag.Flag) {
 			if flag.Name == "rollback-safe" {
 				err = app.Usagef("--rollback-safe makes no difference to what a chart renders")

@@ -65,7 +65,7 @@ func (t *Trial) AddFlags(cmd *cobra.Command) {
 	t.Sources.Trust.Add(cmd)
 	app.AddYes(cmd, &t.changer.yes)
 	cmd.Flags().StringVar(&t.upgradeFrom, "upgrade-from", "", "with --install, also upgrade each package from its previous version in the index at this `location`")
-	cmd.Flags().DurationVar(&t.changer.timeout, "timeout", 0, "with --install, how long each package has to turn ready or go (default 10m)")
+	cmd.Flags().DurationVar(&t.changer.timeout, "timeout", 0, "with --install, how long each package has to become ready, or to be removed (default 10m)")
 }
 
 // CheckUsage refuses flags that would have no effect.
@@ -194,6 +194,9 @@ func (t *Trial) previous(ctx context.Context, source *api.PackageSource) (*api.P
 }
 
 func (t *Trial) install(ctx context.Context, source *api.PackageSource, repository string) error {
+	if len(source.Spec.Variants) == 0 {
+		return fmt.Errorf("%s has no variants, so there is nothing to install", source.Name)
+	}
 	variant := cmp.Or(source.Spec.Variant(api.DefaultVariant), &source.Spec.Variants[0])
 	want := intent.Want{
 		Name: source.Name, Variant: variant.Name, Repository: repository,

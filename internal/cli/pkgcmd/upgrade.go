@@ -56,7 +56,7 @@ A package that was made of a chart gets its versions from that chart's repositor
 	flags.addKept(cmd)
 	changer.addFlags(cmd)
 	changer.addDryRun(cmd)
-	cmd.Flags().BoolVar(&latest, "latest", false, "go past the constraints, and move them to the new versions")
+	cmd.Flags().BoolVar(&latest, "latest", false, "ignore the version constraints, and update them to the new versions")
 	cmd.Flags().StringVar(&repository, "repository", "", "from now on, take the named packages from the repository with this `name`")
 	return cmd
 }

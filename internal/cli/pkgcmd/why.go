@@ -92,7 +92,7 @@ func printWhy(out *ui.Stream, v whyView) {
 	case v.Requested:
 		out.Printf("%s was requested, and:\n", name)
 	case len(v.Chains) == 0:
-		out.Printf("%s came as a dependency, and nothing requires it any more.\n%s\n", name, out.Advice("`kubepkg remove --autoremove` takes it away."))
+		out.Printf("%s came as a dependency, and nothing requires it any more.\n%s\n", name, out.Advice("`kubepkg remove --autoremove` removes it."))
 	default:
 		out.Printf("%s is installed because:\n", name)
 	}

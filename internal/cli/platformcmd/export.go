@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubepkg/kubepkg/internal/atomicfile"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/platform/export"
 )
@@ -50,11 +49,7 @@ Nothing that is encrypted is written in the clear.`,
 			if err != nil {
 				return err
 			}
-			if output != "" && output != "-" {
-				return atomicfile.Write(output, text, 0o644)
-			}
-			_, err = env.Out.Write(text)
-			return err
+			return env.WriteOutput(output, text)
 		},
 	}
 	flags.AddFile(cmd)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -29,7 +28,7 @@ type lockCommand struct {
 	sources         app.SourceFlags
 	upgrade, latest bool
 	names           []string
-	read            *app.PlatformFile
+	read            *platform.Loaded
 }
 
 func newLockCmd(env *app.Env) *cobra.Command {
@@ -54,8 +53,8 @@ versions and digests beside it. What is locked stays for as long as the file adm
 	l.flags.AddEnvironment(cmd)
 	l.flags.AddImagined(cmd)
 	l.sources.Add(cmd)
-	cmd.Flags().BoolVar(&l.upgrade, "upgrade", false, "take the newest versions that the file admits, of the named packages or of all")
-	cmd.Flags().BoolVar(&l.latest, "latest", false, "take the newest versions there are, and edit the constraints in the file to admit them")
+	cmd.Flags().BoolVar(&l.upgrade, "upgrade", false, "take the newest versions that the file allows, of the named packages or of all")
+	cmd.Flags().BoolVar(&l.latest, "latest", false, "take the newest versions, and edit the constraints in the file to allow them")
 	return cmd
 }
 
@@ -180,10 +179,6 @@ func (l *lockCommand) applyEdits(ctx context.Context, text []byte, edits map[str
 
 // rewrite keeps a file's mode, and a link to it.
 func rewrite(path string, text []byte) error {
-	path, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		return err
-	}
 	info, err := os.Stat(path)
 	if err != nil {
 		return err
@@ -212,7 +207,7 @@ func (l *lockCommand) report(before map[string]file.Pins, edits map[string]edit,
 	}
 	for _, environment := range slices.Sorted(maps.Keys(before)) {
 		if l.read.Lock.Environments[environment] == nil {
-			l.env.Infof("Took the environment %s out of the lock, since the file no longer has it.", environment)
+			l.env.Infof("Removed the environment %s from the lock, since the file no longer has it.", environment)
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(edits)) {

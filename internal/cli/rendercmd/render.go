@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubepkg/kubepkg/internal/artifact"
-	"github.com/kubepkg/kubepkg/internal/atomicfile"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/install"
 	"github.com/kubepkg/kubepkg/internal/install/backend/flux/compose"
@@ -35,7 +34,7 @@ func Commands(env *app.Env) []*cobra.Command {
 	var o options
 	cmd := &cobra.Command{
 		Use:   "render NAME[@CONSTRAINT]... [--format flux|argo|helmfile]",
-		Short: "Write a solution, in order, for Flux, Argo CD or helmfile",
+		Short: "Write packages and their order for Flux, Argo CD or helmfile",
 		Long: `Render solves the request for an empty cluster, and writes its releases with their order
 and passed values. It fetches no chart, and warns of what the other tool cannot express.
 
@@ -119,11 +118,7 @@ func (o *options) run(ctx context.Context, env *app.Env, requests []string) erro
 	for _, warning := range append(planned.AllWarnings(), warnings...) {
 		env.Warn(warning)
 	}
-	if o.output != "" && o.output != "-" {
-		return atomicfile.Write(o.output, text, 0o644)
-	}
-	_, err = env.Out.Write(text)
-	return err
+	return env.WriteOutput(o.output, text)
 }
 
 func (o *options) packageOf(ctx context.Context, set *sources.Set, change *plan.Change) (render.Package, error) {
@@ -136,7 +131,7 @@ func (o *options) packageOf(ctx context.Context, set *sources.Set, change *plan.
 	if err != nil {
 		return p, err
 	}
-	if p.PlainHTTP = client.PlainHTTP(); o.pin {
+	if p.PlainHTTP = client.ReachesInPlain; o.pin {
 		p.Pin = func(chart artifact.ChartRef) (*artifact.Pin, error) { return client.PinChart(ctx, chart) }
 	}
 	return p, nil

@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -97,11 +96,11 @@ func (o *addOptions) repository(env *app.Env, name, location string) (*api.Repos
 		r.Spec.AllowExpired = &metav1.Duration{Duration: policy.AllowExpired}
 	}
 	if o.secret != "" {
-		namespace, secret, _ := strings.Cut(o.secret, "/")
-		if namespace == "" || secret == "" {
+		secret, err := app.ParseSecretReference(o.secret)
+		if err != nil {
 			return nil, app.Usagef("--secret %q is not NAMESPACE/NAME", o.secret)
 		}
-		r.Spec.SecretRef = &api.SecretReference{Namespace: namespace, Name: secret}
+		r.Spec.SecretRef = &secret
 	}
 	return r, nil
 }
@@ -125,7 +124,7 @@ func (o *addOptions) add(ctx context.Context, env *app.Env, wanted *api.Reposito
 	if at >= 0 {
 		wanted.UID, wanted.Status = stored[at].UID, stored[at].Status
 	}
-	set, err := sources.Open(ctx, sources.Options{Store: s, Artifacts: client, Fresh: true, Warn: env.Warn})
+	set, err := sources.Open(sources.Options{Store: s, Artifacts: client, Fresh: true, Warn: env.Warn})
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ writes the index with its signature beside it. SOURCE_DATE_EPOCH sets its date.`
 	flags.StringVar(&o.version, "version", "", "the `version` of the sources that have none")
 	flags.StringVar(&o.merge, "merge", "", "keep the entries of this earlier `index`, a path or URL")
 	flags.StringArrayVar(&o.mergeKeys, "merge-key", nil, "the public key `file` that signed the earlier index, if no --sign-key did (repeatable)")
-	flags.BoolVar(&o.allowUnsigned, "allow-unsigned", false, "merge an index from a server although no key or root is at hand to verify it")
+	flags.BoolVar(&o.allowUnsigned, "allow-unsigned", false, "merge an index from a server although there is no key or root to verify it with")
 	flags.BoolVar(&o.verify, "verify", false, "fetch every chart and tree that is pinned, and check it")
 	flags.StringArrayVar(&o.relocations, "relocate", nil, "move the charts and trees under one address to another, as `OLD=NEW` (repeatable)")
 	o.registry.Add(cmd)

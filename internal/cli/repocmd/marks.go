@@ -113,7 +113,7 @@ func newDeprecateCmd(env *app.Env) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&reason, "reason", "", "the `text` that says why, and what to use instead")
-	return m.add(cmd, "take the mark away")
+	return m.add(cmd, "remove the mark")
 }
 
 func newAdviseCmd(env *app.Env) *cobra.Command {
@@ -148,8 +148,8 @@ func newAdviseCmd(env *app.Env) *cobra.Command {
 	flags.StringVar(&advisory.Affected, "affected", "", "a `constraint` on the versions that have the fault")
 	flags.StringVar(&advisory.Severity, "severity", "", "its `severity`: "+strings.Join(notice.Severities, ", "))
 	flags.StringVar(&advisory.Summary, "summary", "", "the `text` that says what is wrong")
-	flags.StringVar(&advisory.URL, "url", "", "the `address` of a page with more")
-	return m.add(cmd, "take away the advisory with that --id")
+	flags.StringVar(&advisory.URL, "url", "", "the `address` of a page with details")
+	return m.add(cmd, "remove the advisory with that --id")
 }
 
 func checkAdvisory(a notice.Advisory, undo bool) error {

@@ -63,9 +63,11 @@ func checkKnown(wanted []string, repositories []api.Repository) error {
 
 func completeRepositories(env *app.Env) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(cmd.Context(), app.CompletionTimeout)
+		defer cancel()
 		var repositories []api.Repository
 		if s, err := env.Store(); err == nil {
-			repositories, _ = s.Repositories(cmd.Context()) // A shell has no place for an error.
+			repositories, _ = s.Repositories(ctx) // A shell has no place for an error.
 		}
 		return names(repositories), cobra.ShellCompDirectiveNoFileComp
 	}

@@ -209,7 +209,7 @@ func describe(ctx context.Context, set intent.Catalog, name, constraint, reposit
 	}
 	if offer.Repository == "" {
 		known, err := set.Names(ctx)
-		err = errors.Join(err, hint.With(fmt.Errorf("there is no package %q", name), "`kubepkg search` lists what is on offer"))
+		err = errors.Join(err, hint.With(fmt.Errorf("there is no package %q", name), "`kubepkg search` lists the available packages"))
 		return nil, nil, hint.With(err, "%s", hint.DidYouMean(name, known))
 	}
 	report := &showReport{Name: name, Repository: offer.Repository}

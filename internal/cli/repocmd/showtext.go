@@ -9,6 +9,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
+	"github.com/kubepkg/kubepkg/internal/install/plan/rbac"
 	"github.com/kubepkg/kubepkg/internal/repo"
 	"github.com/kubepkg/kubepkg/internal/resolve"
 )
@@ -85,18 +86,7 @@ func permissions(p *api.Permissions) []string {
 		lines[0] = "cluster-wide"
 	}
 	for _, rule := range p.Rules {
-		line := strings.Join(rule.Verbs, ", ") + " on " + strings.Join(slices.Concat(rule.Resources, rule.NonResourceURLs), ", ")
-		if len(rule.ResourceNames) > 0 {
-			line += " named " + strings.Join(rule.ResourceNames, ", ")
-		}
-		var groups []string
-		for _, group := range rule.APIGroups {
-			groups = append(groups, cmp.Or(group, "core"))
-		}
-		if len(groups) > 0 {
-			line += " (" + strings.Join(groups, ", ") + ")"
-		}
-		lines = append(lines, line)
+		lines = append(lines, rbac.Describe(rule))
 	}
 	return lines
 }

@@ -10,9 +10,9 @@ import (
 
 // Commands returns trust and tuf.
 func Commands(env *app.Env) []*cobra.Command {
-	root := &cobra.Command{Use: "root", Short: "Make the roots that name a repository's keys"}
+	root := &cobra.Command{Use: "root", Short: "Create the roots that list a repository's keys"}
 	root.AddCommand(newRootNewCmd(env), newRootNextCmd(env))
-	chain := &cobra.Command{Use: "trust", Short: "Keep a chain of roots, and sign with one key at a time", GroupID: app.GroupPublish}
+	chain := &cobra.Command{Use: "trust", Short: "Manage a chain of roots, and sign with one key at a time", GroupID: app.GroupPublish}
 	chain.AddCommand(root, newSignCmd(env))
 	return []*cobra.Command{chain, newTUFCmd(env)}
 }

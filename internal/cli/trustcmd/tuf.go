@@ -21,7 +21,7 @@ import (
 func newTUFCmd(env *app.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "tuf",
-		Short: "Keep a standard TUF repository around an index",
+		Short: "Manage a standard TUF repository for an index",
 		Long: `The tuf commands work on a directory that is served as it is. Each --key signs for the
 roles that it has. What lacks signatures waits in DIR/staged, where no client looks.`,
 		Example: `  kubepkg tuf init site --root-key root.pub --targets-key ci.pub
@@ -92,7 +92,7 @@ func (o *tufOptions) run(env *app.Env, dir string, needKey bool, change func(*tu
 		env.Out.Printf("Staged, not yet published: %s\n", waiting)
 	}
 	if len(outcome.Waiting) > 0 {
-		env.Infof("Add what is lacking with: kubepkg tuf sign %s --key KEY", dir)
+		env.Infof("Add the missing signatures with: kubepkg tuf sign %s --key KEY", dir)
 	}
 	return nil
 }

@@ -46,7 +46,7 @@ func leavesHookClaim(t *turn, d difference) bool {
 func refusesForeignHook(t *turn) bool {
 	for k, live := range t.ours.before.objects {
 		marked := live.GetAnnotations()[helmrelease.HookAnnotation] != "" || live.GetAnnotations()[releaseName] != ""
-		if !marked && t.ours.says("/"+k.name+" exists and is not kubepkg's, and a hook") {
+		if !marked && t.ours.says("/"+k.name+" exists and is not managed by kubepkg, and a hook") {
 			return !t.ours.succeeded() && t.ours.left(k)
 		}
 	}

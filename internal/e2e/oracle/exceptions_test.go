@@ -52,7 +52,7 @@ var exceptions = []exception{
 	{row: "The change after a failed revision", excuses: countsFailedRevisions, explains: mendsFailedRevision},
 	{row: "What a failed revision never wrote to an object", excuses: leavesWhatNeverChanged},
 
-	{row: "The timeout passes while the cluster is out of reach", heldBy: "TestAnOutageFailsNoRevision"},
+	{row: "The timeout passes while the cluster is unreachable", heldBy: "TestAnOutageFailsNoRevision"},
 	{row: "Secrets, ConfigMaps and Services with no other kind between them", heldBy: "TestBatches"},
 	{row: "A recorded API that the cluster no longer serves", heldBy: "TestScenarioRemovedAPI"},
 	{row: "History", heldBy: "TestPrunable"},

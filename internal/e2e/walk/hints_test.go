@@ -16,7 +16,7 @@ var (
 	sameAgain     = regexp.MustCompile(`run (the same command|the command|this) again`)
 )
 
-// advice lists the commands that a failed run's hints name. Running it again counts only where the cause is mended by now.
+// advice lists the commands that a failed run's hints name. Running it again counts only where the cause is fixed in now.
 func advice(failed *run) (commands [][]string) {
 	same := append([]string{"kubepkg"}, failed.args...)
 	for line := range strings.Lines(failed.Stderr) {

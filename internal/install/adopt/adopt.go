@@ -113,7 +113,7 @@ func (a *adoption) releaseOf(ctx context.Context, component *api.Component) (*ru
 		a.read[ref] = rel
 	}
 	if rel == nil && named {
-		return nil, hint.With(fmt.Errorf("there is no Helm release %s", ref), "`helm list --all-namespaces` shows those that there are")
+		return nil, hint.With(fmt.Errorf("there is no Helm release %s", ref), "`helm list --all-namespaces` lists the releases")
 	}
 	isOwn := slices.ContainsFunc(a.record.Releases, func(own release.Summary) bool { return own.Ref == ref })
 	if rel == nil || isOwn || rel.newest.Status == release.Uninstalled {

@@ -8,10 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/kubepkg/kubepkg/internal/install/content/values"
-	"github.com/kubepkg/kubepkg/internal/install/kube/merge"
 	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
@@ -65,17 +62,13 @@ func (s secrecy) below(key, inner string) secrecy {
 }
 
 func newSecrecy(rel *release.Release) secrecy {
-	objects, s := slices.Clone(rel.Objects), secrecy{names: []string{rel.Name, rel.Namespace}}
-	for _, hook := range rel.Hooks {
-		objects = append(objects, hook.Object)
-	}
+	objects, s := slices.Concat(rel.Objects, release.ObjectsOf(rel.Hooks)), secrecy{names: []string{rel.Name, rel.Namespace}}
 	for _, obj := range objects {
 		s.names = append(s.names, obj.GetName())
 		if !object.IsSecret(obj) {
 			continue
 		}
-		data, _, _ := unstructured.NestedNullCoercingStringMap(merge.WithSecretData(obj).Object, "data")
-		for _, encoded := range data {
+		for _, encoded := range object.SecretData(obj) {
 			decoded, _ := base64.StdEncoding.DecodeString(encoded) // What is not base64 is still compared as it stands.
 			s.entries = append(s.entries, encoded, string(decoded))
 		}

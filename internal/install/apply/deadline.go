@@ -10,7 +10,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/store/lease"
 )
 
-// withTimeout limits a change. If the cluster is out of reach when the time is over, the context counts as
+// withTimeout limits a change. If the cluster is unreachable when the time is over, the context counts as
 // cancelled and not as expired, so that the backend and the journal both leave their revisions pending.
 func (x *execution) withTimeout(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
 	inner, end := context.WithCancelCause(ctx)

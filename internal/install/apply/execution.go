@@ -19,7 +19,6 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/plan"
 	"github.com/kubepkg/kubepkg/internal/install/prune"
-	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/status"
 	"github.com/kubepkg/kubepkg/internal/install/store"
 )
@@ -140,10 +139,6 @@ func (x *execution) keep(ctx context.Context) (status.Result, error) {
 		return status.Failed, err
 	}
 	return status.Unchanged, nil
-}
-
-func (x *execution) crdOwner() release.CRDOwner {
-	return release.CRDOwner{Group: x.store.Group, Package: x.change.Package}
 }
 
 func (x *execution) timeout() time.Duration {

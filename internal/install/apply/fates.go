@@ -8,15 +8,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubepkg/kubepkg/internal/api"
-	"github.com/kubepkg/kubepkg/internal/install/claims"
 	"github.com/kubepkg/kubepkg/internal/install/gate"
 	"github.com/kubepkg/kubepkg/internal/install/inventory"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
-	"github.com/kubepkg/kubepkg/internal/install/kube/merge"
 	"github.com/kubepkg/kubepkg/internal/install/observe"
 	"github.com/kubepkg/kubepkg/internal/install/prune"
 	"github.com/kubepkg/kubepkg/internal/install/release"
-	"github.com/kubepkg/kubepkg/internal/install/release/object"
 	"github.com/kubepkg/kubepkg/internal/install/status"
 )
 
@@ -33,7 +30,7 @@ func (x *execution) mayDeleteNamespace(ctx context.Context, listed prune.Entry) 
 	}
 	newcomer, err := inventory.Newcomer(ctx, x.store.Cluster, now, x.newestOf, listed, leaving)
 	if newcomer != "" && err == nil {
-		x.progress.emit(ctx, "", status.PhaseSucceeded, fmt.Sprintf("the namespace %s stays, since %s has come into it", listed.Live.GetName(), newcomer))
+		x.progress.emit(ctx, "", status.PhaseSucceeded, fmt.Sprintf("the namespace %s stays, since %s has been created in it", listed.Live.GetName(), newcomer))
 	}
 	return newcomer == "", err
 }
@@ -109,66 +106,4 @@ func (x *execution) markKept(ctx context.Context) error {
 // noteInTransit adds what the change gives up to the package's leftovers, before any release forgets it.
 func (x *execution) noteInTransit(ctx context.Context) error {
 	return x.journal.NoteLeftovers(ctx, slices.Concat(x.gate.List().InTransit(), x.gate.Unlisted(), x.journal.Record().Leftovers()))
-}
-
-// planAutomaticRollback is for a rollback that no plan has shown. It may delete only what the plan of the
-// failed revision listed without waiting for success, and what the tries at its target have created.
-func (x *execution) planAutomaticRollback(ctx context.Context, target *api.PackageRevision) (err error) {
-	record := x.journal.Record()
-	input := claims.RollbackInput{Record: record, Target: target, Get: x.plan.Backend.Get}
-	for _, hook := range x.change.Hooks {
-		input.Hooks = append(input.Hooks, hook.Spec.Ref)
-	}
-	namespaces := func() []string {
-		names := record.Namespaces()
-		for ref := range x.plan.State.Releases {
-			names = append(names, ref.Namespace)
-		}
-		return names
-	}
-	if input.Releases, _, err = observe.Releases(ctx, x.plan.Backend, namespaces); err != nil {
-		return err
-	}
-	input.Releases = slices.DeleteFunc(input.Releases, func(rel release.Summary) bool {
-		_, known := x.plan.State.Releases[rel.Ref]
-		return !known && !record.Names(rel.Ref) && !x.plan.Claims.HeldByAnother(rel.Ref, record.Name)
-	})
-	if x.rollback, err = claims.PlanRollback(ctx, input); err != nil {
-		return err
-	}
-	created := func(live *unstructured.Unstructured) bool { return record.CreatedByFailure(live) }
-	if err := x.checkScaling(ctx, created); err != nil {
-		return err
-	}
-	change := inventory.OfRollback(record, x.rollback)
-	// The plan has given the same warnings.
-	taken, _, err := inventory.New(x.store.Cluster, x.newestOf, input.Releases, []inventory.Change{change}).Take(ctx, change)
-	if err != nil {
-		return err
-	}
-	taken.DeletesData, taken.RestoredRevision = x.change.DeletesData, x.rollback.RevisionOf
-	taken.MayDelete = func(live *unstructured.Unstructured) bool {
-		listed := x.change.Fates.Find(object.KeyOf(live))
-		return x.change.Fates.Deletes(live.GetUID()) && !listed.Deferred || created(live)
-	}
-	x.gate = x.gateFor(prune.Decide(taken))
-	return nil
-}
-
-// checkScaling refuses a rollback that would shrink a StatefulSet, and so delete claims that are not among those that may go.
-func (x *execution) checkScaling(ctx context.Context, mayGo func(claim *unstructured.Unstructured) bool) error {
-	for ref, restored := range x.rollback.Restored {
-		current, err := x.newestOf(ctx, ref)
-		if err != nil {
-			return err
-		}
-		previous, autoscaled := object.AllByKey(current.InEffect()), merge.Autoscalers(ctx, x.store.Cluster, current.InEffect(), restored.Objects)
-		for _, obj := range restored.Objects {
-			write := merge.Change{Previous: previous[object.KeyOf(obj)], Desired: obj, Autoscaled: autoscaled, Verbatim: x.plan.Backend.Traits().Delegates}
-			if err := inventory.CheckWrite(ctx, x.store.Cluster, write, mayGo); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -60,5 +60,5 @@ func (r *Runner) prePull(ctx context.Context, p *plan.Plan, task *Task, shown *p
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	return status.WithReason(api.ReasonPrePullFailed, hint.With(err, "its releases are untouched; mend the cause, or go without the pull by giving --pre-pull=false"))
+	return status.WithReason(api.ReasonPrePullFailed, hint.With(err, "its releases are unchanged; fix the cause, or skip the pull with --pre-pull=false"))
 }

@@ -9,14 +9,21 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/backend"
+	"github.com/kubepkg/kubepkg/internal/install/claims"
+	"github.com/kubepkg/kubepkg/internal/install/inventory"
 	"github.com/kubepkg/kubepkg/internal/install/journal"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/kube/health"
+	"github.com/kubepkg/kubepkg/internal/install/kube/merge"
+	"github.com/kubepkg/kubepkg/internal/install/observe"
 	"github.com/kubepkg/kubepkg/internal/install/prune"
 	"github.com/kubepkg/kubepkg/internal/install/release"
+	"github.com/kubepkg/kubepkg/internal/install/release/object"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/install/status"
 )
@@ -44,7 +51,7 @@ func (x *execution) handleFailure(ctx context.Context, failure error) (status.Re
 			"see `kubepkg status %s`", record.Name)
 	}
 	if x.rollbackDeletedCause(failure) {
-		failure = hint.With(errors.New(failure.Error()), "the rollback has deleted what failed; set upgrade.atomic to false in the Package to keep that for a look")
+		failure = hint.With(errors.New(failure.Error()), "the rollback deleted the failed object; to keep it for debugging, set upgrade.atomic to false in the Package")
 	}
 	return status.RolledBack, fmt.Errorf("%w\nrolled back to %s", failure, good.Spec.Version)
 }
@@ -61,9 +68,9 @@ func (x *execution) withNextStep(failure error, whyNotRolledBack string) error {
 	record := x.journal.Record()
 	switch first := record.LastGood() == nil; {
 	case first && (x.change.Target.Adopts() || len(record.Strays) > 0):
-		return hint.With(failure, "mend the cause and run the same command again, or give back what was there with `kubepkg remove %s --keep-releases`", record.Name)
+		return hint.With(failure, "fix the cause and run the same command again, or leave the releases running without kubepkg, with `kubepkg remove %s --keep-releases`", record.Name)
 	case first:
-		return hint.With(failure, "mend the cause and run the same command again, or take it away with `kubepkg remove %s --keep-data`", record.Name)
+		return hint.With(failure, "fix the cause and run the same command again, or uninstall it with `kubepkg remove %s --keep-data`", record.Name)
 	}
 	goBack := "rollback " + record.Name
 	if good := record.LastGood(); !state.CanRestore(good) {
@@ -72,7 +79,7 @@ func (x *execution) withNextStep(failure error, whyNotRolledBack string) error {
 		goBack += " --force"
 	}
 	return hint.With(fmt.Errorf("%w\nnot rolled back: %s", failure, whyNotRolledBack),
-		"mend the cause and run the same command again, or go back with `kubepkg %s`", goBack)
+		"fix the cause and run the same command again, or go back with `kubepkg %s`", goBack)
 }
 
 // restoreAsPlanned is a rollback that was asked for, or an automatic one that a dead writer left unfinished.
@@ -206,4 +213,66 @@ func (x *execution) restoreComponent(ctx context.Context, component api.Revision
 		}
 		return err
 	})
+}
+
+// planAutomaticRollback is for a rollback that no plan has shown. It may delete only what the plan of the
+// failed revision listed without waiting for success, and what the tries at its target have created.
+func (x *execution) planAutomaticRollback(ctx context.Context, target *api.PackageRevision) (err error) {
+	record := x.journal.Record()
+	input := claims.RollbackInput{Record: record, Target: target, Get: x.plan.Backend.Get}
+	for _, hook := range x.change.Hooks {
+		input.Hooks = append(input.Hooks, hook.Spec.Ref)
+	}
+	namespaces := func() []string {
+		names := record.Namespaces()
+		for ref := range x.plan.State.Releases {
+			names = append(names, ref.Namespace)
+		}
+		return names
+	}
+	if input.Releases, _, err = observe.Releases(ctx, x.plan.Backend, namespaces); err != nil {
+		return err
+	}
+	input.Releases = slices.DeleteFunc(input.Releases, func(rel release.Summary) bool {
+		_, known := x.plan.State.Releases[rel.Ref]
+		return !known && !record.Names(rel.Ref) && !x.plan.Claims.HeldByAnother(rel.Ref, record.Name)
+	})
+	if x.rollback, err = claims.PlanRollback(ctx, input); err != nil {
+		return err
+	}
+	created := func(live *unstructured.Unstructured) bool { return record.CreatedByFailure(live) }
+	if err := x.checkScaling(ctx, created); err != nil {
+		return err
+	}
+	change := inventory.OfRollback(record, x.rollback)
+	// The plan has given the same warnings.
+	taken, _, err := inventory.New(x.store.Cluster, x.newestOf, input.Releases, []inventory.Change{change}).Take(ctx, change)
+	if err != nil {
+		return err
+	}
+	taken.DeletesData, taken.RestoredRevision = x.change.DeletesData, x.rollback.RevisionOf
+	taken.MayDelete = func(live *unstructured.Unstructured) bool {
+		listed := x.change.Fates.Find(object.KeyOf(live))
+		return x.change.Fates.Deletes(live.GetUID()) && !listed.Deferred || created(live)
+	}
+	x.gate = x.gateFor(prune.Decide(taken))
+	return nil
+}
+
+// checkScaling refuses a rollback that would shrink a StatefulSet, and so delete claims that are not among those that may go.
+func (x *execution) checkScaling(ctx context.Context, mayGo func(claim *unstructured.Unstructured) bool) error {
+	for ref, restored := range x.rollback.Restored {
+		current, err := x.newestOf(ctx, ref)
+		if err != nil {
+			return err
+		}
+		previous, autoscaled := object.AllByKey(current.InEffect()), merge.Autoscalers(ctx, x.store.Cluster, current.InEffect(), restored.Objects)
+		for _, obj := range restored.Objects {
+			write := merge.Change{Previous: previous[object.KeyOf(obj)], Desired: obj, Autoscaled: autoscaled, Verbatim: x.plan.Backend.Traits().Delegates}
+			if err := inventory.CheckWrite(ctx, x.store.Cluster, write, mayGo); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

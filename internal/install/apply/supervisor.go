@@ -18,7 +18,6 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/kube/health"
 	"github.com/kubepkg/kubepkg/internal/install/prune"
 	"github.com/kubepkg/kubepkg/internal/install/release"
-	"github.com/kubepkg/kubepkg/internal/install/release/object"
 	"github.com/kubepkg/kubepkg/internal/install/status"
 )
 
@@ -116,17 +115,6 @@ func (s *supervisor) wait(ctx context.Context, do func(onWait func(string)) erro
 	err := do(func(detail string) { s.show(ctx, "waiting for "+detail) })
 	s.diagnose(ctx, err)
 	return err
-}
-
-// ownCRDs marks CRDs as soon as they exist, since a resumed revision does not render what is already ready.
-func (s *supervisor) ownCRDs(ctx context.Context, objects []*unstructured.Unstructured) error {
-	names := slices.DeleteFunc(object.CRDNames(objects), func(name string) bool { return !slices.Contains(s.x.change.OwnedCRDs, name) })
-	for _, live := range object.CRDs(objects) {
-		if crd.IsOwnedBy(live, s.x.crdOwner()) {
-			s.x.noteMarked(live.GetName())
-		}
-	}
-	return s.x.ownCRDs(ctx, names)
 }
 
 func (s *supervisor) Policy() backend.Policy {

@@ -73,7 +73,7 @@ func (x *execution) uninstall(ctx context.Context) error {
 		return err
 	}
 	if err := x.drop(ctx, x.change.Drops); err != nil {
-		return hint.With(err, "mend the cause and run the same command again, or leave the rest as it is with `kubepkg remove %s --keep-releases`", x.change.Package)
+		return hint.With(err, "fix the cause and run the same command again, or leave the rest as it is with `kubepkg remove %s --keep-releases`", x.change.Package)
 	}
 	if err := x.deleteListed(ctx, x.leftoversToDelete().Where(func(entry prune.Entry) bool { return !entry.Custom }), deletingLeftovers, true); err != nil {
 		return err
@@ -104,14 +104,4 @@ func (x *execution) disown(ctx context.Context) error {
 		return err
 	}
 	return crd.Disown(ctx, x.store.Cluster, x.crdOwner(), x.keptCRDs())
-}
-
-func (x *execution) keptCRDs() []string {
-	var names []string
-	for _, left := range x.change.LeftCRDs {
-		if !left.Delete {
-			names = append(names, left.Name)
-		}
-	}
-	return names
 }

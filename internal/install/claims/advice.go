@@ -59,7 +59,7 @@ func (l *Ledger) Advise(problems []error) []error {
 	if wanted := held[0].wanted; wanted.by.Target.FromPlatform {
 		nextStep = fmt.Sprintf("to take that release over, give the package its namespace and releaseName in the platform file, and run `%s`", wanted.adoption())
 	} else if command := l.adoptionOf(held); command != "" {
-		nextStep = "take over what is there with `" + command + "`"
+		nextStep = "adopt the existing objects with `" + command + "`"
 	}
 	advised := slices.Clone(problems)
 	for i, problem := range advised {

@@ -154,7 +154,7 @@ func TestBuild(t *testing.T) {
 		{"a removal drops its releases", newWorld().has(shop).removes("shop"), []string{"shop drops shop/shop"}},
 		{
 			"another tool's release", newWorld().foreign(ref("shop")).applies(shop, widgetsCRD()),
-			[]string{"shop Conflict: the Helm release shop/shop exists and is not kubepkg's", "shop is refused shop"},
+			[]string{"shop Conflict: the Helm release shop/shop exists and is not managed by kubepkg", "shop is refused shop"},
 		},
 		{"which can be adopted", newWorld().foreign(ref("shop")).applies(shop).adopting(), nil},
 
@@ -216,7 +216,7 @@ func TestMayTake(t *testing.T) {
 		// refusal is "" if the object may be taken.
 		refusal string
 	}{
-		{"a bare object", newWorld().applies(shop), role("a"), "ClusterRole a exists and is not kubepkg's"},
+		{"a bare object", newWorld().applies(shop), role("a"), "ClusterRole a exists and is not managed by kubepkg"},
 		{"by adoption", newWorld().applies(shop).adopting(), role("a"), ""},
 		{"another tool's, even by adoption", newWorld().foreign(ref("blog")).applies(shop).adopting(), blogs(), "ClusterRole a belongs to the Helm release blog/blog"},
 		{"another package's", newWorld().has(blog, role("a")).applies(shop, role("a")), blogs(), "both blog and shop have ClusterRole a"},
@@ -224,7 +224,7 @@ func TestMayTake(t *testing.T) {
 		{"one of a package that is removed", newWorld().has(blog, role("a")).removes("blog").applies(shop, role("a")), blogs(), ""},
 		{"one that its own dropped release left", forgotten.applies(shop), heldBy(ref("old"), role("a")), ""},
 		{"its own namespace", newWorld().applies(shop), namespace("shop"), ""},
-		{"another namespace", newWorld().applies(shop), namespace("blog"), "Namespace blog exists and is not kubepkg's"},
+		{"another namespace", newWorld().applies(shop), namespace("blog"), "Namespace blog exists and is not managed by kubepkg"},
 		{"a CRD that was left behind", newWorld().applies(shop), leftBehind, ""},
 		{"a CRD that passes to it", newWorld().applies(shop, widgetsCRD()), annotated(widgetsCRD(), map[string]string{api.AnnotationOwnedBy: "gone"}), ""},
 	} {

@@ -57,7 +57,7 @@ func (l *Ledger) mayTakeRelease(own claim) error {
 		return conflict(fmt.Errorf("the Helm release %s exists with another chart, other values or missing objects, and no Package has it on record", current.Ref),
 			"take it over in place, with its values, with `%s`", own.adoption())
 	}
-	return conflict(fmt.Errorf("the Helm release %s exists and is not kubepkg's", current.Ref),
+	return conflict(fmt.Errorf("the Helm release %s exists and is not managed by kubepkg", current.Ref),
 		"take it over in place with `%s`", own.adoption())
 }
 
@@ -101,7 +101,7 @@ func (l *Ledger) MayTake(ctx context.Context, by release.Ref, live *unstructured
 	if own.by.Target.Adopts() {
 		return nil
 	}
-	return conflict(fmt.Errorf("%s exists and is not kubepkg's", key), "take it over in place with `%s`", own.adoption())
+	return conflict(fmt.Errorf("%s exists and is not managed by kubepkg", key), "take it over in place with `%s`", own.adoption())
 }
 
 // inheritsCRD reports whether live is a CRD that a removed package left behind, or that passes to the claim's package.

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubepkg/kubepkg/internal/install/content/values"
+	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
 
@@ -23,6 +24,11 @@ type Blanker struct {
 	found  values.Redactor
 }
 
+// BlankerOf knows the objects and the hooks of a release.
+func BlankerOf(rel *release.Release) *Blanker {
+	return &Blanker{unread: slices.Concat(rel.Objects, release.ObjectsOf(rel.Hooks))}
+}
+
 // Add notes objects of the release.
 func (b *Blanker) Add(objects ...*unstructured.Unstructured) {
 	b.mu.Lock()
@@ -34,7 +40,12 @@ func (b *Blanker) Add(objects ...*unstructured.Unstructured) {
 func (b *Blanker) Text(text string) string { return blank(text, nil, b.secrets()) }
 
 // Data blanks only the data of the release's Secrets. It suits a chart's notes, which speak of passwords without giving them.
-func (b *Blanker) Data(text string) string { return b.secrets().Text(text) }
+func (b *Blanker) Data(text string) string {
+	if text == "" {
+		return ""
+	}
+	return b.secrets().Text(text)
+}
 
 // secrets leaves out an entry that is part of an object's name, such as the user postgres, since anyone can see that.
 func (b *Blanker) secrets() *values.Redactor {

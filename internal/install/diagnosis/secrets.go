@@ -13,7 +13,7 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/install/content/values"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
-	"github.com/kubepkg/kubepkg/internal/install/kube/merge"
+	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
 
@@ -53,9 +53,7 @@ func gatherSecrets(ctx context.Context, cluster *kube.Cluster, in Input) (*value
 	var secrets []*unstructured.Unstructured
 	if rel != nil {
 		secrets = rel.InEffect()
-		for _, hook := range slices.Concat(rel.Hooks, rel.Tests) {
-			secrets = append(secrets, hook.Object)
-		}
+		secrets = append(secrets, release.ObjectsOf(rel.Hooks, rel.Tests)...)
 	}
 	if pod := in.Evidence.Pod; pod != nil {
 		found.Add(plainSecretsOf(pod)...)
@@ -98,8 +96,7 @@ func plainSecretsOf(pod *corev1.Pod) (secrets []string) {
 
 // dataOf returns a Secret's entries, and the credentials inside those that are URLs or files.
 func dataOf(secret *unstructured.Unstructured) (entries []string) {
-	data, _, _ := unstructured.NestedNullCoercingStringMap(merge.WithSecretData(secret).Object, "data")
-	for _, encoded := range data {
+	for _, encoded := range object.SecretData(secret) {
 		if plain, err := base64.StdEncoding.DecodeString(encoded); err == nil {
 			entries = append(append(entries, string(plain), strings.TrimSpace(string(plain))), credentialsIn(string(plain), secretLine)...)
 		}

@@ -25,6 +25,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/apply"
 	"github.com/kubepkg/kubepkg/internal/install/commit"
+	"github.com/kubepkg/kubepkg/internal/install/diagnosis"
 	"github.com/kubepkg/kubepkg/internal/install/intent"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/plan"
@@ -203,7 +204,7 @@ func (f *follower) answered(r *request, live *unstructured.Unstructured) bool {
 		outcome.Result, outcome.Err = status.ResultOf(ready, change.Op == intent.Restore)
 		outcome.Diagnosis = status.DiagnosisOf(&pkg.Status)
 	case open == nil || open.ID != r.id:
-		outcome.Result, outcome.Err = status.Failed, hint.With(errors.New("a later change overtook this one"), "see `kubepkg status %s`", change.Package)
+		outcome.Result, outcome.Err = status.Failed, hint.With(errors.New("a later change superseded this one"), "see `kubepkg status %s`", change.Package)
 	default:
 		return false
 	}
@@ -222,7 +223,7 @@ func notesOf(ctx context.Context, p *plan.Plan, outcome apply.Outcome) (map[stri
 			return nil, err
 		}
 		if rel != nil {
-			notes[step.Name()] = p.Redactor.Text(rel.Notes)
+			notes[step.Name()] = p.Redactor.Text(diagnosis.BlankerOf(rel).Data(rel.Notes))
 		}
 	}
 	return notes, nil

@@ -65,10 +65,7 @@ func contentOf(component string, rel *release.Release, known *values.Redactor, s
 	secrets := conceal.New(known)
 	secrets.AddValue(secret)
 	objects := slices.DeleteFunc(slices.Clone(rel.Objects), release.Describes)
-	var hooks []*unstructured.Unstructured
-	for _, hook := range slices.Concat(rel.Hooks, rel.Tests) {
-		hooks = append(hooks, hook.Object)
-	}
+	hooks := release.ObjectsOf(rel.Hooks, rel.Tests)
 	secrets.AddData(slices.Concat(objects, hooks)...)
 	hide := func(objects []*unstructured.Unstructured) (hidden []*unstructured.Unstructured) {
 		for _, obj := range objects {

@@ -67,11 +67,7 @@ func FindDrift(ctx context.Context, from *store.Store, settings state.Settings, 
 
 // exceptionsOf reads the Package and not the revision, since an exception needs no change to the release.
 func exceptionsOf(record *state.Record, component string) []api.DriftException {
-	spec, key := &record.Package.Spec, component
-	if variant := record.Running().Spec.Variant(record.RunningVariant()); variant != nil && variant.Component(component) != nil {
-		key = spec.OverrideKey(variant, variant.Component(component))
-	}
-	return spec.Components[key].IgnoreDrift
+	return record.Package.Spec.OverrideNamed(record.Running().Spec.Variant(record.RunningVariant()), component).IgnoreDrift
 }
 
 // Fix puts the objects back. The caller must be the cluster's writer.

@@ -60,11 +60,7 @@ func Health(ctx context.Context, from *store.Store, settings state.Settings, rec
 			return err
 		}
 		findings, err := health.Check(ctx, from.Cluster, rel.Objects, rules)
-		var secrets diagnosis.Blanker
-		secrets.Add(rel.Objects...)
-		for _, hook := range rel.Hooks {
-			secrets.Add(hook.Object)
-		}
+		secrets := diagnosis.BlankerOf(rel)
 		for _, finding := range findings {
 			finding.Message = secrets.Text(finding.Message)
 			if text := redactor.Text(finding.String()); finding.Warning {

@@ -30,7 +30,7 @@ func Approvable(ctx context.Context, in Input, name, version string) (string, er
 	case version == "" && pkg.Status.AvailableVersion == "" && attemptOf(record).exhausted():
 		return attemptOf(record).Version, nil
 	case version == "" && pkg.Status.AvailableVersion == "":
-		return "", hint.With(fmt.Errorf("no upgrade of %s waits for approval", name), "`kubepkg list --outdated` shows what is on offer")
+		return "", hint.With(fmt.Errorf("no upgrade of %s waits for approval", name), "`kubepkg list --outdated` shows the available upgrades")
 	case version == "":
 		return pkg.Status.AvailableVersion, nil
 	}
@@ -52,7 +52,7 @@ func Approvable(ctx context.Context, in Input, name, version string) (string, er
 		return named && offered.Withdrawn == "" && (record.Running() == nil || resolve.Compare(offered, VersionOf(record.Running())) > 0)
 	}
 	if !slices.ContainsFunc(offer.Candidates, isNewer) {
-		return "", hint.With(fmt.Errorf("%s %s is not on offer, or is no upgrade", name, version), "`kubepkg list --outdated` shows what is installed")
+		return "", hint.With(fmt.Errorf("%s %s is not available, or is not an upgrade", name, version), "`kubepkg list --outdated` shows what is installed")
 	}
 	return version, nil
 }

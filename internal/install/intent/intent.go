@@ -8,7 +8,6 @@
 package intent
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -148,14 +147,14 @@ type Upstream struct {
 // RefuseUnsigned is the error for something unsigned in a cluster that requires signatures.
 func RefuseUnsigned(what string) error {
 	return hint.With(fmt.Errorf("nobody has signed %s, and this cluster requires signatures", what),
-		"take it from a signed repository, or give --keyring or --cosign-key for a chart; --require-signed=false ends the rule")
+		"take it from a signed repository, or give --keyring or --cosign-key for a chart; --require-signed=false turns the requirement off")
 }
 
 // From is the version that the package leaves, or "" if it has none. That is the last good revision's,
 // except that a rollback leaves the newest revision even if it failed.
 func (i *Intent) From() string {
 	if i.Op == Restore {
-		return cmp.Or(i.Record.Latest().Spec.Version, api.UnversionedVersion)
+		return state.VersionOf(i.Record.Latest())
 	}
 	if good := i.Record.LastGood(); good != nil {
 		return i.Record.SourceOf(good).Spec.VersionOrUnversioned()

@@ -27,13 +27,11 @@ func (i *Intent) WaitOf(component string) api.WaitMode {
 	if i.Op != Remove {
 		pkg, source = i.Target.Package, i.Source()
 	}
-	key := component
+	var variant *api.Variant
 	if source != nil {
-		if variant := source.Spec.Variant(i.Variant()); variant != nil && variant.Component(component) != nil {
-			key = pkg.Spec.OverrideKey(variant, variant.Component(component))
-		}
+		variant = source.Spec.Variant(i.Variant())
 	}
-	return cmp.Or(i.RunsWith().Wait, pkg.Spec.Components[key].Wait, api.WaitBeforeHooks)
+	return cmp.Or(i.RunsWith().Wait, pkg.Spec.OverrideNamed(variant, component).Wait, api.WaitBeforeHooks)
 }
 
 // passOptions gives a request's options to its intents. Those that get a change past a refusal are for

@@ -30,7 +30,7 @@ func newProblem(observed *state.State, handWritten map[string]*api.PackageSource
 			// An invalid source still hides the repositories, and has no variant that could be chosen.
 			offered = resolve.Candidate{Name: name, Version: source.Spec.Version}
 			p.invalidSources[name] = hint.With(fmt.Errorf("the PackageSource %s is invalid: %w", name, err),
-				"mend it with `kubectl edit packagesource %s`", name)
+				"fix it with `kubectl edit packagesource %s`", name)
 		}
 		p.HandWritten[name] = offered
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/resolve"
 )
 
-// reach finds a solution that the cluster can get to. A version that no steps lead to is held back, unless the request insists on it.
+// reach finds a solution that the cluster can get to. A version that there is no upgrade path to is held back, unless the request insists on it.
 func (d *demand) reach(ctx context.Context, removed []string) (_ reached, pruned []string, _ error) {
 	way, err := attain(ctx, d.Input, func(in Input) (way reached, err error) {
 		against := d.against(in.Catalog)

@@ -58,7 +58,7 @@ func FromRollback(ctx context.Context, in Input, rollback Rollback) (*Set, error
 		return nil, err
 	}
 	if risks := rollbackRisks(in.State, revision, restored, installed, members); len(risks) > 0 && !rollback.Force {
-		return nil, hint.With(errors.Join(risks...), "pass --force to roll back all the same")
+		return nil, hint.With(errors.Join(risks...), "pass --force to roll back anyway")
 	}
 	installed[slices.IndexFunc(installed, func(i resolve.Installed) bool { return i.Name == record.Name })] = restored
 	graph := resolve.Graph(installed, in.State.ServedAPIs)

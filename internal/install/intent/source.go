@@ -2,7 +2,6 @@ package intent
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/kubepkg/kubepkg/internal/api"
@@ -93,10 +92,6 @@ func VersionOf(source *api.PackageSource) resolve.Candidate {
 	return resolve.Candidate{Version: source.Spec.Version, Build: source.Spec.Build}
 }
 
-// labelOf reads "1.2.0" or "1.2.0 build 3".
 func labelOf(version resolve.Candidate) string {
-	if version.Build == 0 {
-		return version.Version
-	}
-	return fmt.Sprintf("%s build %d", version.Version, version.Build)
+	return api.VersionLabel(version.Version, version.Build)
 }

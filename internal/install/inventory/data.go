@@ -110,7 +110,7 @@ func listData(ctx context.Context, cluster *kube.Cluster, namespaces map[string]
 			}
 			items, err := list(ctx, cluster, kind.kind, kind.resource, namespace)
 			if apierrors.IsForbidden(err) {
-				warnings = append(warnings, fmt.Sprintf("you may not list %s, so the plan cannot name those that go with their owners", kind.resource))
+				warnings = append(warnings, fmt.Sprintf("you may not list %s, so the plan cannot show which of them are deleted with their owners", kind.resource))
 			} else if err != nil {
 				return nil, nil, err
 			}

@@ -88,7 +88,7 @@ func (inv *Inventory) Take(ctx context.Context, change Change) (in prune.Input, 
 			return in, nil, failure.err
 		}
 		// Another package's damaged record must not block this one. The live marks still protect what it holds.
-		warnings = append(warnings, fmt.Sprintf("could not check whether %s still uses what goes: %v", failure.Package, failure.err))
+		warnings = append(warnings, fmt.Sprintf("could not check whether %s still uses the objects to delete: %v", failure.Package, failure.err))
 	}
 	in.Heirs, in.Used, in.Occupied, in.Uninstalled = inv.staying.heirs, inv.staying.used, inv.occupied(ctx, change.Package), inv.staying.uninstalled
 	warnings = append(warnings, findContents(ctx, inv.cluster, &in)...)

@@ -26,7 +26,7 @@ func findContents(ctx context.Context, cluster *kube.Cluster, in *prune.Input) (
 		var err error
 		if in.Candidates[i].Contents, err = cluster.Contents(ctx, name, prune.CanOccupy); err != nil {
 			cause, _, _ := strings.Cut(err.Error(), "\n")
-			in.Occupied[name], warnings = true, append(warnings, fmt.Sprintf("the namespace %s stays, since not all that is in it can be read: %s", name, cause))
+			in.Occupied[name], warnings = true, append(warnings, fmt.Sprintf("the namespace %s is kept, since some of its objects cannot be read: %s", name, cause))
 		}
 	}
 	return warnings

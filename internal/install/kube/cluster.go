@@ -46,7 +46,7 @@ type Cluster struct {
 	Dynamic  dynamic.Interface
 	Metadata metadata.Interface
 	Typed    kubernetes.Interface
-	// CRDs is for CustomResourceDefinitions. What its Watch gives has no schemas.
+	// CRDs is for CustomResourceDefinitions. Its Watch gives no schemas, and its Create no defaults and no status.
 	CRDs dynamic.ResourceInterface
 
 	warnings warnings
@@ -90,7 +90,7 @@ func (c *Cluster) makeClients() (err error) {
 	if err != nil {
 		return err
 	}
-	c.CRDs = crdClient{c.Dynamic.Resource(crdResource), crds}
+	c.CRDs = crdClient{c.Dynamic.Resource(CRDResource), crds}
 	c.Typed, err = kubernetes.NewForConfigAndClient(c.Config, c.HTTP)
 	return err
 }
@@ -102,7 +102,7 @@ func (c *Cluster) Resource(ctx context.Context, gvk schema.GroupVersionKind, nam
 	if err != nil {
 		return nil, err
 	}
-	if mapping.Resource == crdResource {
+	if mapping.Resource == CRDResource {
 		return c.CRDs, nil
 	}
 	if !Namespaced(mapping) {

@@ -17,7 +17,8 @@ import (
 
 const acceptMetadata = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 
-var crdResource = apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
+// CRDResource is the resource of CustomResourceDefinitions.
+var CRDResource = apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
 
 // crdClient keeps the server from sending schemas back as JSON. They run to megabytes, and
 // encoding and decoding them would take a third of a large install.
@@ -32,7 +33,7 @@ func (c crdClient) Create(ctx context.Context, crd *unstructured.Unstructured, o
 	if err != nil {
 		return nil, err
 	}
-	result := c.typed.RESTClient().Post().Resource(crdResource.Resource).VersionedParams(&options, metav1.ParameterCodec).
+	result := c.typed.RESTClient().Post().Resource(CRDResource.Resource).VersionedParams(&options, metav1.ParameterCodec).
 		SetHeader("Content-Type", runtime.ContentTypeJSON).SetHeader("Accept", acceptMetadata).Body(body).Do(ctx)
 	if err := result.Error(); err != nil {
 		return nil, err
@@ -87,7 +88,7 @@ func withoutSchemas(event watch.Event) watch.Event {
 	for i := range crd.Spec.Versions {
 		crd.Spec.Versions[i].Schema = nil
 	}
-	crd.APIVersion, crd.Kind = crdResource.GroupVersion().String(), "CustomResourceDefinition"
+	crd.APIVersion, crd.Kind = CRDResource.GroupVersion().String(), "CustomResourceDefinition"
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(crd)
 	if err != nil {
 		return watch.Event{Type: watch.Error, Object: &metav1.Status{Status: metav1.StatusFailure, Message: err.Error()}}

@@ -9,7 +9,7 @@ import (
 
 // ErrOutOfReach means that time ran out while the cluster did not answer. That says nothing about a change,
 // which therefore stays pending.
-var ErrOutOfReach = hint.With(errors.New("the cluster is out of reach"), "nothing is undone; once the cluster answers, run the same command again to finish")
+var ErrOutOfReach = hint.With(errors.New("the cluster is unreachable"), "nothing is undone; once the cluster answers, run the same command again to finish")
 
 type fenceKey struct{}
 

@@ -5,11 +5,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
 
 // IsFailedJob reports whether obj, which may be nil, is a Job that has given up.
 func IsFailedJob(obj *unstructured.Unstructured) bool {
-	if obj == nil || obj.GetKind() != "Job" || obj.GroupVersionKind().Group != "batch" {
+	if obj == nil || !object.IsJob(obj) {
 		return false
 	}
 	failed, _ := ConditionOf(obj, "Failed")

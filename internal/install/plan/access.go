@@ -53,15 +53,11 @@ func (b *builder) accessOf(ctx context.Context, change *Change) (Access, error) 
 			return Access{}, err
 		}
 		if current != nil && current.Status != release.Uninstalled {
-			before = append(before, current.Objects...)
+			before = slices.Concat(before, current.Objects, release.ObjectsOf(current.Hooks))
 		}
 		switch {
 		case step.Rendered.Complete():
 			after = slices.Concat(after, step.Rendered.Objects, step.Rendered.Hooks)
-			if current != nil {
-				// A release's record does not list its hooks. They are taken to be the same as before.
-				before = append(before, step.Rendered.Hooks...)
-			}
 		case current != nil:
 			after = append(after, current.Objects...)
 		}
@@ -82,7 +78,7 @@ func (p *Plan) undeclaredError(grants []rbac.Grant) error {
 	}
 	wayOut := "leave out --strict-permissions"
 	if p.Settings.StrictPermissions {
-		wayOut = "end the cluster's rule with --strict-permissions=never"
+		wayOut = "turn the check off for the cluster with --strict-permissions=never"
 	}
 	return hint.With(errors.New(strings.Join(lines, "\n")), "have its maintainer add these to spec.permissions, or %s", wayOut)
 }

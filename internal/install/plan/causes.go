@@ -46,7 +46,7 @@ func causesOf(record *state.Record, source *api.PackageSource, step *Step, keys 
 	diverged := slices.ContainsFunc(record.Diverged(), func(d state.Divergence) bool { return d.Ref == step.Spec.Ref })
 	switch {
 	case step.Current.Status != release.Deployed:
-		add("mends the "+string(step.Current.Status)+" release of", keys...)
+		add("repairs the "+string(step.Current.Status)+" release of", keys...)
 	case diverged:
 		add("undoes what another tool did to", keys...)
 	case len(keys) > 0 && recorded != nil && recorded.ValuesDigest == step.ValuesDigest:

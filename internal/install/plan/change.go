@@ -176,7 +176,7 @@ func (c *Change) conclude() {
 	c.Action = c.action()
 	if stored := c.Record.Package; c.Op == intent.Apply && c.Action != Keep && !c.Target.FromPlatform && !c.Unattended && !c.Incidental &&
 		stored != nil && stored.Annotations[api.AnnotationEnvironment] != "" {
-		c.Warnf("it is part of the platform %s, whose next apply makes it as the file and the lock say", stored.Labels[api.LabelOwner])
+		c.Warnf("it is part of the platform %s, whose next apply resets it to the file and the lock", stored.Labels[api.LabelOwner])
 	}
 	for _, stray := range c.Record.Strays {
 		if !slices.ContainsFunc(c.AllSteps(), func(step *Step) bool { return step.Spec.Ref == stray.Ref }) {
@@ -187,7 +187,7 @@ func (c *Change) conclude() {
 		c.Warnf("%s is not rollback-safe, so going back from it may lose data", unsafe.Spec.Version)
 	}
 	if c.Adoption && !c.Target.FromPlatform && c.Action == Install && len(c.Problems) == 0 && len(c.Steps) > 0 && !slices.ContainsFunc(c.Steps, c.takesOver) {
-		c.Warnf("there is no release or object to take over, so it is installed afresh; name a release with --component NAME=NAMESPACE/RELEASE")
+		c.Warnf("there is no release or object to take over, so this is a fresh install; name a release with --component NAME=NAMESPACE/RELEASE")
 	}
 }
 

@@ -20,22 +20,22 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
 
-// Diffs gives the Diff of each of the plan's changes, in their order.
+// Diffs gives the diff of each of the plan's changes, in their order.
 func (p *Plan) Diffs(ctx context.Context) ([][]diff.Object, error) {
 	diffs := make([][]diff.Object, len(p.Changes))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, change := range p.Changes {
 		group.Go(func() (err error) {
-			diffs[i], err = p.Diff(ctx, change)
+			diffs[i], err = p.diffOf(ctx, change)
 			return err
 		})
 	}
 	return diffs, group.Wait()
 }
 
-// Diff lists the objects that a change creates, alters or deletes, against the live cluster.
-func (p *Plan) Diff(ctx context.Context, change *Change) ([]diff.Object, error) {
+// diffOf lists the objects that a change creates, alters or deletes, against the live cluster.
+func (p *Plan) diffOf(ctx context.Context, change *Change) ([]diff.Object, error) {
 	if change.Hidden {
 		return change.diffOfPackage()
 	}

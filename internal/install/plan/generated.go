@@ -10,7 +10,6 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/install/content"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
-	"github.com/kubepkg/kubepkg/internal/install/kube/merge"
 	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
@@ -92,18 +91,14 @@ func (b *builder) liveSecrets(ctx context.Context, objects []*unstructured.Unstr
 
 // changedKeys names, for each Secret among objects, the keys to which its namesake in others gives another value.
 func changedKeys(objects []*unstructured.Unstructured, others map[object.Key]*unstructured.Unstructured) map[object.Key][]string {
-	dataOf := func(secret *unstructured.Unstructured) map[string]string {
-		data, _, _ := unstructured.NestedNullCoercingStringMap(merge.WithSecretData(secret).Object, "data")
-		return data
-	}
 	changed := map[object.Key][]string{}
 	for _, obj := range objects {
 		secret := object.KeyOf(obj)
 		if !object.IsSecret(obj) || others[secret] == nil {
 			continue
 		}
-		theirs := dataOf(others[secret])
-		for key, value := range dataOf(obj) {
+		theirs := object.SecretData(others[secret])
+		for key, value := range object.SecretData(obj) {
 			if other, has := theirs[key]; has && other != value {
 				changed[secret] = append(changed[secret], key)
 			}

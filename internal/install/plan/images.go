@@ -32,7 +32,7 @@ func (b *builder) relocateRestored(change *Change) {
 	}
 	if b.plan.Backend.Traits().Delegates {
 		if earlier != settings.ImageMirror() {
-			change.Warnf("the images of revision %d are not those of today's mirror, and come back as they were", change.Restores.Spec.Revision)
+			change.Warnf("revision %d did not use the current mirror, and its images are restored unchanged", change.Restores.Spec.Revision)
 		}
 		return
 	}
@@ -72,9 +72,7 @@ func (c *Change) written() (objects []*unstructured.Unstructured) {
 	}
 	for _, restored := range c.Rollback.Restored {
 		objects = append(objects, restored.Objects...)
-		for _, hook := range restored.Hooks {
-			objects = append(objects, hook.Object)
-		}
+		objects = append(objects, release.ObjectsOf(restored.Hooks)...)
 	}
 	return objects
 }

@@ -144,7 +144,7 @@ func (b *builder) checkScaling(ctx context.Context, change *Change, workload pre
 	mayGo := func(claim *unstructured.Unstructured) bool { return change.DeletesData(claim.GetUID()) }
 	claims, err := inventory.ScaledAway(ctx, b.store.Cluster, workload.Live, workload.After, mayGo)
 	if _, refused := errors.AsType[*inventory.ShrinkError](err); refused {
-		return hint.With(err, "keep its replicas, or set that policy to Retain; --delete-data, or dataPolicy: Delete, lets the claims go")
+		return hint.With(err, "keep its replicas, or set that policy to Retain; --delete-data, or dataPolicy: Delete, allows deleting the claims")
 	}
 	change.ScaledAway = append(change.ScaledAway, claims...)
 	return err

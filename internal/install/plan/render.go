@@ -118,9 +118,9 @@ func warnIfProvisional(change *Change, step *Step) {
 	label, awaited := change.Label(step.Name()), strings.Join(step.Rendered.Awaited, ", ")
 	switch failure := step.Rendered.Failure; {
 	case failure != nil:
-		change.Warnf("%s asks for %s, which an earlier step may make, so it is rendered and checked when its turn comes; for now it fails: %v", label, awaited, failure)
+		change.Warnf("%s asks for %s, which an earlier step may make, so it is rendered and checked when it is applied; for now it fails: %v", label, awaited, failure)
 	case awaited != "":
-		change.Warnf("%s asks for %s, which an earlier step may make or change, so it is rendered and checked again when its turn comes", label, awaited)
+		change.Warnf("%s asks for %s, which an earlier step may make or change, so it is rendered and checked again when it is applied", label, awaited)
 	}
 }
 

@@ -63,7 +63,7 @@ func (b *builder) findRollbackObstacles(ctx context.Context, change *Change) err
 				change.Replaces = append(change.Replaces, obstacle)
 				change.warn(obstacle.Warnings)
 			case hooksFirst:
-				change.Warnf("%v; unless a hook mends that, the rollback fails; %s", obstacle, obstacle.Hint())
+				change.Warnf("%v; unless a hook fixes that, the rollback fails; %s", obstacle, obstacle.Hint())
 			default:
 				change.fail(obstacle)
 			}

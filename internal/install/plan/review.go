@@ -38,7 +38,7 @@ func (b *builder) beginReview() {
 	b.review = &review{Backend: b.plan.Backend, builder: b, assumed: b.plan.State.AssumeRecorded(), unchecked: map[string][]string{}}
 	b.plan.Backend, b.plan.cluster.backend, b.rendering.Review = b.review, b.review, true
 	for _, record := range b.review.assumed {
-		b.review.note("you may not read Secrets, and so no release, which is taken to be as its last good revision has left it", record.Name)
+		b.review.note("you may not read Secrets, where releases are stored, so each release is assumed to match its last good revision", record.Name)
 	}
 }
 

@@ -93,7 +93,7 @@ func (p *Plan) checkUnlisted(ctx context.Context, change *Change, rendered *rele
 		return err
 	}
 	return hint.With(fmt.Errorf("the chart no longer renders %s, which the plan could not foresee, and Flux would delete it", held[0].Key()),
-		"apply what the chart asks for first, so that the next plan shows what goes")
+		"apply what the chart asks for first, so that the next plan shows what would be deleted")
 }
 
 func (p *Plan) preflightLate(ctx context.Context, change *Change, step *Step, rendered *release.Rendered, current *release.Release) error {

@@ -26,7 +26,7 @@ func isIncidental(obj *unstructured.Unstructured) bool {
 		object.Key{Kind: "ConfigMap", Namespace: obj.GetNamespace(), Name: "kube-root-ca.crt"}:
 		return true
 	}
-	isHook := obj.GetAnnotations()[release.AnnotationHook] != "" && !object.IsData(obj) && !release.IsKept(obj)
+	isHook := release.IsHook(obj) && !object.IsData(obj) && !release.IsKept(obj)
 	return isHook || len(obj.GetOwnerReferences()) > 0 || obj.GetDeletionTimestamp() != nil
 }
 

@@ -75,7 +75,7 @@ func CheckHook(of Ref, hook, live *unstructured.Unstructured) error {
 	case holder != Ref{}:
 		return hint.With(fmt.Errorf("%s belongs to the Helm release %s, and a hook of the chart would replace it", object.KeyOf(live), holder), switchOff)
 	case IsForeignToHook(hook, live):
-		return hint.With(fmt.Errorf("%s exists and is not kubepkg's, and a hook of the chart would replace it", object.KeyOf(live)),
+		return hint.With(fmt.Errorf("%s exists and is not managed by kubepkg, and a hook of the chart would replace it", object.KeyOf(live)),
 			"%s; if the object is the hook's own and may be lost, annotate it with %s=%s", switchOff, AnnotationHook, hook.GetAnnotations()[AnnotationHook])
 	}
 	return nil
@@ -116,4 +116,12 @@ func (e *LeftHookError) Error() string {
 // Hint names the way on.
 func (e *LeftHookError) Hint() string {
 	return "delete it, or let an install, an upgrade or a rollback overwrite it with --replace"
+}
+
+// ObjectsOf lists the objects of hooks.
+func ObjectsOf(lists ...[]Hook) (objects []*unstructured.Unstructured) {
+	for _, hook := range slices.Concat(lists...) {
+		objects = append(objects, hook.Object)
+	}
+	return objects
 }

@@ -51,7 +51,7 @@ func TestWhatAHookMayReplace(t *testing.T) {
 		{"an earlier run", coreObject("Secret", "x", asHook), false, ""},
 		{"an object of its release", coreObject("Secret", "x", marksOf(own)), false, ""},
 		{"one of another release", coreObject("Secret", "x", marksOf(another)), false, "belongs to the Helm release shop/db"},
-		{"the user's", coreObject("Secret", "x", nil), false, "is not kubepkg's"},
+		{"the user's", coreObject("Secret", "x", nil), false, "is not managed by kubepkg"},
 		{"data", coreObject("PersistentVolumeClaim", "x", nil), true, ""},
 		{"the release's namespace", coreObject("Namespace", "shop", nil), false, ""},
 	} {

@@ -18,7 +18,7 @@ import (
 // a change in place would leave it, and owned is the data that Kubernetes would delete with it.
 func lossOf(write merge.Change, after *unstructured.Unstructured, owned []object.Key) string {
 	live := write.Live
-	switch keys := keysBeyond(after, merge.WithSecretData(write.Desired)); {
+	switch keys := keysBeyond(after, object.WithSecretData(write.Desired)); {
 	case object.IsData(live) && !object.IsStatefulSet(live), object.IsCRD(live):
 		return "that would lose what it holds"
 	case len(owned) > 0:

@@ -163,17 +163,17 @@ func (o *Obstacle) Hint() string {
 	const flag = "pass --replace, or set upgrade.replace in the Package,"
 	switch {
 	case !o.InPlace():
-		return fmt.Sprintf("if %s, which goes, is in its way, %s to delete that first", o.Predecessors[0].Key(), flag)
+		return fmt.Sprintf("if the conflict is with %s, which this change deletes, %s to delete it first", o.Predecessors[0].Key(), flag)
 	case o.Loss != "" && !object.IsData(o.Write.Live) && !release.IsKept(o.Write.Live):
 		// An object that loses its name goes with the change, unless it is data.
-		return fmt.Sprintf("keep the field's value, or annotate the object with %s=keep and give the chart's another name; it is never made anew, since %s",
+		return fmt.Sprintf("keep the field's value, or annotate the object with %s=keep and rename it in the chart; kubepkg will not recreate it, since %s",
 			release.AnnotationResourcePolicy, o.Loss)
 	case o.Loss != "":
-		return "keep the field's value, or give the object another name; it is never made anew, since " + o.Loss
+		return "keep the field's value, or rename the object; kubepkg will not recreate it, since " + o.Loss
 	case object.IsStatefulSet(o.Write.Live):
-		return flag + " to make it anew; its pods and claims stay"
+		return flag + " to recreate it; its pods and claims stay"
 	}
-	return flag + " to delete it and make it anew"
+	return flag + " to delete and recreate it"
 }
 
 // ByHand is the obstacle as an error for a backend that cannot remove it.

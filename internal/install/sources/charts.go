@@ -27,7 +27,7 @@ func (l *localContent) StoredChart(ctx context.Context, digest string) (tgz []by
 		tgz, err = l.set.options.Store.StoredChart(ctx, digest)
 	}
 	if errors.Is(err, store.ErrChartNotStored) {
-		err = hint.With(err, "where it is at hand, run `kubepkg install %s --name %s --rerender`", hint.Word(l.source.ChartLocation()), l.source.Name)
+		err = hint.With(err, "on a machine that has the chart, run `kubepkg install %s --name %s --rerender`", hint.Word(l.source.ChartLocation()), l.source.Name)
 	}
 	return tgz, err
 }

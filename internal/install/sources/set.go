@@ -93,7 +93,7 @@ func (l *lazy[T]) peek() (T, bool) {
 }
 
 // Open makes no request.
-func Open(_ context.Context, options Options) (*Set, error) {
+func Open(options Options) (*Set, error) {
 	if options.Artifacts == nil {
 		return nil, errors.New("sources need an artifact client")
 	}

@@ -124,4 +124,4 @@ func (s *Set) Publication(ctx context.Context, source *api.PackageSource) (notic
 }
 
 // ErrOriginAway is the error about a package that came from a --repo or a --bundle which this run does not have.
-var ErrOriginAway = errors.New("its index is not at hand")
+var ErrOriginAway = errors.New("its index is not available")

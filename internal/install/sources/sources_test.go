@@ -76,7 +76,7 @@ func open(t *testing.T, options Options) *Set {
 	if options.Artifacts == nil {
 		options.Artifacts = must(artifact.New(artifact.Options{CacheDir: t.TempDir(), PlainHTTP: []string{"127.0.0.1:1"}}))
 	}
-	set := must(Open(t.Context(), options))
+	set := must(Open(options))
 	t.Cleanup(set.Close)
 	return set
 }

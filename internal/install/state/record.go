@@ -108,7 +108,7 @@ func (r *Record) SourceOf(revision *api.PackageRevision) *api.PackageSource {
 		return source
 	}
 	if r.Source != nil {
-		if r.Source.Spec.VersionOrUnversioned() == cmp.Or(revision.Spec.Version, api.UnversionedVersion) {
+		if r.Source.Spec.VersionOrUnversioned() == VersionOf(revision) {
 			return r.Source
 		}
 		source.Labels = r.Source.Labels

@@ -91,7 +91,7 @@ func (r *Record) NoWayBack() string {
 		return fmt.Sprintf("%s, which was tried since %s, is not marked rollback-safe", VersionOf(unsafe), VersionOf(good))
 	}
 	if good != nil && !CanRestore(good) {
-		return fmt.Sprintf("revision %d no longer says where its releases stood", good.Spec.Revision)
+		return fmt.Sprintf("revision %d does not record the Helm revisions to roll back to", good.Spec.Revision)
 	}
 	return ""
 }

@@ -1,8 +1,8 @@
 // Package state is what a cluster has installed, as read at one moment.
 //
 // Lists of Packages, PackageSources, revisions and releases go in. One Record for each package comes
-// out, and Record.Classify names its standing. Nothing here reads a cluster, and nothing changes a
-// State once it is made, so all stages can share one.
+// out, and Record.Classify names its standing. Nothing here reads a cluster, and only
+// AssumeRecorded changes a State once it is made, so all stages can share one.
 package state
 
 import (
@@ -32,6 +32,8 @@ type State struct {
 	CRDDeleted bool
 
 	records map[string]*Record
+	// assumed is the result of AssumeRecorded.
+	assumed map[release.Ref]*Record
 }
 
 // Objects are the lists that a State is made of.

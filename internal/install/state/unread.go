@@ -69,13 +69,15 @@ func UnreadWarnings(records ...*Record) []string {
 	if more := len(names) - packagesNamed; more > 0 {
 		names = append(names[:packagesNamed], fmt.Sprintf("and %d more", more))
 	}
-	return []string{"you may not read the releases of " + strings.Join(names, ", ") + "; those are left alone, and taken to be as last recorded"}
+	return []string{"you may not read the releases of " + strings.Join(names, ", ") + "; they are left alone, and assumed to be as last recorded"}
 }
 
 // AssumeRecorded takes the releases that could not be read to be as their packages' last good revisions have left them. It is for
-// a plan that is only shown, and returns the package of each.
+// a plan that is only shown, and returns the package of each. It changes the State, and a second call returns the same.
 func (s *State) AssumeRecorded() map[release.Ref]*Record {
-	assumed := map[release.Ref]*Record{}
+	if s.assumed == nil {
+		s.assumed = map[release.Ref]*Record{}
+	}
 	for _, record := range s.Installed() {
 		if good := record.LastGood(); good != nil {
 			for _, component := range good.Spec.Components {
@@ -85,10 +87,10 @@ func (s *State) AssumeRecorded() map[release.Ref]*Record {
 				}
 				// No Spec has this digest.
 				rel := release.Summary{Ref: ref, Package: record.Name, Status: release.Deployed, Digest: "unread", Revision: revision, LastGood: revision, History: []int{revision}}
-				s.Releases[ref], record.Releases, assumed[ref] = rel, append(record.Releases, rel), record
+				s.Releases[ref], record.Releases, s.assumed[ref] = rel, append(record.Releases, rel), record
 			}
 		}
 		record.Unread = nil
 	}
-	return assumed
+	return s.assumed
 }

@@ -44,3 +44,12 @@ func TestANamespaceThatAPackageHasLeftDoesNotCount(t *testing.T) {
 		}
 	}
 }
+
+func TestASecondPlanAssumesTheSameReleases(t *testing.T) {
+	observed := State(Installed(Source("db", "1.0.0")).Unread())
+	for range 2 {
+		if assumed := observed.AssumeRecorded(); len(assumed) != 1 || len(observed.Record("db").Releases) != 1 {
+			t.Errorf("got %v, want the release of db once", assumed)
+		}
+	}
+}

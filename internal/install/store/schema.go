@@ -17,10 +17,9 @@ import (
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
+	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 )
-
-var crdResource = apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
 
 // Schema says how our CRDs stand, and refuses those of another project that have their names.
 func (s *Store) Schema(ctx context.Context) (state.Schema, error) {
@@ -30,7 +29,7 @@ func (s *Store) Schema(ctx context.Context) (state.Schema, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	for i, plural := range names {
 		group.Go(func() error {
-			crd, err := s.Cluster.Metadata.Resource(crdResource).Get(ctx, plural+"."+s.Group, metav1.GetOptions{})
+			crd, err := s.Cluster.Metadata.Resource(kube.CRDResource).Get(ctx, plural+"."+s.Group, metav1.GetOptions{})
 			switch {
 			case apierrors.IsNotFound(err):
 				states[i] = state.SchemaMissing
@@ -40,7 +39,7 @@ func (s *Store) Schema(ctx context.Context) (state.Schema, error) {
 				states[i] = state.SchemaMissing
 			case outdated(crd):
 				states[i] = state.SchemaOlder
-				whole, err := s.Cluster.Dynamic.Resource(crdResource).Get(ctx, crd.Name, metav1.GetOptions{})
+				whole, err := s.Cluster.Dynamic.Resource(kube.CRDResource).Get(ctx, crd.Name, metav1.GetOptions{})
 				if err != nil {
 					return fmt.Errorf("read kubepkg's CRDs: %w", err)
 				}
@@ -63,7 +62,7 @@ func (s *Store) Schema(ctx context.Context) (state.Schema, error) {
 // KindIsGoing reports whether the CRD of one of our kinds is being deleted, or is gone. The server marks a CRD
 // before it deletes any of its objects, so asking after one was seen to go cannot miss that.
 func (s *Store) KindIsGoing(ctx context.Context, plural string) (bool, error) {
-	crd, err := s.Cluster.Metadata.Resource(crdResource).Get(ctx, plural+"."+s.Group, metav1.GetOptions{})
+	crd, err := s.Cluster.Metadata.Resource(kube.CRDResource).Get(ctx, plural+"."+s.Group, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
 		return true, nil
@@ -157,7 +156,7 @@ func (s *Store) writeCRD(ctx context.Context, crd *apiextensionsv1.CustomResourc
 			maps.Copy(annotations, live.GetAnnotations())
 			maps.Copy(annotations, crd.Annotations)
 			// An earlier kubepkg's chart may have installed the CRD, and uninstalling that chart must not delete it.
-			annotations["helm.sh/resource-policy"] = "keep"
+			annotations[release.AnnotationResourcePolicy] = release.PolicyKeep
 			live.SetAnnotations(annotations)
 			live.Object["spec"] = content["spec"]
 			live, err = resource.Update(ctx, live, metav1.UpdateOptions{})
@@ -172,9 +171,6 @@ func established(crd *unstructured.Unstructured) bool {
 	if crd == nil {
 		return false
 	}
-	conditions, _, _ := unstructured.NestedSlice(crd.Object, "status", "conditions")
-	return slices.ContainsFunc(conditions, func(entry any) bool {
-		condition, _ := entry.(map[string]any)
-		return condition["type"] == string(apiextensionsv1.Established) && condition["status"] == "True"
-	})
+	condition, _ := kube.ConditionOf(crd, string(apiextensionsv1.Established))
+	return condition.Status == "True"
 }

@@ -95,7 +95,7 @@ func (h *hub) connect(ctx context.Context, cluster *api.Cluster) (*connection, e
 	ref := cluster.Spec.KubeconfigSecretRef
 	key := cmp.Or(ref.Key, api.DefaultKubeconfigKey)
 	c := &connection{uid: cluster.UID, generation: cluster.Generation, readAt: time.Now()}
-	secret, err := h.typed.CoreV1().Secrets(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+	secret, err := h.Store.Cluster.Typed.CoreV1().Secrets(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err), apierrors.IsForbidden(err), ref.Name == "" || ref.Namespace == "":
 		c.source = fmt.Sprintf("read the Secret %s/%s: %v", ref.Namespace, ref.Name, err)

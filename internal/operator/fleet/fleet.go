@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -42,7 +41,6 @@ type hub struct {
 	Options
 	// client reads from the manager's cache.
 	client client.Client
-	typed  kubernetes.Interface
 	// stirred wakes all sets. It holds one event, since more would say nothing new.
 	stirred chan event.GenericEvent
 	leading context.Context
@@ -57,17 +55,13 @@ type hub struct {
 
 // Setup adds the Cluster and PackageSet controllers to a manager whose scheme has kubepkg's kinds.
 func Setup(mgr manager.Manager, options Options) error {
-	typed, err := kubernetes.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
-	if err != nil {
-		return err
-	}
 	h := &hub{
-		Options: options, client: mgr.GetClient(), typed: typed, stirred: make(chan event.GenericEvent, 1),
+		Options: options, client: mgr.GetClient(), stirred: make(chan event.GenericEvent, 1),
 		connections: map[string]*connection{}, unwanted: map[string]unwanted{},
 	}
 	// Members outlive the reconcile that connects them, and end when the hub stops leading.
 	h.leading, h.stop = context.WithCancel(context.Background())
-	err = mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+	err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		<-ctx.Done()
 		h.stop()
 		return nil

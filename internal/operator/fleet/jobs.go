@@ -19,7 +19,7 @@ const jobInterval = 2 * time.Second
 
 // runJob makes a gate's Job if it is missing, and returns how it stands.
 func (p *pass) runJob(ctx context.Context, pending *rollout.PendingJob) (map[string]rollout.Job, error) {
-	job, err := p.typed.BatchV1().Jobs(pending.Namespace).Get(ctx, pending.Name, metav1.GetOptions{})
+	job, err := p.Store.Cluster.Typed.BatchV1().Jobs(pending.Namespace).Get(ctx, pending.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		job, err = p.createJob(ctx, pending)
 	}
@@ -54,7 +54,7 @@ func (p *pass) createJob(ctx context.Context, pending *rollout.PendingJob) (*bat
 	for i := range pod.Containers {
 		pod.Containers[i].Env = append([]corev1.EnvVar{{Name: "KUBEPKG_SET", Value: p.set.Name}, {Name: "KUBEPKG_CHANGE", Value: p.desired.Change}}, pod.Containers[i].Env...)
 	}
-	jobs := p.typed.BatchV1().Jobs(pending.Namespace)
+	jobs := p.Store.Cluster.Typed.BatchV1().Jobs(pending.Namespace)
 	earlier, err := jobs.List(ctx, metav1.ListOptions{LabelSelector: api.LabelPackageSet + "=" + p.set.Name})
 	if err != nil {
 		return nil, err

@@ -65,7 +65,7 @@ func (w *Webhook) checkCertificate(ctx context.Context) error {
 		return fmt.Errorf("the Secret %s/%s: %w", w.Namespace, w.Secret, err)
 	}
 	if err := w.publish(ctx, data[authorityKey]); apierrors.IsNotFound(err) {
-		w.log.Warn("no pod is judged until its MutatingWebhookConfiguration exists", "name", w.Config)
+		w.log.Warn("the image policy is inactive until its MutatingWebhookConfiguration exists", "name", w.Config)
 	} else if err != nil {
 		return fmt.Errorf("the MutatingWebhookConfiguration %s: %w", w.Config, err)
 	}

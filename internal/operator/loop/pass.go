@@ -37,7 +37,7 @@ func (l *Loop) Pass(ctx context.Context, open func(state.Settings) (Sources, err
 	defer l.mu.Unlock()
 	l.waiting = err != nil || decision.Waiting
 	if err != nil {
-		// Those that have got a draft are no longer among these, so their jobs are not stopped for values that they have.
+		// Keep the touched packages for the next pass. renewDrafts has already removed those with a new draft.
 		maps.Copy(l.touched, before.touched)
 	}
 	for _, name := range decision.StillTouched {

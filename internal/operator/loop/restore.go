@@ -12,7 +12,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/store"
 )
 
-// restoreOwn puts back the settings and the CRDs if they have been deleted, since their absence asks for nothing.
+// restoreOwn recreates deleted settings and CRDs. Their deletion is never treated as a request.
 // If it restores the settings, it returns a *state.StaleError, so that the pass begins again.
 func (l *Loop) restoreOwn(ctx context.Context, observed *state.State) error {
 	stays := func(record *state.Record) bool { return !record.Terminating() }

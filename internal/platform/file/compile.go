@@ -183,7 +183,7 @@ func (c compiler) addPackage(name string, all map[string]Package) error {
 		need, _ := api.ParseNeed(text) // Parse has checked it.
 		switch other, declared := all[need.Package]; {
 		case need.Package == name:
-			return c.keyOf(name, "needs").fail("take that need away", "a package cannot need itself")
+			return c.keyOf(name, "needs").fail("remove it from needs", "a package cannot need itself")
 		case declared && !isOn(other.Enabled):
 		case !declared && need.Package != "" && len(c.Compiled.Repositories) == 0 && hint.DidYouMean(need.Package, sortedKeys(all)) != "":
 			c.Warnings = append(c.Warnings, fmt.Sprintf("%v; %s", c.keyOf(name, "needs").fail("", "%s is not in this file", need.Package), hint.DidYouMean(need.Package, sortedKeys(all))))
@@ -207,15 +207,15 @@ func (c compiler) addPackage(name string, all map[string]Package) error {
 func (c compiler) addSource(e *Entry, name string, p Package) error {
 	switch isOwn := p.Chart+p.Path != ""; {
 	case !isOwn && (p.Trust != Trust{} || p.RollbackSafe != nil):
-		return e.at.fail("give it a chart or a path, or take the field away", "allowUnsigned, keyring, cosignKey, plainHTTP and rollbackSafe are for charts")
+		return e.at.fail("give it a chart or a path, or remove the field", "allowUnsigned, keyring, cosignKey, plainHTTP and rollbackSafe are for charts")
 	case !isOwn && c.File.Repositories[p.Repository].Type == TypeHelm:
 		return c.keyOf(name, "repository").fail(fmt.Sprintf("write `chart: %s/%s`", p.Repository, name), "%s has charts, and no packages", p.Repository)
 	case !isOwn:
 		return nil
-	case p.Variant+p.Repository != "":
-		return e.at.fail("take the field away", "variant and repository are for an index's packages")
+	case p.Variant+p.Repository != "" || p.Build != nil:
+		return e.at.fail("remove the field", "build, variant and repository apply only to packages from an index")
 	case p.Version != "" && (p.Path != "" || artifact.IsArchive(p.Chart) || strings.Contains(p.Chart, "@sha256:")):
-		return e.versionAt.fail("take the field away", "a path, an archive or a digest has only one version")
+		return e.versionAt.fail("remove the field", "a path, an archive or a digest has only one version")
 	}
 	inherited, err := c.locate(e, c.keyOf(name, "chart"), p.Chart)
 	if err != nil {
@@ -223,8 +223,12 @@ func (c compiler) addSource(e *Entry, name string, p Package) error {
 	}
 	grounds := inherited.with(p.Trust)
 	e.AllowUnsigned, e.PlainHTTP = isTrue(grounds.AllowUnsigned), isTrue(grounds.PlainHTTP)
+	if isTrue(inherited.AllowUnsigned) && !e.AllowUnsigned && grounds.Keyring+grounds.CosignKey == "" {
+		return c.keyOf(name, "allowUnsigned").fail("give the package a keyring or a cosignKey, or move allowUnsigned from the repository to the packages that need it",
+			"false cannot override the repository's allowUnsigned: true")
+	}
 	if e.PlainHTTP && artifact.RegistryOf(e.Chart) == "" {
-		return c.keyOf(name, "plainHTTP").fail("take the field away", "it is only for a chart in a registry")
+		return c.keyOf(name, "plainHTTP").fail("remove the field", "it is only for a chart in a registry")
 	}
 	if grounds.Keyring != "" {
 		_, e.Keyring, err = c.read(grounds.Keyring)
@@ -247,11 +251,7 @@ func (c compiler) locate(e *Entry, at place, chart string) (inherited Trust, _ e
 	case chart == "":
 	case strings.Contains(chart, "://"):
 		e.Chart = chart
-		for _, name := range sortedKeys(c.File.Repositories) {
-			if above := c.File.Repositories[name]; above.Type == TypeHelm && strings.HasPrefix(chart, strings.TrimRight(above.URL, "/")+"/") {
-				inherited = above.Trust
-			}
-		}
+		inherited = c.nearestAbove(chart).Trust
 	case known && r.Type == TypeHelm && rest != "":
 		e.Chart, inherited = strings.TrimRight(r.URL, "/")+"/"+rest, r.Trust
 	case known && rest != "":
@@ -265,4 +265,16 @@ func (c compiler) locate(e *Entry, at place, chart string) (inherited Trust, _ e
 		return inherited, at.fail(remedy, "there is no repository %s in this file", alias)
 	}
 	return inherited, nil
+}
+
+// nearestAbove is the Helm repository with the longest URL that a chart's address starts with, or the zero value.
+func (c compiler) nearestAbove(chart string) (nearest Repository) {
+	longest := 0
+	for _, name := range sortedKeys(c.File.Repositories) {
+		r := c.File.Repositories[name]
+		if prefix := strings.TrimRight(r.URL, "/") + "/"; r.Type == TypeHelm && strings.HasPrefix(chart, prefix) && len(prefix) > longest {
+			nearest, longest = r, len(prefix)
+		}
+	}
+	return nearest
 }

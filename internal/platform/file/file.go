@@ -35,11 +35,11 @@ type File struct {
 	APIVersion string `json:"apiVersion" jsonschema:"enum=kubepkg.dev/v1"`
 	// Always Platform.
 	Kind string `json:"kind" jsonschema:"enum=Platform"`
-	// The owner of what the file installs. Only that is pruned.
+	// The platform's name. It labels the installed Packages, and --prune removes only those.
 	Name string `json:"name"`
 	// Where packages and charts come from, by name.
 	Repositories map[string]Repository `json:"repositories,omitempty"`
-	// What holds for every package that does not say otherwise.
+	// Defaults for every package.
 	Defaults Policy `json:"defaults,omitzero"`
 	// The packages, by name.
 	Packages map[string]Package `json:"packages,omitempty"`
@@ -64,7 +64,7 @@ type Repository struct {
 	RootThreshold int32 `json:"rootThreshold,omitempty"`
 	// The index is in a standard TUF repository.
 	TUF bool `json:"tuf,omitempty"`
-	// Of the indexes that carry a package, only the highest is looked at.
+	// If several repositories have a package, the one with the highest priority is used.
 	Priority int32 `json:"priority,omitempty"`
 	// How often the operator refreshes the index.
 	Interval *metav1.Duration `json:"interval,omitempty"`
@@ -136,7 +136,7 @@ type Component struct {
 
 // Settings shape a release.
 type Settings struct {
-	// The release's namespace. For a chart or a folder it is default by default.
+	// The release's namespace. For a chart or a path, it defaults to "default".
 	Namespace string `json:"namespace,omitempty"`
 	// Another name for the Helm release.
 	ReleaseName string `json:"releaseName,omitempty"`
@@ -174,7 +174,7 @@ type Patch struct {
 
 // Policy says how a package is changed and removed.
 type Policy struct {
-	// Going back from a chart's version loses no data, so a failed upgrade is undone.
+	// The chart is safe to roll back, so a failed upgrade is rolled back.
 	RollbackSafe *bool `json:"rollbackSafe,omitempty"`
 	// How a change is applied.
 	Upgrade *api.UpgradePolicy `json:"upgrade,omitempty"`

@@ -101,6 +101,8 @@ func TestAMistakeNamesItsLineAndKey(t *testing.T) {
 		"packages:\n  web:\n    path: web\n    plainHTTP: true":               {"kubepkg.yaml:9: packages.web.plainHTTP", "only for a chart in a registry"},
 		"  other: {url: 'http://other.test', type: helm, plainHTTP: true}":    {"repositories.other.plainHTTP: it is only for a registry"},
 		"packages:\n  web: {chart: charts/web, cosignKey: empty.yaml}":        {"its cosignKey empty.yaml is empty"},
+		"packages:\n  web:\n    chart: charts/web\n    allowUnsigned: false":  {"kubepkg.yaml:9: packages.web.allowUnsigned", "cannot override"},
+		"packages:\n  web: {chart: charts/web, version: 1.0.0, build: 2}":     {"build, variant and repository"},
 		"releases: []": {"this is a helmfile", "kubepkg import helmfile"},
 	} {
 		_, err := specOf(head+body, DefaultEnvironment, "front", "back")
@@ -169,4 +171,29 @@ func FuzzAFileSurvivesBeingWritten(f *testing.F) {
 		kubetest.Must(t, err)
 		kubetest.Is(t, got, want)
 	})
+}
+
+func entryOf(t *testing.T, body string) *Entry {
+	t.Helper()
+	f, _, err := Parse("kubepkg.yaml", []byte(head+body))
+	kubetest.Must(t, err)
+	compiled, err := f.Compile(DefaultEnvironment, read)
+	kubetest.Must(t, err)
+	return compiled.Entries["web"]
+}
+
+func TestAnAddressHasTheTrustOfTheNearestRepository(t *testing.T) {
+	for _, name := range []string{"a", "z"} {
+		e := entryOf(t, "  "+name+": {url: 'https://charts.test/signed', type: helm, keyring: base.yaml}\npackages:\n  web: {chart: 'https://charts.test/signed/web'}")
+		if e.AllowUnsigned || e.Keyring == nil {
+			t.Errorf("beside the repository %s, the chart may be unsigned: %+v", name, e)
+		}
+	}
+}
+
+func TestAPinOfAnotherBuildDoesNotFit(t *testing.T) {
+	e := entryOf(t, "packages:\n  web: {version: 1.2.3, build: 2}")
+	for build, want := range map[int32]string{1: "false", 2: "true"} {
+		kubetest.Is(t, Pin{Version: "1.2.3", Build: build, Digest: "sha256:0"}.Fits(e), want)
+	}
 }

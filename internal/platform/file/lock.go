@@ -95,18 +95,15 @@ func (l *Lock) Marshal() ([]byte, error) {
 func (p Pin) Fits(e *Entry) bool {
 	spec := &e.Object.Spec
 	return p.Digest != "" && p.Chart == artifact.Redact(e.Chart) && p.Path == e.Path && resolve.Admits(spec.Version, p.Version) &&
-		(spec.Variant == "" || spec.Variant == cmp.Or(p.Variant, api.DefaultVariant))
+		(spec.Variant == "" || spec.Variant == cmp.Or(p.Variant, api.DefaultVariant)) && (spec.Build == nil || *spec.Build == p.Build)
 }
 
 // Label names the pin's version for people.
 func (p Pin) Label() string {
-	switch {
-	case p.Version == "":
+	if p.Version == "" {
 		return fmt.Sprintf("%.19s", p.Digest)
-	case p.Build > 0:
-		return fmt.Sprintf("%s build %d", p.Version, p.Build)
 	}
-	return p.Version
+	return api.VersionLabel(p.Version, p.Build)
 }
 
 // Widened is a constraint in the manner of an earlier one that admits a version.

@@ -2,11 +2,9 @@ package file
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 )
 
-// with lays an environment's entry over a package.
+// with merges an environment's entry into a package. It leaves the settings of releases to addSettings, which knows their lines.
 func (p Package) with(over Package) Package {
 	if over.Chart+over.Path != "" {
 		if p.Chart, p.Path = over.Chart, over.Path; over.Path != "" {
@@ -18,26 +16,10 @@ func (p Package) with(over Package) Package {
 	}
 	p.Version, p.Variant, p.Repository = cmp.Or(over.Version, p.Version), cmp.Or(over.Variant, p.Variant), cmp.Or(over.Repository, p.Repository)
 	p.Enabled = cmp.Or(over.Enabled, p.Enabled)
-	p.Settings, p.Policy, p.Trust = p.Settings.with(over.Settings), p.Policy.with(over.Policy), p.Trust.with(over.Trust)
+	p.Namespace, p.Policy, p.Trust = cmp.Or(over.Namespace, p.Namespace), p.Policy.with(over.Policy), p.Trust.with(over.Trust)
 	p.Needs, p.IgnoreDependencies = listOr(over.Needs, p.Needs), listOr(over.IgnoreDependencies, p.IgnoreDependencies)
 	p.Labels, p.Annotations = mapOr(over.Labels, p.Labels), mapOr(over.Annotations, p.Annotations)
-	components := map[string]Component{}
-	maps.Copy(components, p.Components)
-	for name, upper := range over.Components {
-		components[name] = Component{Enabled: cmp.Or(upper.Enabled, components[name].Enabled), Settings: components[name].with(upper.Settings)}
-	}
-	p.Components = components
 	return p
-}
-
-func (s Settings) with(over Settings) Settings {
-	return Settings{
-		Namespace: cmp.Or(over.Namespace, s.Namespace), ReleaseName: cmp.Or(over.ReleaseName, s.ReleaseName),
-		Values: slices.Concat(s.Values, over.Values), Secrets: slices.Concat(s.Secrets, over.Secrets),
-		Set: slices.Concat(s.Set, over.Set), Patches: slices.Concat(s.Patches, over.Patches),
-		ValuesFrom: listOr(over.ValuesFrom, s.ValuesFrom), NullPaths: listOr(over.NullPaths, s.NullPaths), NumberTypes: mapOr(over.NumberTypes, s.NumberTypes),
-		UpgradeCRDs: cmp.Or(over.UpgradeCRDs, s.UpgradeCRDs), Wait: cmp.Or(over.Wait, s.Wait), IgnoreDrift: listOr(over.IgnoreDrift, s.IgnoreDrift),
-	}
 }
 
 func (p Policy) with(over Policy) Policy {

@@ -109,9 +109,9 @@ func (r Repository) check(at place, name string) error {
 	case strings.Contains(strings.Split(r.URL+"//", "/")[2], "@"):
 		return at.at("url").fail("store the login with `helm repo add` or `helm registry login`, or give an index a secretRef", "must hold no login")
 	case r.Type == TypeHelm && !api.EqualJSON(r, forIndex):
-		return at.fail("take the other fields away, or `type: helm`", "a repository of charts has only a url, allowUnsigned, keyring, cosignKey and plainHTTP")
+		return at.fail("remove the other fields, or `type: helm`", "a repository of charts has only a url, allowUnsigned, keyring, cosignKey and plainHTTP")
 	case r.Type == TypeHelm && isTrue(r.PlainHTTP) && scheme != "oci":
-		return at.at("plainHTTP").fail("take the field away; a Helm repository's url says whether it has TLS", "it is only for a registry")
+		return at.at("plainHTTP").fail("remove the field; a Helm repository's url says whether it has TLS", "it is only for a registry")
 	case r.Type == TypeHelm:
 		return nil
 	case r.Keyring+r.CosignKey != "" || r.PlainHTTP != nil:
@@ -131,7 +131,7 @@ func (p Package) check(at place) error {
 		"drift": {Drift: p.Drift}, "revisionHistoryLimit": {RevisionHistoryLimit: p.RevisionHistoryLimit},
 	})}
 	if p.Chart != "" && p.Path != "" {
-		faults = append(faults, at.at("path").fail("take one of them away", "a package has a chart or a path, and not both"))
+		faults = append(faults, at.at("path").fail("remove one of them", "a package has a chart or a path, and not both"))
 	}
 	for _, name := range sortedKeys(p.Components) {
 		faults = append(faults, p.Components[name].check(at.at("components", name)))

@@ -109,7 +109,7 @@ func (c compiler) readValues(layer Values) (map[string]any, error) {
 	case encryption["mac"] != nil:
 		return nil, hint.With(fmt.Errorf("%s is encrypted with sops", name), "list it under secrets")
 	case err != nil && strings.Contains(string(data), "{{"):
-		return nil, hint.With(err, "a values file is no template; what differs goes under environments")
+		return nil, hint.With(err, "values files are not templated; put the values of each environment under environments")
 	case err != nil:
 		return nil, err
 	case len(data) == 0:

@@ -70,7 +70,7 @@ func FromCluster(ctx context.Context, in ClusterInput) (*Draft, error) {
 	var refs []release.Ref
 	for _, summary := range all {
 		if summary.Package != "" {
-			c.notef(summary.Ref.String(), "it is kubepkg's already, in the package %s, and is left out", summary.Package)
+			c.notef(summary.Ref.String(), "it is skipped, since the kubepkg package %s already manages it", summary.Package)
 		} else {
 			refs = append(refs, summary.Ref)
 		}
@@ -80,7 +80,7 @@ func FromCluster(ctx context.Context, in ClusterInput) (*Draft, error) {
 		}
 	}
 	if len(refs) == 0 {
-		return nil, hint.With(errors.New("there is no Helm release to import"), "`helm list --all-namespaces` shows those that there are; check --context and -n")
+		return nil, hint.With(errors.New("there is no Helm release to import"), "`helm list --all-namespaces` lists the releases; check --context and -n")
 	}
 	c.managers, c.nameOf = readManagers(ctx, in.Cluster, c.Draft), packageNames(refs)
 	for _, ref := range refs {
@@ -127,7 +127,7 @@ func (c *clusterImport) entryOf(ctx context.Context, ref release.Ref) (*entry, e
 		}
 	}
 	if loaded == nil {
-		c.leaveOpen(name, e, rel.ChartName, fmt.Sprintf("no repository has its chart %s %s, and its record lacks the subcharts", rel.ChartName, rel.ChartVersion))
+		c.leaveOpen(name, e, rel.ChartName, fmt.Sprintf("no repository has its chart %s %s, and a Helm release does not store subcharts", rel.ChartName, rel.ChartVersion))
 		plain, secret := adopt.SplitSecrets(rel.Values, rel)
 		e.Version, e.layers, e.secret, e.secretName = rel.ChartVersion, []layer{{table: plain}}, secret, ref.Name+api.AdoptedValuesSuffix
 		return e, nil
@@ -178,7 +178,7 @@ func (c *clusterImport) findChart(ctx context.Context, e *entry, rel *release.Re
 			}
 			loaded, err := chart.FromArchive(tgz)
 			if err != nil || !recorded.Matches(loaded) || rel.Revision == 1 && !hasDefaults(loaded, rel) {
-				c.notef(rel.Ref.String(), "%s has other content than what runs, and is not taken", artifact.ChartRef(found))
+				c.notef(rel.Ref.String(), "%s differs from the running chart, and is not used", artifact.ChartRef(found))
 				continue
 			}
 			for _, known := range client.HelmRepositories() {
@@ -225,7 +225,7 @@ func (c *clusterImport) writeOut(e *entry, rel *release.Release, recorded *chart
 	}
 	c.Sources.AddLocal(archive.Data)
 	e.Path = "charts/" + NameOf(rel.ChartName)
-	c.notef(rel.Ref.String(), "no repository has its chart %s %s, so that is written out of its record; --chart-repo names further places", rel.ChartName, rel.ChartVersion)
+	c.notef(rel.Ref.String(), "no repository has its chart %s %s, so it was extracted from the Helm release; add repositories with --chart-repo", rel.ChartName, rel.ChartVersion)
 	return api.Chart{Repository: api.StoredRepository, Name: rel.ChartName, Version: rel.ChartVersion, Digest: loaded.Digest}, loaded, nil
 }
 

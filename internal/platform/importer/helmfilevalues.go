@@ -154,7 +154,7 @@ func (h *helmfileImport) addValues(ctx context.Context, e *entry, d *declared, l
 	for _, l := range h.readLayers(e, d, d.Secrets, "secrets") {
 		encrypted, err := sops.Parse(l.path, l.text)
 		if err != nil {
-			h.switchOff(e, "one of its secrets is no file that sops has encrypted; add it as one")
+			h.switchOff(e, "one of its secrets is not a file encrypted with sops; add it as such a file")
 			continue
 		}
 		e.encrypted = append(e.encrypted, l)

@@ -112,7 +112,7 @@ func withLines(notes []Note, place string, text []byte) []Note {
 	document, err := yamlfile.Only(place, text)
 	for i, note := range notes {
 		if note.fillIn != "" && err == nil {
-			notes[i].Text += fmt.Sprintf("; fill in its chart at %s, or give it a path and no version, and take its `enabled: false` away", document.Locate("packages", note.fillIn, "chart"))
+			notes[i].Text += fmt.Sprintf("; fill in its chart at %s, or give it a path and no version, and remove its `enabled: false`", document.Locate("packages", note.fillIn, "chart"))
 		}
 	}
 	if _, _, err := file.Parse(place, text); err != nil {

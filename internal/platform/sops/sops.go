@@ -26,9 +26,6 @@ type File struct {
 	Documents []map[string]any
 }
 
-// ErrClear is the error for a file that is not encrypted.
-var ErrClear = errors.New("it is not encrypted with sops")
-
 // Parse runs no program, since sops leaves a file's keys readable.
 func Parse(name string, data []byte) (*File, error) {
 	f := &File{Name: name, Text: yamlfile.Text(data)}
@@ -40,7 +37,7 @@ func Parse(name string, data []byte) (*File, error) {
 		}
 	}
 	if f.Documents = documents; err == nil && f.MAC == "" {
-		err = hint.With(fmt.Errorf("%s: %w", name, ErrClear), "encrypt it with `sops encrypt --in-place %s`, or list it under values", hint.Word(name))
+		err = hint.With(fmt.Errorf("%s: it is not encrypted with sops", name), "encrypt it with `sops encrypt --in-place %s`, or list it under values", hint.Word(name))
 	}
 	return f, err
 }

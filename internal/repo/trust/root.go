@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/kubepkg/kubepkg/internal/api"
 )
 
 // The roles of a root.
@@ -92,7 +94,7 @@ func (r Root) bytes() []byte {
 }
 
 // Digest identifies the root's content, whoever has signed it.
-func (r Root) Digest() string { return digestOf(r.bytes()) }
+func (r Root) Digest() string { return api.Digest(r.bytes()) }
 
 // Signers returns the keys of RoleRoot or RoleIndex.
 func (r Root) Signers(role string) Signers { return r.resolve(r.Roles[role]) }

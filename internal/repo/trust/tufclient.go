@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/theupdateframework/go-tuf/v2/metadata"
+
+	"github.com/kubepkg/kubepkg/internal/api"
 )
 
 // tufClient is one pass of the client workflow in section 5 of the TUF specification.
@@ -91,7 +93,7 @@ func (c *tufClient) has(ctx context.Context, name string) bool {
 // tufRootDigest identifies a root's content, whoever has signed it.
 func tufRootDigest(root *TUFRoot) string {
 	data, _ := root.Signed.MarshalJSON() // It was parsed from JSON.
-	return digestOf(data)
+	return api.Digest(data)
 }
 
 func (c *tufClient) nextRoot(name string, data []byte) (string, error) {

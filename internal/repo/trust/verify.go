@@ -4,12 +4,12 @@ package trust
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
 	"time"
+
+	"github.com/kubepkg/kubepkg/internal/api"
 )
 
 // Limits on what a repository may serve.
@@ -38,12 +38,7 @@ type File struct {
 
 // FileOf wraps content that is in memory.
 func FileOf(data []byte) File {
-	return File{Digest: digestOf(data), Size: int64(len(data)), Read: func() ([]byte, error) { return data, nil }}
-}
-
-func digestOf(data []byte) string {
-	sum := sha256.Sum256(data)
-	return "sha256:" + hex.EncodeToString(sum[:])
+	return File{Digest: api.Digest(data), Size: int64(len(data)), Read: func() ([]byte, error) { return data, nil }}
 }
 
 // Request is one repository to verify.
@@ -218,14 +213,14 @@ func (v *verifier) signedIndex(ctx context.Context, signers Signers, check func(
 	if err != nil {
 		return refuse(BadSignature, "%s: %v", sigName, err)
 	}
-	proof := digestOf(fmt.Appendln(nil, "proof/v1", v.result.Mode, index.Digest, digestOf(sigFile), signers.Threshold, distinct(signers.Keys)))
+	proof := api.Digest(fmt.Appendln(nil, "proof/v1", v.result.Mode, index.Digest, api.Digest(sigFile), signers.Threshold, distinct(signers.Keys)))
 	if proof != v.Proof {
 		data, err := index.Read()
 		if err != nil {
 			return err
 		}
 		if err := check(data, signatures); err != nil {
-			return v.explainMismatch(err, index, sigName, digestOf(sigFile) == v.LastSignature)
+			return v.explainMismatch(err, index, sigName, api.Digest(sigFile) == v.LastSignature)
 		}
 	}
 	v.result.Index, v.result.Proof = index, proof

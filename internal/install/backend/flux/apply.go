@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"time"
 
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	"github.com/fluxcd/pkg/apis/meta"
@@ -21,9 +20,6 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
-
-// graceTime is how long recording an outcome may take after the deadline has passed.
-const graceTime = 30 * time.Second
 
 func (f *flux) Apply(ctx context.Context, request *backend.Request, supervisor backend.Supervisor) (backend.Result, error) {
 	past, err := f.history(ctx, request.Ref)
@@ -100,15 +96,14 @@ func (f *flux) deploy(ctx context.Context, ref release.Ref, past release.History
 	result, status := backend.Result{Revision: e.Number}, release.Deployed
 	installed, err := f.converge(ctx, ref, e, rec, previous, supervisor)
 	if err != nil {
-		// A revision that was only cancelled stays pending, to be resumed.
-		if errors.Is(ctx.Err(), context.Canceled) || kube.CheckFence(ctx) != nil {
+		if backend.Interrupted(ctx) {
 			return result, err
 		}
 		status = release.Failed
 	} else if installed != nil {
 		result.Notes, e.Labels[labelHelmRevision] = installed.Notes, strconv.Itoa(installed.Revision)
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), graceTime)
+	ctx, cancel := backend.WithGrace(ctx)
 	defer cancel()
 	return result, errors.Join(err, f.setStatus(ctx, ref, e, status))
 }

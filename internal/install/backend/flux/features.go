@@ -7,14 +7,13 @@ import (
 	"fmt"
 
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/backend/flux/compose"
+	"github.com/kubepkg/kubepkg/internal/install/kube/crd"
 	"github.com/kubepkg/kubepkg/internal/install/release"
-	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
 
 // This file deals with what only some versions of Flux can do.
@@ -36,8 +35,7 @@ func (s specSchema) has(path ...string) bool {
 func (s specSchema) lacks(path ...string) bool { return s != nil && !s.has(path...) }
 
 func (f *flux) knownFields(ctx context.Context) (specSchema, error) {
-	kind := apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
-	definition, err := f.cluster.Get(ctx, object.Named(kind, "", "helmreleases."+compose.HelmReleaseKind.Group))
+	definition, err := f.cluster.Get(ctx, crd.Named("helmreleases."+compose.HelmReleaseKind.Group))
 	if apierrors.IsForbidden(err) {
 		return nil, nil
 	} else if definition == nil {
@@ -58,7 +56,7 @@ func (r *record) upgradeInPlace() error {
 	return unstructured.SetNestedField(r.helmRelease().Object, string(helmv2.ChartNameChangeStrategyInPlaceUpdate), append([]string{"spec"}, inPlaceField...)...)
 }
 
-var errRename = errors.New("this Flux would uninstall the release for that, with its data")
+var errRename = errors.New("this version of Flux would uninstall the release and delete its data")
 
 // refuseRename is for a Flux that cannot upgrade in place.
 func (f *flux) refuseRename(ctx context.Context, ref release.Ref, rec *record) error {

@@ -55,16 +55,19 @@ func (h *helm) Render(ctx context.Context, input *content.Input, options content
 
 // List reads the records of all releases, since an adopted one has older records without our label.
 func (h *helm) List(ctx context.Context, namespace string) ([]release.Summary, error) {
+	summaries, err := h.summaries(ctx, namespace)
+	return slices.DeleteFunc(summaries, func(s release.Summary) bool { return s.Package == "" }), err
+}
+
+// summaries has the newest revision of every release.
+func (h *helm) summaries(ctx context.Context, namespace string) ([]release.Summary, error) {
 	histories, err := h.histories(ctx, namespace, labelOwner+"="+ownerHelm)
 	if err != nil {
 		return nil, err
 	}
 	var summaries []release.Summary
 	for _, ref := range slices.SortedFunc(maps.Keys(histories), release.Ref.Compare) {
-		past := histories[ref]
-		if summary := h.summary(past, past.Newest()); summary.Package != "" {
-			summaries = append(summaries, summary)
-		}
+		summaries = append(summaries, h.summary(histories[ref], histories[ref].Newest()))
 	}
 	return summaries, nil
 }
@@ -125,9 +128,7 @@ func (h *helm) Get(ctx context.Context, ref release.Ref, revision int) (*release
 	if e.Status == release.Deployed {
 		result.Settled = result.Objects
 	}
-	for _, hook := range result.Hooks {
-		result.EarlierHooks = append(result.EarlierHooks, hook.Object)
-	}
+	result.EarlierHooks = append(result.EarlierHooks, release.ObjectsOf(result.Hooks)...)
 	return result, err
 }
 

@@ -28,7 +28,7 @@ func encode(rel *helmrelease.Release) ([]byte, error) {
 	if err != nil || len(encoded) <= secretCapacity || len(encoded) > secretCapacity*2 {
 		return encoded, err
 	}
-	// This is Helm's own compressor and level, so whatever Helm can store fits.
+	// This is Helm's own compressor and level, so the record is no larger than Helm's.
 	best, err := stdgzip.NewWriterLevel(nil, stdgzip.BestCompression)
 	if err != nil {
 		return nil, err

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	helmrelease "helm.sh/helm/v3/pkg/release"
 	helmtime "helm.sh/helm/v3/pkg/time"
@@ -14,14 +13,11 @@ import (
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/backend"
 	"github.com/kubepkg/kubepkg/internal/install/content/helmchart"
-	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
 
 const (
-	// graceTime is how long recording a failure may take after the deadline has passed.
-	graceTime = 30 * time.Second
 	// descriptionLimit is how many characters of a failure go into its record.
 	descriptionLimit = 500
 	// describedAsKilled describes a revision whose writer died.
@@ -75,9 +71,7 @@ func (a *action) loadEarlier(ctx context.Context, entries release.History) error
 		}
 		// A hook that cannot be read has never run, and must not block what comes after it.
 		hooks, _ := a.charts.HookObjects(ctx, rec.Release, objects, helmchart.OperationEvents...)
-		for _, hook := range hooks {
-			a.previousHooks = append(a.previousHooks, hook.Object)
-		}
+		a.previousHooks = append(a.previousHooks, release.ObjectsOf(hooks)...)
 		a.interrupted = a.interrupted || rec.Info.Status.IsPending() || rec.Info.Description == describedAsKilled
 	}
 	return nil
@@ -113,7 +107,7 @@ func (d *deployment) run(ctx context.Context) (backend.Result, error) {
 		return result, errors.Join(err, d.fail(ctx, err))
 	}
 	// The work is done, so a deadline that passes now must not leave it pending.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), graceTime)
+	ctx, cancel := backend.WithGrace(ctx)
 	defer cancel()
 	if err := d.supersede(ctx); err != nil {
 		return result, err
@@ -194,10 +188,10 @@ func (a *action) supersede(ctx context.Context) error {
 
 // fail marks the revision as failed. One that was only cancelled stays pending, to be resumed.
 func (d *deployment) fail(ctx context.Context, cause error) error {
-	if errors.Is(ctx.Err(), context.Canceled) || kube.CheckFence(ctx) != nil {
+	if backend.Interrupted(ctx) {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), graceTime)
+	ctx, cancel := backend.WithGrace(ctx)
 	defer cancel()
 	description := d.name + " failed"
 	if !d.sensitive {

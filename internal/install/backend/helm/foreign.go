@@ -3,7 +3,6 @@ package helm
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/kubepkg/kubepkg/internal/install/content/chart"
@@ -12,15 +11,9 @@ import (
 )
 
 // All lists the releases of every tool, but for those that are uninstalled. The namespace "" means all.
-func All(ctx context.Context, cluster *kube.Cluster, group, namespace string) (summaries []release.Summary, err error) {
-	h := &helm{cluster: cluster, group: group}
-	histories, err := h.histories(ctx, namespace, labelOwner+"="+ownerHelm)
-	for _, ref := range slices.SortedFunc(maps.Keys(histories), release.Ref.Compare) {
-		if summary := h.summary(histories[ref], histories[ref].Newest()); summary.Status != release.Uninstalled {
-			summaries = append(summaries, summary)
-		}
-	}
-	return summaries, err
+func All(ctx context.Context, cluster *kube.Cluster, group, namespace string) ([]release.Summary, error) {
+	summaries, err := (&helm{cluster: cluster, group: group}).summaries(ctx, namespace)
+	return slices.DeleteFunc(summaries, func(s release.Summary) bool { return s.Status == release.Uninstalled }), err
 }
 
 // ChartOf reads the chart of one revision of a release.

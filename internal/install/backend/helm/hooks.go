@@ -100,12 +100,12 @@ func (r *hookRunner) deleteAfterSuccess(ctx context.Context, hooks []helmchart.H
 // deleteAfterFailure follows the hooks' delete policies, even past the deadline. A run that was only
 // cancelled leaves its hooks for the run that resumes it.
 func (r *hookRunner) deleteAfterFailure(ctx context.Context, succeeded []helmchart.Hook, failed helmchart.Hook, cause error) error {
-	if errors.Is(ctx.Err(), context.Canceled) || kube.CheckFence(ctx) != nil {
+	if backend.Interrupted(ctx) {
 		return nil
 	}
 	if ctx.Err() != nil {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), graceTime)
+		ctx, cancel = backend.WithGrace(ctx)
 		defer cancel()
 	}
 	var err error
@@ -194,7 +194,7 @@ func (r *hookRunner) liveHook(ctx context.Context, obj *unstructured.Unstructure
 }
 
 func withoutKeys(secret *unstructured.Unstructured, keys []string) *unstructured.Unstructured {
-	rest := merge.WithSecretData(secret).DeepCopy()
+	rest := object.WithSecretData(secret).DeepCopy()
 	for _, key := range keys {
 		unstructured.RemoveNestedField(rest.Object, "data", key)
 	}

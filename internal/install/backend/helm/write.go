@@ -67,10 +67,7 @@ func (d *deployment) writeObject(ctx context.Context, change merge.Change) (*uns
 		}
 	}
 	if change.Live == nil && object.IsCRD(change.Desired) && d.request != nil && slices.Contains(d.request.OwnedCRDs, change.Desired.GetName()) {
-		object.SetAnnotation(change.Desired, api.AnnotationOwnedBy, d.record.Labels[api.LabelPackage])
-		if d.group != api.DefaultGroup {
-			object.SetAnnotation(change.Desired, release.LabelGroup, d.group)
-		}
+		crd.SetOwner(change.Desired, release.CRDOwner{Group: d.group, Package: d.record.Labels[api.LabelPackage]})
 	}
 	if isGone := change.Live == nil || change.Live.GetDeletionTimestamp() != nil; isGone && object.IsStatefulSet(change.Desired) && len(change.Previous) > 0 {
 		var err error

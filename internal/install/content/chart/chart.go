@@ -7,7 +7,6 @@ package chart
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"fmt"
 	"slices"
 
@@ -15,6 +14,7 @@ import (
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
 
+	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/hint"
 )
 
@@ -35,7 +35,7 @@ func FromArchive(tgz []byte) (*Chart, error) {
 	if err := asHelm4(loaded); err != nil {
 		return nil, err
 	}
-	return &Chart{Digest: fmt.Sprintf("sha256:%x", sha256.Sum256(tgz)), loaded: loaded}, nil
+	return &Chart{Digest: api.Digest(tgz), loaded: loaded}, nil
 }
 
 // Name is the name in Chart.yaml.

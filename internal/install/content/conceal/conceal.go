@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubepkg/kubepkg/internal/install/content/values"
-	"github.com/kubepkg/kubepkg/internal/install/kube/merge"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
 
@@ -39,7 +38,7 @@ func (s *Secrets) AddData(objects ...*unstructured.Unstructured) {
 		if obj == nil || !object.IsSecret(obj) {
 			continue
 		}
-		data, _ := merge.WithSecretData(obj).Object["data"].(map[string]any)
+		data, _ := object.WithSecretData(obj).Object["data"].(map[string]any)
 		for _, value := range data {
 			if plain, err := base64.StdEncoding.DecodeString(fmt.Sprint(value)); err == nil && len(plain) >= shortestData {
 				s.found.Add(string(plain))

@@ -38,7 +38,7 @@ func joinRepeated(objects []*unstructured.Unstructured) (joined []*unstructured.
 			index[key], joined = len(joined), append(joined, obj)
 			continue
 		}
-		patched, err := merge.Change{Live: merge.WithSecretData(joined[i]), Desired: obj, Verbatim: true}.Predict()
+		patched, err := merge.Change{Live: object.WithSecretData(joined[i]), Desired: obj, Verbatim: true}.Predict()
 		if err != nil {
 			// The dry run says what is malformed.
 			patched = &unstructured.Unstructured{Object: values.Merge(joined[i].Object, obj.Object)}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/install/content/values"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
-	"github.com/kubepkg/kubepkg/internal/install/kube/merge"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
 
@@ -136,7 +135,7 @@ func (r *reader) withEarlier(found []unstructured.Unstructured, name string) []u
 		if i < 0 {
 			i, found = len(found), append(found, unstructured.Unstructured{})
 		}
-		found[i].Object = values.Merge(found[i].Object, merge.WithSecretData(planned).Object)
+		found[i].Object = values.Merge(found[i].Object, object.WithSecretData(planned).Object)
 	}
 	if open {
 		r.lookups.open = append(r.lookups.open, object.KeyOf(object.Named(r.kind, r.namespace, name)))

@@ -3,7 +3,6 @@ package helmchart
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 
 	helmrelease "helm.sh/helm/v3/pkg/release"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
+	"github.com/kubepkg/kubepkg/internal/install/content/patch"
 	"github.com/kubepkg/kubepkg/internal/install/images"
 	"github.com/kubepkg/kubepkg/internal/install/release"
 )
@@ -79,8 +79,5 @@ func (r *relocator) document(file, text string) ([]string, error) {
 
 func patchOf(obj *unstructured.Unstructured, edits []images.Edit) api.Patch {
 	steps, _ := json.Marshal(edits) // Their values were read from JSON.
-	return api.Patch{Patch: apiextensionsv1.JSON{Raw: steps}, Target: &api.Selector{
-		Group: regexp.QuoteMeta(obj.GroupVersionKind().Group), Kind: regexp.QuoteMeta(obj.GetKind()),
-		Name: regexp.QuoteMeta(obj.GetName()), Namespace: regexp.QuoteMeta(obj.GetNamespace()),
-	}}
+	return api.Patch{Patch: apiextensionsv1.JSON{Raw: steps}, Target: patch.SelectorOf(obj)}
 }

@@ -67,6 +67,7 @@ type Rendering struct {
 	// CRDs are those of the crds/ directories. They are known from the start.
 	CRDs []*unstructured.Unstructured
 	// Release and Objects are valid after Complete. Release may be shared with a plan, so it must not be changed.
+	// Each object shares all but its metadata with other renderings, so copy it before changing anything else.
 	Release *helmrelease.Release
 	Objects []*unstructured.Unstructured
 
@@ -137,9 +138,7 @@ func (renderer *Renderer) Render(ctx context.Context, input *content.Input, opti
 	if rendered.HookEvents, err = renderer.HookObjects(ctx, r.Release, slices.Concat(crds, r.Objects), events...); err != nil {
 		return nil, err
 	}
-	for _, hook := range rendered.HookEvents {
-		rendered.Hooks = append(rendered.Hooks, hook.Object)
-	}
+	rendered.Hooks = append(rendered.Hooks, release.ObjectsOf(rendered.HookEvents)...)
 	if r.earlier != nil {
 		rendered.Awaited = r.lookups.awaited(slices.Concat(rendered.Objects, rendered.Hooks))
 		rendered.AwaitedAPIs = missingAPIs(r.chart, r.capabilities.APIVersions)

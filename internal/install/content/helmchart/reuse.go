@@ -13,7 +13,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
 
-// Prepare begins the rendering of a revision that is about to be applied. It takes up planned,
+// Prepare begins the rendering of a revision. It takes up planned,
 // which may be nil, if Render made that from the same chart and values for the same revision.
 func (renderer *Renderer) Prepare(ctx context.Context, input *content.Input, revision int, upgrade bool, planned *release.Rendered) (*Rendering, error) {
 	r := renderingOf(planned)

@@ -34,7 +34,7 @@ func Read(file string, data []byte) ([]api.Patch, error) {
 		}
 	}
 	if len(patches) == 0 {
-		return nil, &yamlfile.Error{Position: yamlfile.Position{File: file}, Message: "the file holds no patch", Remedy: "to take its patches away, use --unpatch"}
+		return nil, &yamlfile.Error{Position: yamlfile.Position{File: file}, Message: "the file holds no patch", Remedy: "to remove its patches, use --unpatch"}
 	}
 	return patches, nil
 }

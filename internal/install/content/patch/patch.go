@@ -97,9 +97,14 @@ func targetOf(overlay *unstructured.Unstructured) *api.Selector {
 	if overlay.GetKind() == "" || overlay.GetName() == "" {
 		return nil
 	}
+	return SelectorOf(overlay)
+}
+
+// SelectorOf selects exactly one object.
+func SelectorOf(obj *unstructured.Unstructured) *api.Selector {
 	return &api.Selector{
-		Group: regexp.QuoteMeta(overlay.GroupVersionKind().Group), Kind: regexp.QuoteMeta(overlay.GetKind()),
-		Name: regexp.QuoteMeta(overlay.GetName()), Namespace: regexp.QuoteMeta(overlay.GetNamespace()),
+		Group: regexp.QuoteMeta(obj.GroupVersionKind().Group), Kind: regexp.QuoteMeta(obj.GetKind()),
+		Name: regexp.QuoteMeta(obj.GetName()), Namespace: regexp.QuoteMeta(obj.GetNamespace()),
 	}
 }
 
@@ -161,7 +166,7 @@ func (s *Set) CheckMatched() error {
 			advice = fmt.Sprintf("the chart has the %s %s", p.Target.Kind, strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), ", "))
 		}
 		err := fmt.Errorf("%s matches no object: its target is %s", p.label, strings.ReplaceAll(p.Target.String(), `\.`, "."))
-		unmatched = append(unmatched, hint.With(err, "%s; correct the patch, or take it away with --unpatch", advice))
+		unmatched = append(unmatched, hint.With(err, "%s; correct the patch, or remove it with --unpatch", advice))
 	}
 	return errors.Join(unmatched...)
 }

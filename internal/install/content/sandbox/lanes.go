@@ -16,7 +16,7 @@ var (
 const slowAfter = time.Second
 
 // errGaveWay says that a rendering was stopped because the slow lane is full. It starts again there.
-var errGaveWay = errors.New("the rendering gave way to others")
+var errGaveWay = errors.New("the rendering was stopped to let other charts render")
 
 // seat is a rendering's place in a lane.
 type seat struct{ lane chan struct{} }

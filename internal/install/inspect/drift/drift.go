@@ -141,7 +141,7 @@ func (f *finder) changedFields(ctx context.Context, desired, live *unstructured.
 
 // demanded returns a manifest without the placeholders that the cluster is meant to fill in.
 func demanded(applied *unstructured.Unstructured) *unstructured.Unstructured {
-	obj := merge.WithoutInjected(merge.WithSecretData(applied)).DeepCopy()
+	obj := merge.WithoutInjected(object.WithSecretData(applied)).DeepCopy()
 	delete(obj.Object, "status")
 	builtIn := !kube.IsCustom(obj.GroupVersionKind().Group)
 	dropFields(obj.Object, func(name string, value any) bool {
@@ -171,7 +171,7 @@ func Fix(ctx context.Context, cluster *kube.Cluster, objects []Object) error {
 	var errs []error
 	for _, o := range objects {
 		if o.desired == nil {
-			errs = append(errs, hint.With(errors.New(o.String()), "`kubepkg install` with the package's name makes it again"))
+			errs = append(errs, hint.With(errors.New(o.String()), "`kubepkg install` with the package's name recreates it"))
 			continue
 		}
 		errs = append(errs, restore(ctx, cluster, restoring(ctx, cluster, o.of, o.desired)))

@@ -1,6 +1,7 @@
 package crd
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -87,11 +88,11 @@ func Equal(desired, live *unstructured.Unstructured) bool {
 		}
 		return true
 	}
-	// An operator or a CA injector fills these in where the chart leaves them out.
+	// An operator or a CA injector fills these in where the chart leaves them out, or has a blank placeholder.
 	if want.Spec.Conversion == nil {
 		want.Spec.Conversion = have.Spec.Conversion
 	}
-	if wanted, had := webhookClient(want), webhookClient(have); wanted != nil && had != nil && len(wanted.CABundle) == 0 {
+	if wanted, had := webhookClient(want), webhookClient(have); wanted != nil && had != nil && len(bytes.TrimSpace(wanted.CABundle)) == 0 {
 		wanted.CABundle = had.CABundle
 	}
 	apiextensionsv1.SetObjectDefaults_CustomResourceDefinition(want)

@@ -8,12 +8,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
 
 var (
 	kind     = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
-	resource = kind.GroupVersion().WithResource("customresourcedefinitions")
+	resource = kube.CRDResource
 )
 
 // Kinds lists a CRD's kind in each version that it serves.

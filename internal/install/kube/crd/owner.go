@@ -9,11 +9,13 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/kube"
 	"github.com/kubepkg/kubepkg/internal/install/release"
+	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
 
 func ownerOf(crd metav1.Object) release.CRDOwner {
@@ -21,6 +23,14 @@ func ownerOf(crd metav1.Object) release.CRDOwner {
 		return release.CRDOwner{Group: cmp.Or(crd.GetAnnotations()[release.LabelGroup], api.DefaultGroup), Package: pkg}
 	}
 	return release.CRDOwner{}
+}
+
+// SetOwner marks a CRD that is about to be created, so that Own need not patch it.
+func SetOwner(crd *unstructured.Unstructured, pkg release.CRDOwner) {
+	object.SetAnnotation(crd, api.AnnotationOwnedBy, pkg.Package)
+	if pkg.Group != api.DefaultGroup {
+		object.SetAnnotation(crd, release.LabelGroup, pkg.Group)
+	}
 }
 
 // Owners maps each CRD that a package owns to that package.

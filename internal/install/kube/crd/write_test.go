@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/kube/crd"
 	. "github.com/kubepkg/kubepkg/internal/rig/kubetest"
@@ -41,4 +43,15 @@ func TestAConversionGoesOnlyIfAChartWroteIt(t *testing.T) {
 	c.Patch(WidgetCRDRef, "its-operator", "spec: {"+conversion+"}")
 	apply("c", "")
 	Is(t, c.Field(WidgetCRDRef, "spec", "conversion", "strategy"), "Webhook")
+}
+
+func TestAnInjectedCertificateIsNoDifference(t *testing.T) {
+	with := func(caBundle string) *unstructured.Unstructured {
+		obj := crd.Named("widgets.example.org")
+		Must(t, unstructured.SetNestedField(obj.Object, caBundle, "spec", "conversion", "webhook", "clientConfig", "caBundle"))
+		return obj
+	}
+	for inChart, want := range map[string]string{"": "true", "Cg==": "true", "eA==": "true", "eQ==": "false"} {
+		Is(t, crd.Equal(with(inChart), with("eA==")), want)
+	}
 }

@@ -156,7 +156,7 @@ func withoutDump(message string) string {
 func withoutSecretData(secret *unstructured.Unstructured, text string) string {
 	// Redacting shorter values would hide ordinary words.
 	const shortest = 4
-	for _, form := range []*unstructured.Unstructured{secret, WithSecretData(secret)} {
+	for _, form := range []*unstructured.Unstructured{secret, object.WithSecretData(secret)} {
 		for _, field := range []string{"data", "stringData"} {
 			entries, _ := form.Object[field].(map[string]any)
 			for _, value := range entries {

@@ -69,7 +69,7 @@ func (c Change) withOthersData(desired *unstructured.Unstructured) *unstructured
 
 func (c Change) wasAlwaysBlank(key string) bool {
 	return len(c.Previous) > 0 && !slices.ContainsFunc(c.Previous, func(obj *unstructured.Unstructured) bool {
-		return !isBlank(dataOf(WithSecretData(obj))[key])
+		return !isBlank(dataOf(object.WithSecretData(obj))[key])
 	})
 }
 

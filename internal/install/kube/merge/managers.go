@@ -15,11 +15,9 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/release"
 )
 
-const annotationHook = "helm.sh/hook"
-
 // managerOf is the field manager under which a manifest is written: Helm's, if it comes from a chart.
 func managerOf(manifest *unstructured.Unstructured) string {
-	if annotations := manifest.GetAnnotations(); annotations[release.AnnotationReleaseName] != "" || annotations[annotationHook] != "" {
+	if manifest.GetAnnotations()[release.AnnotationReleaseName] != "" || release.IsHook(manifest) {
 		return kube.ChartFieldManager
 	}
 	return kube.FieldManager

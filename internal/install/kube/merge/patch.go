@@ -7,7 +7,6 @@
 package merge
 
 import (
-	"encoding/base64"
 	"encoding/json"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
@@ -89,7 +88,7 @@ func (c Change) patch() ([]byte, types.PatchType, error) {
 	if err != nil {
 		return nil, "", err
 	}
-	desired := c.withOthersData(WithoutInjected(WithSecretData(c.Desired)))
+	desired := c.withOthersData(WithoutInjected(object.WithSecretData(c.Desired)))
 	if c.IfFound != nil {
 		for key, value := range c.IfFound(c.Live) {
 			desired = desired.DeepCopy()
@@ -151,29 +150,4 @@ func (c Change) removable() []*unstructured.Unstructured {
 		manifests[i] = WithoutInjected(obj)
 	}
 	return manifests
-}
-
-// WithSecretData returns a Secret as the server stores it, with stringData moved into data. Any
-// other object is returned as it is.
-func WithSecretData(obj *unstructured.Unstructured) *unstructured.Unstructured {
-	if !object.IsSecret(obj) || obj.Object["stringData"] == nil {
-		return obj
-	}
-	texts, found, err := unstructured.NestedNullCoercingStringMap(obj.Object, "stringData")
-	if err != nil || !found {
-		return obj
-	}
-	stored := obj.DeepCopy()
-	delete(stored.Object, "stringData")
-	data, _ := stored.Object["data"].(map[string]any)
-	if data == nil {
-		data = map[string]any{}
-	}
-	for key, text := range texts {
-		data[key] = base64.StdEncoding.EncodeToString([]byte(text))
-	}
-	if len(data) > 0 {
-		stored.Object["data"] = data
-	}
-	return stored
 }

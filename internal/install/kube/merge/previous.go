@@ -2,6 +2,8 @@ package merge
 
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubepkg/kubepkg/internal/install/release/object"
 )
 
 // maybeApplied leaves out the earlier manifests that plainly never reached the live object, as when a
@@ -47,7 +49,7 @@ type leaves map[string]map[string]any
 
 func leavesOf(obj *unstructured.Unstructured) leaves {
 	found := leaves{}
-	found.add("", WithSecretData(obj).Object)
+	found.add("", object.WithSecretData(obj).Object)
 	return found
 }
 

@@ -15,7 +15,6 @@ import (
 
 	"github.com/kubepkg/kubepkg/internal/api/yamlfile"
 	"github.com/kubepkg/kubepkg/internal/install/content/values"
-	"github.com/kubepkg/kubepkg/internal/install/kube/merge"
 	"github.com/kubepkg/kubepkg/internal/install/plan/preflight"
 	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/release/object"
@@ -108,7 +107,7 @@ func shown(obj *unstructured.Unstructured) map[string]any {
 	if obj == nil {
 		return nil
 	}
-	content := merge.WithSecretData(obj).DeepCopy().Object
+	content := object.WithSecretData(obj).DeepCopy().Object
 	delete(content, "status")
 	for _, field := range []string{"managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"} {
 		unstructured.RemoveNestedField(content, "metadata", field)

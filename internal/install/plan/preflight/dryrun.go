@@ -18,7 +18,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/replace"
 )
 
-const skipIfAccepted = "if the server will accept it when its turn comes, pass --skip-dry-run"
+const skipIfAccepted = "if an earlier step will make the object valid, pass --skip-dry-run"
 
 // try makes the change as a dry run, as far as the cluster allows today. It returns the server's result, or nil.
 func (c *checker) try(ctx context.Context, k *check, change merge.Change, inPlace bool) *unstructured.Unstructured {
@@ -86,7 +86,7 @@ func (c *checker) noteRefusal(ctx context.Context, k *check, change merge.Change
 		k.warnf("%v; that is no obstacle if the component is privileged", err)
 	case k.role == member && c.noteObstacle(ctx, k, change, err):
 	case notAdmitted && c.judgedAnew(k.object), c.getsNewDefaults(k.object):
-		k.warnf("%v; the plan changes the rules that it is judged by, so it is checked when its turn comes", err)
+		k.warnf("%v; the plan changes a namespace, quota or policy that affects it, so it is checked when it is applied", err)
 	case isMalformed(err):
 		k.refuse(err)
 	case kube.IsDeniedByPolicy(err):
@@ -108,10 +108,10 @@ func (c *checker) noteObstacle(ctx context.Context, k *check, change merge.Chang
 	case !c.input.Verbatim && obstacle.MayGo(func(*unstructured.Unstructured) bool { return component.Options.Replace }):
 		k.replaces, k.warnings = append(k.replaces, obstacle), append(k.warnings, obstacle.Warnings...)
 	case !obstacle.InPlace() && (component.Follows || c.judgedAnew(k.object)):
-		k.warnf("%v; it is checked again when its turn comes", obstacle)
+		k.warnf("%v; it is checked again when it is applied", obstacle)
 	case component.HooksFirst && !component.Options.SkipDryRun:
 		k.doubts = append(k.doubts, obstacle)
-		k.warnf("%v; unless a hook mends that, the change stops before any object is written; %s", obstacle, obstacle.Hint())
+		k.warnf("%v; unless a hook fixes that, the change stops before any object is written; %s", obstacle, obstacle.Hint())
 	case c.input.Verbatim:
 		k.refuse(obstacle.ByHand())
 	default:

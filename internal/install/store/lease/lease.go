@@ -1,7 +1,7 @@
 // Package lease is the lock that lets one process at a time write a cluster's packages.
 //
 // The name of a Lease goes in, and a context comes out. No write starts under that context unless the
-// Lease was renewed recently, so writes wait while the cluster is out of reach. The context ends if the
+// Lease was renewed recently, so writes wait while the cluster is unreachable. The context ends if the
 // Lease is lost. Expiry is judged by the API server's clock. A holder that has died on this machine is not waited for.
 package lease
 

@@ -159,7 +159,7 @@ func (d *decider) noteFinished() {
 		}
 	}
 	content, err := json.Marshal(d.Set.Spec.Content())
-	if !anyDone || d.paused[0] != "" && d.paused[0] != api.ReasonPaused || err != nil {
+	if !anyDone || d.paused.reason != "" && d.paused.reason != api.ReasonPaused || err != nil {
 		return
 	}
 	if len(finished) > 0 && finished[0].Change == d.Change {

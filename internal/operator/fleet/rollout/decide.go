@@ -40,6 +40,8 @@ type Decision struct {
 	Wake time.Duration
 }
 
+type pause struct{ reason, message string }
+
 type decider struct {
 	Input
 	Decision
@@ -47,8 +49,8 @@ type decider struct {
 	previous map[string]api.SetClusterStatus
 	// selected pairs each selected cluster with its place in Status.Clusters.
 	selected []selectedCluster
-	// paused is the reason and message of RolloutPaused, if it is true.
-	paused [2]string
+	// paused is the zero value unless RolloutPaused is true.
+	paused pause
 }
 
 type selectedCluster struct {
@@ -71,7 +73,7 @@ func Decide(in Input) Decision {
 	for i := range in.Clusters {
 		if o := &in.Clusters[i]; o.Selected {
 			d.selected = append(d.selected, selectedCluster{o, len(d.Status.Clusters)})
-			d.Status.Clusters = append(d.Status.Clusters, d.place(o))
+			d.Status.Clusters = append(d.Status.Clusters, d.statusOf(o))
 		}
 	}
 	d.admit()
@@ -90,8 +92,8 @@ func (d *decider) wakeIn(wait time.Duration) {
 // rollsBack reports whether the change has finished once before, so that it needs no canary, soak or gate.
 func (d *decider) rollsBack() bool { return d.Course.RolledBackFrom != "" }
 
-// place finds the phase of a selected cluster.
-func (d *decider) place(o *Observation) api.SetClusterStatus {
+// statusOf finds the phase of a selected cluster.
+func (d *decider) statusOf(o *Observation) api.SetClusterStatus {
 	entry := d.previous[o.Name]
 	entry.Name, entry.Total = o.Name, int32(len(d.Set.Spec.Packages))
 	if entry.Change != d.Change || d.Set.Status.Change != d.Change {
@@ -100,7 +102,7 @@ func (d *decider) place(o *Observation) api.SetClusterStatus {
 	if o.InSync {
 		entry.Change = d.Change
 	}
-	// One that is behind needs its turn again, unless it is having it.
+	// A cluster that runs older builds than the pins waits again, unless it is updating or has failed.
 	entry.Updated = entry.Change == d.Change && (!o.Behind || entry.Phase == api.ClusterUpdating || entry.Phase == api.ClusterFailed)
 	switch o.Link {
 	case Connecting:
@@ -115,7 +117,7 @@ func (d *decider) place(o *Observation) api.SetClusterStatus {
 	entry.Ready, entry.NotReady, entry.Versions, entry.Message = entry.Total-int32(len(o.NotReady)), o.NotReady, o.Versions, o.Message
 	entry.Builds, entry.Unsafe = o.Builds, o.Unsafe
 	healthy := o.InSync && o.Healthy
-	// The member's operator tries again by itself, which does not make the failure any less.
+	// A failed cluster stays failed until it is healthy, even while its operator retries.
 	entry.Failed = entry.Updated && !healthy && (entry.Failed || o.Failed)
 	if !healthy || d.rollout.Soak == nil {
 		entry.HealthySince = nil
@@ -182,19 +184,19 @@ func (d *decider) admit() {
 	switch {
 	case d.rollsBack() && failed == nil:
 	case d.rollsBack():
-		d.paused = [2]string{api.ReasonClusterFailed, fmt.Sprintf("the rollback failed on %s: %s", failed.Name, clip(failed.Message))}
+		d.paused = pause{api.ReasonClusterFailed, fmt.Sprintf("the rollback failed on %s: %s", failed.Name, clip(failed.Message))}
 	case failed != nil:
-		d.paused = [2]string{api.ReasonClusterFailed, fmt.Sprintf("the change failed on %s: %s", failed.Name, clip(failed.Message))}
+		d.paused = pause{api.ReasonClusterFailed, fmt.Sprintf("the change failed on %s: %s", failed.Name, clip(failed.Message))}
 		if stopsOthers = "paused: the change failed on " + failed.Name; d.rollout.PauseOnFailure == nil || *d.rollout.PauseOnFailure {
 			stopsAll = stopsOthers
 		}
 	case !anyLeft, d.Set.Spec.Paused:
 	case d.rollout.Canary != nil && canaries == 0:
-		d.paused = [2]string{api.ReasonNoCanary, "rollout.canary matches none of the selected clusters"}
+		d.paused = pause{api.ReasonNoCanary, "rollout.canary matches none of the selected clusters"}
 		stopsOthers = "paused: there is no canary"
 	case lostCanary != nil:
-		d.paused = [2]string{api.ReasonCanaryUnreachable, fmt.Sprintf("the canary %s cannot be reached", lostCanary.Name)}
-		stopsOthers = "paused: " + d.paused[1]
+		d.paused = pause{api.ReasonCanaryUnreachable, fmt.Sprintf("the canary %s cannot be reached", lostCanary.Name)}
+		stopsOthers = "paused: " + d.paused.message
 	case !canariesDone:
 		stopsOthers = "waiting for the canaries"
 	case othersLeft:
@@ -203,8 +205,8 @@ func (d *decider) admit() {
 			stopsOthers = "waiting for the canaries"
 		}
 	}
-	if d.Set.Spec.Paused && d.paused[0] == "" {
-		d.paused = [2]string{api.ReasonPaused, fmt.Sprintf("paused until `kubepkg set resume %s`", d.Set.Name)}
+	if d.Set.Spec.Paused && d.paused.reason == "" {
+		d.paused = pause{api.ReasonPaused, fmt.Sprintf("paused until `kubepkg set resume %s`", d.Set.Name)}
 	}
 	for _, c := range d.selected {
 		entry := &d.Status.Clusters[c.at]
@@ -256,7 +258,7 @@ func (d *decider) release() {
 	held := (!stays || wasHeld) && !d.Status.DropApproved && d.Set.DeletionTimestamp == nil
 	if held {
 		d.Status.PendingApproval = token
-		d.paused = [2]string{api.ReasonAwaitingApproval, fmt.Sprintf("the selector drops every cluster that has the set (%d); `kubepkg set approve %s` removes its packages from them", len(leavers), d.Set.Name)}
+		d.paused = pause{api.ReasonAwaitingApproval, fmt.Sprintf("the selector drops every cluster that has the set (%d); `kubepkg set approve %s` removes its packages from them", len(leavers), d.Set.Name)}
 	}
 	for _, o := range leavers {
 		entry := d.previous[o.Name]
@@ -301,13 +303,13 @@ func (d *decider) summarize() {
 	}
 	switch {
 	case len(d.selected) == 0:
-		d.condition(api.ConditionReady, false, api.ReasonNoClusters, cmp.Or(d.paused[1], "the set selects no cluster"))
+		d.condition(api.ConditionReady, false, api.ReasonNoClusters, cmp.Or(d.paused.message, "the set selects no cluster"))
 	case done == len(d.Status.Clusters):
 		d.condition(api.ConditionReady, true, api.ReasonAllReady, progress)
 	default:
-		d.condition(api.ConditionReady, false, api.ReasonProgressing, strings.TrimSuffix(progress+"; "+d.paused[1], "; "))
+		d.condition(api.ConditionReady, false, api.ReasonProgressing, strings.TrimSuffix(progress+"; "+d.paused.message, "; "))
 	}
-	d.condition(api.ConditionRolloutPaused, d.paused[0] != "", cmp.Or(d.paused[0], api.ReasonRolling), d.paused[1])
+	d.condition(api.ConditionRolloutPaused, d.paused.reason != "", cmp.Or(d.paused.reason, api.ReasonRolling), d.paused.message)
 }
 
 func (d *decider) condition(kind string, holds bool, reason, message string) {

@@ -107,7 +107,7 @@ func (d *decider) passGates() (waiting string) {
 		}
 		if status.Open = status.Message == ""; !status.Open {
 			waiting, stopped = "waiting at the gate "+status.Name, gate.Window == nil
-			d.paused = [2]string{reason, fmt.Sprintf("gate %s: %s", status.Name, status.Message)}
+			d.paused = pause{reason, fmt.Sprintf("gate %s: %s", status.Name, status.Message)}
 		}
 		d.Status.Gates = append(d.Status.Gates, status)
 	}

@@ -47,7 +47,7 @@ func Cause(course *api.SetCourse) string {
 func Labels(pins []api.Pin) string {
 	var texts []string
 	for _, pin := range pins {
-		texts = append(texts, pin.Name+" "+Label(pin))
+		texts = append(texts, pin.Name+" "+pin.Label())
 	}
 	return strings.Join(texts, ", ")
 }

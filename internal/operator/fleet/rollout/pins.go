@@ -59,14 +59,6 @@ func runs(pkg *api.Package) *api.Pin {
 	return &api.Pin{Name: pkg.Name, Version: pkg.Status.Version, Build: *pkg.Status.Build}
 }
 
-// Label reads "1.2.0" or "1.2.0 build 3".
-func Label(pin api.Pin) string {
-	if pin.Build == 0 {
-		return pin.Version
-	}
-	return fmt.Sprintf("%s build %d", pin.Version, pin.Build)
-}
-
 // observeRunning looks at what the set's Packages and their dependencies run, and how well.
 func (d *Desired) observeRunning(o *Observation, cluster *api.Cluster, view View, names []string) {
 	rules := intent.SetRules(view.Packages, view.after)
@@ -93,7 +85,7 @@ func (d *Desired) observeRunning(o *Observation, cluster *api.Cluster, view View
 				if refusesPin(pkg) {
 					note = o.fail
 				}
-				note("Package", name, strings.TrimSuffix(fmt.Sprintf("it runs %s, and is to run %s; %s", Label(*running), Label(*pin), held.Message), "; "))
+				note("Package", name, strings.TrimSuffix(fmt.Sprintf("it runs %s, and is to run %s; %s", running.Label(), pin.Label(), held.Message), "; "))
 			}
 			if offered := (api.Pin{Name: name, Version: pkg.Status.AvailableVersion, Build: pkg.Status.AvailableBuild}); rules[name].Gated && awaitsRollout(pkg) {
 				o.Available = append(o.Available, offered)
@@ -157,7 +149,7 @@ func (d *Desired) hasAnswered(view View, names []string) bool {
 	// A refusal names the build, and so cannot be taken for that of an earlier change.
 	for name, rule := range rules {
 		if pkg := view.Packages[name]; pkg != nil && rule.Pin != nil && refusesPin(pkg) &&
-			strings.HasPrefix(meta.FindStatusCondition(pkg.Status.Conditions, api.ConditionHeldBack).Message, Label(*rule.Pin)+" ") {
+			strings.HasPrefix(meta.FindStatusCondition(pkg.Status.Conditions, api.ConditionHeldBack).Message, rule.Pin.Label()+" ") {
 			return true
 		}
 	}

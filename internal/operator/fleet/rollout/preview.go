@@ -97,7 +97,7 @@ func packageEdits(has, gets *Desired, cluster *api.Cluster, entry api.SetCluster
 		was, had := before[name]
 		now, stays := after[name]
 		running := api.Pin{Version: entry.Versions[name], Build: entry.Builds[name]}
-		edit := Edit{Kind: "Package", Name: name, Action: "reconfigure", From: Label(running), Fields: differingFields(was, now)}
+		edit := Edit{Kind: "Package", Name: name, Action: "reconfigure", From: running.Label(), Fields: differingFields(was, now)}
 		target := PinOf(pins, name)
 		if target == nil && now.IsExact() && (now.Build != nil || !resolve.Admits(now.Version, running.Version)) {
 			target = &api.Pin{Version: now.ExactVersion(), Build: *cmp.Or(now.Build, new(int32))}
@@ -107,10 +107,10 @@ func packageEdits(has, gets *Desired, cluster *api.Cluster, entry api.SetCluster
 			edit.Action, edit.Fields = "remove", nil
 		case !had || running.Version == "":
 			if edit.Action, edit.To, edit.Fields = "install", now.Version, nil; target != nil {
-				edit.To = Label(*target)
+				edit.To = target.Label()
 			}
 		case target != nil && intent.ComparePins(running, *target) != 0:
-			edit.Action, edit.To = direction(running, *target), Label(*target)
+			edit.Action, edit.To = direction(running, *target), target.Label()
 		case !resolve.Admits(now.Version, running.Version):
 			edit.Action, edit.To = "upgrade", now.Version
 		case len(edit.Fields) == 0:
@@ -125,7 +125,7 @@ func packageEdits(has, gets *Desired, cluster *api.Cluster, entry api.SetCluster
 	for _, pin := range pins {
 		_, own := after[pin.Name]
 		if was := PinOf(earlierPins, pin.Name); !own && was != nil && intent.ComparePins(*was, pin) != 0 {
-			edits = append(edits, Edit{Kind: "Package", Name: pin.Name, Action: direction(*was, pin), From: Label(*was), To: Label(pin)})
+			edits = append(edits, Edit{Kind: "Package", Name: pin.Name, Action: direction(*was, pin), From: was.Label(), To: pin.Label()})
 		}
 	}
 	return edits

@@ -44,7 +44,7 @@ type Resolver struct {
 }
 
 // ErrWithheld says that values are kept where this run cannot read them.
-var ErrWithheld = errors.New("its content is not at hand")
+var ErrWithheld = errors.New("its content cannot be read here")
 
 // NewResolver returns a Resolver that tells redactor whatever it reads from a Secret.
 // platformSecret is NAMESPACE/NAME, or "" for none. Without a client, it leaves out what only a cluster has.
@@ -110,7 +110,7 @@ func (e *MissingError) Hint() string {
 		return "add that key, or use one that it has: " + cmp.Or(strings.Join(e.Keys, ", "), "it has none")
 	}
 	if strings.Contains(r.Name, api.AdoptedValuesSuffix) {
-		return "where its Helm release runs, a platform's `apply` makes it with --adopt; elsewhere, copy it from the cluster that has it"
+		return "on the cluster that has the Helm release, `apply --adopt` creates this Secret; for another cluster, copy it from there"
 	}
 	kind := "configmap"
 	if r.Kind == kindSecret {

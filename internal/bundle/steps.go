@@ -1,4 +1,4 @@
-package sbom
+package bundle
 
 import (
 	"cmp"
@@ -8,11 +8,12 @@ import (
 	"github.com/kubepkg/kubepkg/internal/api"
 	"github.com/kubepkg/kubepkg/internal/install/intent"
 	"github.com/kubepkg/kubepkg/internal/resolve"
+	"github.com/kubepkg/kubepkg/internal/sbom"
 )
 
 // Steps gives the versions that a cluster must pass through to reach packages. The problem says what it runs and serves,
 // and its installed packages need only their names, versions, variants and digests.
-func Steps(ctx context.Context, set intent.Catalog, packages []Package, problem resolve.Problem) (steps []Package, err error) {
+func Steps(ctx context.Context, set intent.Catalog, packages []sbom.Package, problem resolve.Problem) (steps []sbom.Package, err error) {
 	running := problem.Installed
 	problem.Installed = nil
 	for _, p := range packages {
@@ -53,7 +54,7 @@ func Steps(ctx context.Context, set intent.Catalog, packages []Package, problem 
 			runs := func(in resolve.Installed) bool {
 				return in.Name == choice.Name && resolve.Compare(in.Candidate, choice.Candidate) == 0
 			}
-			carries := func(p Package) bool {
+			carries := func(p sbom.Package) bool {
 				return p.Source.Name == choice.Name && resolve.Compare(intent.VersionOf(p.Source), choice.Candidate) == 0
 			}
 			if slices.ContainsFunc(running, runs) || slices.ContainsFunc(packages, carries) || slices.ContainsFunc(steps, carries) {
@@ -63,7 +64,7 @@ func Steps(ctx context.Context, set intent.Catalog, packages []Package, problem 
 			if err != nil {
 				return nil, err
 			}
-			steps = append(steps, Package{Source: source, Variant: choice.Variant, Passed: choice.Passed, Step: true})
+			steps = append(steps, sbom.Package{Source: source, Variant: choice.Variant, Passed: choice.Passed, Step: true})
 		}
 	}
 	return steps, nil
