@@ -16,7 +16,7 @@ RACE_FILES := operator operatorflags fleet install upgrade crash readiness
 # Without VERSION, Go names a build after the tag or the commit, and adds +dirty if files have changed.
 RELEASE = $(RIG)/release -version '$(VERSION)'
 
-.PHONY: build demo demo-clean bench test test-slow update-stories sweep real-charts walk oracle test-short test-compat test-race test-containers image dist vet lint generate cluster clean help
+.PHONY: build demo demo-clean bench test test-slow update-stories sweep real-charts walk oracle fuzz test-short test-compat test-race test-containers image dist vet lint generate cluster clean help
 
 build: ## Build bin/kubepkg
 	go build -buildvcs=auto -ldflags '-s -w -X github.com/kubepkg/kubepkg/internal/version.release=$(VERSION)' -o bin/ ./cmd/kubepkg
@@ -71,6 +71,13 @@ walk: ## Take 250 random STEPS from each of 20 SEEDS (SEED= picks the first, REL
 oracle: ## Take 500 generated histories with helm and with kubepkg, and compare (SEEDS= how many, SEED= the first, HELM= another helm)
 	$(RIG)/cluster go test -count=1 -parallel 10 -timeout 6h -v -run '^TestHistoriesAgreeWithHelm$$' ./internal/e2e/oracle \
 		-seed $(or $(SEED),1) -seeds $(or $(SEEDS),$(if $(SEED),1 -trace,500)) $(if $(HELM),-helm '$(if $(findstring /,$(HELM)),$(abspath $(HELM)),$(HELM))')
+
+fuzz: ## Run each fuzz target for five minutes (FUZZTIME= another time, PACKAGES= picks some)
+	for package in $$(go list $(PACKAGES)); do \
+		for target in $$(go test -short -list '^Fuzz' $$package | grep '^Fuzz'); do \
+			go test -short -run '^$$' -fuzz "^$$target$$" -fuzztime $(or $(FUZZTIME),5m) $$package || exit; \
+		done; \
+	done
 
 test-containers: ## Run the operator, the air gap and failing pods on real containers (needs root and cgroup v1)
 	$(RIG)/release -version test -platforms linux/$$(go env GOARCH) -out bin/containers image
