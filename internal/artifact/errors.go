@@ -35,6 +35,13 @@ func (e *StatusError) Hint() string {
 	return ""
 }
 
+// IsNotFoundAtServer tells content that a server lacks from a file that this machine lacks.
+func IsNotFoundAtServer(err error) bool {
+	_, ofSite := errors.AsType[*StatusError](err)
+	_, ofRegistry := errors.AsType[*Refusal](err)
+	return (ofSite || ofRegistry) && errors.Is(err, fs.ErrNotExist)
+}
+
 // plainCause drops net/http's repetition of the URL, whose query may be secret, and adds a next step.
 func plainCause(err error) error {
 	if urlErr, ok := errors.AsType[*url.Error](err); ok {

@@ -37,6 +37,8 @@ type InitOptions struct {
 	Manifests                             []string
 	Name, Version, Namespace, Description string
 	NoImages                              bool
+	// OnCopy is told of local files that are copied into Dir.
+	OnCopy func(from, to string)
 }
 
 // starter is a recipe being made.
@@ -129,6 +131,7 @@ func (s *starter) addLocal(name, location string) (artifact.Files, error) {
 		return nil, hint.With(fmt.Errorf("%s exists, so %s is not copied there", target, location), "choose another directory")
 	}
 	s.copied = append(s.copied, target)
+	s.OnCopy(location, target)
 	return files, writeFiles(target, files)
 }
 

@@ -90,11 +90,15 @@ func (o ImportOptions) loadForward(ctx context.Context, name string, request rep
 	if dir := filepath.Join(o.Site, name); o.Site != "" {
 		there := request
 		there.Site, there.Cluster, there.Policy.AllowExpired = artifact.FSSite{FS: os.DirFS(dir)}, &repo.ClusterMemory{}, forEver
-		// A site that is missing, or was left half written, has nothing to hold the bundle against.
+		// A site that is half written, or signed with other keys, still has a date to hold the bundle against.
+		accepted := trust.Accepted{Generated: repo.GeneratedOf(filepath.Join(dir, filepath.FromSlash(request.Index)))}
 		if current, err := repo.Load(ctx, there); err == nil {
+			accepted = current.Trust.Accepted
 			_ = current.Close()
+		}
+		if accepted != (trust.Accepted{}) {
 			against := request
-			against.Cluster = &repo.ClusterMemory{Accepted: current.Trust.Accepted}
+			against.Cluster = &repo.ClusterMemory{Accepted: accepted}
 			loaded, err := repo.Load(ctx, against)
 			if err != nil {
 				return nil, err

@@ -20,6 +20,7 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/cli/operatorcmd"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
@@ -87,6 +88,8 @@ func Run(ctx context.Context, args []string, env *app.Env) int {
 		err = hint.With(errors.New("interrupted"), "run the same command again to finish")
 	case apierrors.IsForbidden(err) && kube.Says(err, " cannot ") && len(hint.Of(err)) == 0:
 		err = hint.With(err, state.AskForRights)
+	case artifact.IsNotFoundAtServer(err) && len(hint.Of(err)) == 0:
+		err = hint.With(err, "check the address")
 	case errors.Is(err, fs.ErrNotExist) && len(hint.Of(err)) == 0:
 		err = hint.With(err, "check the path; a relative one starts at the current directory")
 	}
@@ -119,6 +122,6 @@ func routeLibraryLogs(env *app.Env) {
 func printError(out *ui.Stream, cmd *cobra.Command, err error) {
 	out.Say(ui.Red, "error:", strings.TrimSpace(err.Error()))
 	for _, next := range hint.Of(err) {
-		out.Say(ui.Cyan, "hint:", withSourceFlags(next, cmd))
+		out.Say(ui.Cyan, "hint:", withSourceFlags(withPlatformFile(next, cmd), cmd))
 	}
 }

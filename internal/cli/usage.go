@@ -47,6 +47,9 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 	if cmd.HasSubCommands() && cmd.Flags().NArg() > 0 {
 		return refuseUnknownCommand(cmd, cmd.Flags().Args())
 	}
+	if advice := insteadOfHelms(cmd, err); advice != "" {
+		return hint.With(err, "%s", advice)
+	}
 	var unknown *pflag.NotExistError
 	if !errors.As(err, &unknown) || unknown.GetSpecifiedShortnames() != "" {
 		return err
@@ -87,6 +90,26 @@ func inPlainWords(cmd *cobra.Command, err error) error {
 }
 
 var proposed = regexp.MustCompile("`kubepkg ([^`]+)`")
+
+var proposedOnPlatform = regexp.MustCompile("`kubepkg (lock|diff|apply)( --[^`]*)?`")
+
+// withPlatformFile adds the platform file of a command line to the commands that its hint proposes for the same platform.
+func withPlatformFile(advice string, cmd *cobra.Command) string {
+	flag := cmd.Flags().Lookup("filename")
+	if flag == nil || !flag.Changed || cmd.Flags().Lookup("locked") == nil && cmd.Name() != "lock" {
+		return advice
+	}
+	path := flag.Value.String()
+	if several, ok := flag.Value.(pflag.SliceValue); ok {
+		path = several.GetSlice()[0]
+	}
+	return proposedOnPlatform.ReplaceAllStringFunc(advice, func(command string) string {
+		if strings.Contains(command, " -f ") || strings.Contains(command, "--help") {
+			return command
+		}
+		return strings.TrimSuffix(command, "`") + " -f " + hint.Word(path) + "`"
+	})
+}
 
 // withSourceFlags adds the --repo or --bundle of a command line, and the flags that go with those, to the commands that its hint proposes.
 func withSourceFlags(advice string, cmd *cobra.Command) string {

@@ -114,7 +114,8 @@ func TestACreateThatIsStoppedLeavesNothingThatLooksWhole(t *testing.T) {
 	stop := func(signal os.Signal) {
 		download.reached.Store(false)
 		create := w.Start(strings.Fields(createApp)...)
-		w.Eventually("the end of the layer", download.reached.Load)
+		// The request of an earlier run may reach the gate late, so this run must also have started its file.
+		w.Eventually("the end of the layer", func() bool { return download.reached.Load() && len(left()) > 0 })
 		create.Signal(signal)
 		create.Wait()
 	}
@@ -172,7 +173,10 @@ func TestAnImportThatIsKilledGoesOnAndNeverSendsAWholeWrongLayer(t *testing.T) {
 
 	mirror.special.Clear()
 	counts := world.JSON[struct{ UploadedBlobs, SkippedBlobs int }](typeIn(w, "bundle import out/app.tar -o json"+into))
-	if uploads := strings.Count(mirror.written(), place.RepositoryStr()+"/blobs/"); uploads != 1 || counts.UploadedBlobs != 2 || counts.SkippedBlobs != 20 {
+	// What the refused import had sent of that layer may reach the registry only now.
+	written := mirror.written()
+	uploads := strings.Count(written, place.RepositoryStr()+"/blobs/")
+	if uploads == 0 || uploads != strings.Count(written, layerOf(image)) || counts.UploadedBlobs != 2 || counts.SkippedBlobs != 20 {
 		t.Errorf("want one layer and the chart, got %d uploads to the image and %+v", uploads, counts)
 	}
 	w.Must(validate.Image(got(remote.Image(place.Tag("1")))))

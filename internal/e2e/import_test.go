@@ -120,7 +120,7 @@ func TestAHelmfileMovesIn(t *testing.T) {
 		next.ServeHTTP(response, request)
 	})
 	const both = "import helmfile -f old/helmfile.yaml.gotmpl --env staging --env production"
-	typeIn(w, both+" -o plain").Exits(0).StdoutHas("%ID%/db: its shell hook true is not carried over", "%ID%/mail: its postRenderer is not carried over")
+	typeIn(w, both+" -o plain").Exits(0).StdoutHas("%ID%/db: its shell hook true is not carried over", "%ID%/mail: its postRenderer is not carried over", "db   auth.password")
 	typeIn(w, both+" -o encrypted --name plain --sops").Exits(0)
 	kubetest.Is(t, requests.Load(), "0")
 	kubetest.Omits(t, textOf(w, "plain")+textOf(w, "encrypted"), "hunter2")
@@ -166,4 +166,41 @@ environments:
 	w.OK("apply", "-f", "encrypted", "--env", "staging", "--yes").Omits("restarts")
 	runsVersion(w, "db", "1.0.0")
 	samePods()
+}
+
+func TestWhatAHelmfileEncryptsStaysEncrypted(t *testing.T) {
+	w := withoutCluster(t)
+	withSops(w)
+	withPrograms(w, "helmfile", "helm")
+	// This stands in for the plugin helm-secrets, which helmfile asks to decrypt.
+	w.Write("helm/plugins/secrets/plugin.yaml", "{name: secrets, version: 4.7.0, command: $HELM_PLUGIN_DIR/run}")
+	w.Must(os.Chmod(w.Path(w.Write("helm/plugins/secrets/run", "#!/bin/sh\nfor file; do :; done\nexec sops decrypt \"$file\"\n")), 0o700))
+	w.Env = append(w.Env, "HELM_DATA_HOME="+w.Path("helm"))
+	writeEncrypted(w, "old/secrets.yaml", "shop: {licence: hunter2-licence, seats: 42}\n")
+	chartFolder(w, "old/web", "1.0.0", "")
+	w.Write("old/web.yaml.gotmpl", "banner: licensed as {{ .Values.shop.licence }}\nencoded: {{ .Values.shop.licence | b64enc }}\nseats: {{ .Values.shop.seats }}\nbytes: 10000000\n")
+	w.Write("old/helmfile.yaml", "environments: {default: {secrets: [secrets.yaml]}}\n---\n"+
+		"releases: [{name: web, namespace: shop, chart: ./web, values: [web.yaml.gotmpl], set: [{name: rows, value: 20000000}]}]")
+
+	isRefused(w, "import helmfile -f old/helmfile.yaml -o new", "shop/web has values from the encrypted files", "--sops")
+	typeIn(w, "import helmfile -f old/helmfile.yaml -o new --sops").StdoutHas("web  banner, encoded, seats")
+	kubetest.Omits(t, textOf(w, "new"), "hunter2", "aHVudGVy", "seats: 42", "/rows")
+	kubetest.Says(t, w.Read("new/kubepkg.yaml"), "/bytes: Float64")
+	isRefused(w, "template --filename new --locked", "`kubepkg lock --env default -f new`")
+}
+
+func TestASecondAdoptionDoesNotBringAnOldPasswordBack(t *testing.T) {
+	w := world.New(t)
+	chartFolder(w, "web", "1.0.0", "")
+	w.Write("kubepkg.yaml", "{apiVersion: kubepkg.dev/v1, kind: Platform, name: p, packages: {web: {path: ./web, namespace: %ID%, valuesFrom: [{kind: Secret, name: web-adopted-values}]}}}")
+	helm := func(password string) {
+		w.Tool("helm", "upgrade", "--install", "web", "./web", "-n", "%ID%", "--create-namespace", "--set", "password="+password)
+	}
+	helm("hunter2-first")
+	typeIn(w, "apply --adopt --yes", "remove web --keep-releases --yes", "apply --adopt --yes", "remove web --keep-releases --yes")
+	helm("hunter2-second")
+	w.Fails("apply", "--adopt", "--yes").StderrHas("has another password than the release", "kubectl delete secret").Omits("hunter2")
+	w.Tool("kubectl", "delete", "secret", "-n", "%ID%", "web-adopted-values")
+	typeIn(w, "apply --adopt --yes")
+	w.Tool("helm", "get", "values", "web", "-n", "%ID%").StdoutHas("hunter2-second")
 }

@@ -144,7 +144,7 @@ func TestOverridesPlaceAndSwitchOffComponents(t *testing.T) {
 		t.Fatalf("the releases are %v", releases)
 	}
 
-	w.OK("apply", "-y", "-f", manifest("{node: {enabled: false}}")).StdoutHas("adds ui, extra", "uninstalls")
+	w.OK("apply", "-y", "-f", manifest("{node: {enabled: false}}")).StdoutHas("moves its release: uninstalls %ID%-ui/console, and installs %ID%/ui", "adds extra", "uninstalls")
 	node.Lacks("metadata", "labels", "pod-security.kubernetes.io/enforce")
 	w.Object("v1 Namespace", "%ID%").Has("platform", "metadata", "labels", "team")
 	w.ConfigMap("%ID%-ui/console").IsAbsent()

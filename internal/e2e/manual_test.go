@@ -34,13 +34,15 @@ func TestTheManualsCommandsAndFlagsExist(t *testing.T) {
 	t.Parallel()
 	root := cli.NewRoot(app.NewEnv(strings.NewReader(""), io.Discard, io.Discard))
 	commandLine := regexp.MustCompile("(?m)(?:^|^\\$ |`)kubepkg ([a-z][^`#|\n]*)")
-	prose := regexp.MustCompile(`^[^-]*[a-z][.,:]( |$)`)
+	inlineCode := regexp.MustCompile("`kubepkg [^`\n]*`")
 	checked := 0
 	for path, text := range manual(t) {
-		for _, match := range commandLine.FindAllStringSubmatch(strings.ReplaceAll(text, "\\\n", ""), -1) {
-			if prose.MatchString(match[1]) {
-				continue
-			}
+		// Every other part is a code block. In the rest, a sentence may start with the program's name.
+		parts := strings.Split(strings.ReplaceAll(text, "\\\n", ""), "```")
+		for i := 0; i < len(parts); i += 2 {
+			parts[i] = strings.Join(inlineCode.FindAllString(parts[i], -1), "\n")
+		}
+		for _, match := range commandLine.FindAllStringSubmatch(strings.Join(parts, "\n"), -1) {
 			words := strings.Fields(match[1])
 			cmd, _, err := root.Find(words)
 			if checked++; err != nil || cmd == root {

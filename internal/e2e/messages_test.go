@@ -52,7 +52,7 @@ func TestAHintWorksWhenItIsFollowed(t *testing.T) {
 	}
 	typeIn(w, command[1]).StdoutHas("port: 80")
 	tryIn(w, "nosuch -o x").Exits(2).StderrHas(`has no command "nosuch"`)
-	tryIn(w, "upgrade --set a=b").Exits(2).StderrHas("--set").Omits("did you mean")
+	tryIn(w, "upgrade --set a=b").Exits(2).StderrHas("--set", "`kubepkg install NAME`").Omits("did you mean")
 }
 
 func TestHelpFitsEightyColumns(t *testing.T) {
@@ -77,7 +77,7 @@ func TestHelpFitsEightyColumns(t *testing.T) {
 
 func TestNotesDoNotShowTheChartsOwnSecret(t *testing.T) {
 	w := world.New(t)
-	w.Publish(fixture.Package{Name: "app", Components: []fixture.Component{{Files: map[string]string{
+	w.Offer(fixture.Package{Name: "app", Components: []fixture.Component{{Files: map[string]string{
 		"templates/secret.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: correct-horse}}",
 		"templates/NOTES.txt":   "Log in with correct-horse, or export PASSWORD=$(kubectl get secret login).",
 	}}}})
@@ -136,6 +136,6 @@ func TestAPlanShowsTheAccessThatANewHookGrants(t *testing.T) {
 func TestAHintRepeatsTheSourceFlagsWhereTheyAreAccepted(t *testing.T) {
 	w := world.New(t)
 	w.Offer(fixture.Package{Name: "app"})
-	w.Fails(w.FromRepo("upgrade", "./chart")...).StderrHas("`kubepkg list` shows")
-	w.Fails(w.FromRepo("upgrade", "app@1.0.0", "--mirror", "oci://mirror.test/a")...).StderrHas("`kubepkg install app@1.0.0 ", "--mirror=oci://mirror.test/a")
+	w.Run(w.FromRepo("upgrade", "./chart")...).Exits(2).StderrHas("`kubepkg list` shows")
+	w.Run(w.FromRepo("upgrade", "app@1.0.0", "--mirror", "oci://mirror.test/a")...).Exits(2).StderrHas("`kubepkg install app@1.0.0 ", "--mirror=oci://mirror.test/a")
 }

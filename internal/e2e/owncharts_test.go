@@ -90,7 +90,7 @@ func TestPackagesComeAfterTheCRDsThatTheyUse(t *testing.T) {
 	w.Fails("remove", "base", "--yes").StderrHas("requires base")
 	w.OK("install", "stores", "operator", "--needs", "", "--yes").StdoutHas("needs base → nothing")
 	w.OK("remove", "base", "--yes")
-	w.Fails("install", "shop", "--needs", "stores", "--yes").StderrHas("are for charts")
+	w.Fails("install", "shop", "--needs", "stores", "--yes").StderrHas("apply only to charts")
 }
 
 func TestAChartThatAnotherNeedsIsHeldBack(t *testing.T) {
@@ -120,7 +120,7 @@ func TestAHelmReleaseIsAdoptedByItsChart(t *testing.T) {
 	w.Tool("helm", "install", "old", "site/helm/cache-1.0.0.tgz", "--namespace", "%ID%", "--create-namespace", "--set", "size=3")
 	kept := uidsKept(w.ConfigMap("old"))
 	refusal := w.Fails(line("install " + helmSite + "/cache@1 --name old --allow-unsigned")...)
-	refusal.StderrHas("kubepkg adopt " + helmSite + "/cache@1.0.0 --name old --namespace %ID% --allow-unsigned")
+	refusal.StderrHas("kubepkg adopt " + helmSite + "/cache --name old --namespace %ID% --allow-unsigned")
 	w.OK(line("adopt " + helmSite + "/cache --name old --allow-unsigned")...)
 	kept()
 	runsVersion(w, "old", "1.0.0")

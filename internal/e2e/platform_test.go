@@ -42,7 +42,7 @@ environments:
 func TestAPlatformIsOneFile(t *testing.T) {
 	w := world.New(t)
 	writePlatform(w)
-	w.Fails("apply", "--locked", "--yes").StderrHas("does not have cache, shop, stores", "kubepkg lock --env default")
+	w.Fails("apply", "--locked", "--yes").StderrHas("is out of date for cache, shop, stores", "kubepkg lock --env default")
 	w.Run("diff", "--exit-code").Exits(3).StdoutHas("4 to install", "create Store %ID%/main")
 	w.Fails("apply").StderrHas("--yes")
 	if _, err := os.Stat(w.Path("kubepkg.lock")); err == nil {
@@ -166,7 +166,7 @@ func TestAnEnvironmentKeepsToItsContext(t *testing.T) {
 	w.Fails("apply", "-f", "deploy", "--env", "production", "--yes").StderrHas(`"prod" does not exist`)
 	w.OK("apply", "-f", "deploy/kubepkg.yaml", "--env", "staging", "--yes")
 	w.Write("web/values.yaml", "size: 2")
-	w.Fails("apply", "-f", "deploy", "--env", "staging", "--locked", "--yes").StderrHas("does not have web")
+	w.Fails("apply", "-f", "deploy", "--env", "staging", "--locked", "--yes").StderrHas("is out of date for web")
 	w.OK("apply", "-f", "deploy", "--env", "staging", "--yes").StdoutHas("new content")
 
 	w.Write("deploy/kubepkg.yaml", platformHead)

@@ -100,7 +100,7 @@ shop  1.0.0 build 2  sources, unsigned  A shop \x1b[31mon a database
   versions     2.0.0-rc.1, 1.0.0 build 2
   provides     storefront
   permissions  cluster-wide
-               get, list on pods (core)
+               get, list on pods
   rollback     not safe
 
 variant default

@@ -78,16 +78,16 @@ func readManifestFile(dir, name string) (artifact.Files, error) {
 		return nil, hint.With(fmt.Errorf("%s is empty", file), "restore it; to remove its objects, delete the file")
 	}
 	documents, err := yamlfile.Parse(file, data)
+	for _, document := range documents {
+		if err == nil {
+			err = checkManifest(document)
+		}
+	}
 	if err != nil && bytes.Contains(data, []byte("{{")) {
 		err = hint.With(err, "plain manifests are not rendered as templates; a chart needs a Chart.yaml")
 	}
 	if err != nil || len(documents) == 0 {
 		return nil, err
-	}
-	for _, document := range documents {
-		if err := checkManifest(document); err != nil {
-			return nil, err
-		}
 	}
 	return inPieces(name, yamlfile.Text(data))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,7 +13,6 @@ import (
 	"github.com/kubepkg/kubepkg/internal/install/adopt"
 	"github.com/kubepkg/kubepkg/internal/install/content/values"
 	"github.com/kubepkg/kubepkg/internal/install/intent"
-	"github.com/kubepkg/kubepkg/internal/install/release"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/platform/file"
 	"github.com/kubepkg/kubepkg/internal/platform/sops"
@@ -48,7 +46,9 @@ func (p *Platform) completeWant(ctx context.Context, in intent.Input, want *inte
 		return p.completeTarget(ctx, e, record, target)
 	}
 	if p.Adopt && record.LastGood() == nil {
-		want.TakeOver = p.takeSecrets
+		want.TakeOver = func(ctx context.Context, target *intent.Target) ([]string, error) {
+			return nil, p.takeSecrets(ctx, target, record.Latest() != nil)
+		}
 	}
 	// Whether a rollback still holds a package depends on its whole spec, which is known only for the variant that runs.
 	if running != nil && running.Spec.Variant(record.RunningVariant()) != nil {
@@ -134,35 +134,6 @@ func (p *Platform) missingSecret(ctx context.Context, record *state.Record, need
 		return missing, err
 	}))
 	return once.(func() (*intent.ValuesSecret, error))()
-}
-
-// takeSecrets makes, of a release that is taken over, the Secret which an importer has had its package refer to.
-func (p *Platform) takeSecrets(ctx context.Context, target *intent.Target) ([]string, error) {
-	variant := target.Source.Spec.Variant(target.Variant)
-	for _, spec := range release.SpecsOf(target.Package.Name, &target.Source.Spec, &target.Package.Spec, variant) {
-		component := variant.Component(spec.Component.Name)
-		for _, ref := range target.Package.Spec.Override(variant, component).ValuesFrom {
-			if ref != (api.ValuesReference{Kind: "Secret", Name: ref.Name}) || !strings.HasPrefix(ref.Name, spec.Name+api.AdoptedValuesSuffix) {
-				continue
-			}
-			if _, err := p.Cluster.Core.Secrets(spec.Namespace).Get(ctx, ref.Name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
-				continue
-			}
-			// Without a release, the plan says that the Secret is missing.
-			rel, err := p.Cluster.Running(ctx, spec.Ref)
-			if rel == nil {
-				return nil, err
-			}
-			scratch := &intent.Target{Source: target.Source, Variant: target.Variant, Passed: target.Passed}
-			if _, err := p.Cluster.Values(ctx, scratch, component, rel); err != nil {
-				return nil, err
-			}
-			for _, made := range scratch.Secrets {
-				target.Secrets = append(target.Secrets, intent.ValuesSecret{Namespace: made.Namespace, Name: ref.Name, Document: made.Document})
-			}
-		}
-	}
-	return nil, nil
 }
 
 // EncryptedFiles gives the files behind the Secrets that a target of the last plan refers to, by the Secrets' names.

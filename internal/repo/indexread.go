@@ -111,7 +111,7 @@ func readTop(root bigyaml.Piece) (dates trust.Dates, packages []bigyaml.Member, 
 			packages, err = member.Value.Members()
 		case "entries":
 			if !slices.ContainsFunc(members, func(m bigyaml.Member) bool { return m.Key == "kind" }) {
-				return dates, nil, errors.New("this is a Helm repository's index; `kubepkg init --chart` makes a package of one of its charts")
+				return dates, nil, errors.New("this is a Helm repository's index; add it with `helm repo add`, and install its charts as REPOSITORY/CHART")
 			}
 		default:
 			_, err = member.Value.JSON(nil)

@@ -45,6 +45,13 @@ type Error struct {
 	Remedy  string
 }
 
+// EndsDocumentEarly reports whether an error of Parse lies inside the last document that it returned.
+// The parser ends a document at a line that is indented less than its first one.
+func EndsDocumentEarly(err error) bool {
+	mistake, found := errors.AsType[*Error](err)
+	return found && strings.HasSuffix(mistake.Message, "did not find expected <document start>")
+}
+
 func (e *Error) Error() string { return e.Position.String() + ": " + e.Message }
 
 // Hint returns the next step.
@@ -200,6 +207,9 @@ func syntaxError(name string, text []byte, err error) error {
 		problem.Message = "not valid YAML: " + match[2]
 	}
 	problem.Remedy = "check the indentation there, and quote text that holds ': ' or starts with a symbol"
+	if EndsDocumentEarly(problem) {
+		problem.Remedy = "check that the first line is not indented further than the lines below it"
+	}
 	if tab := tabIndent.FindIndex(text); tab != nil {
 		problem.Remedy = fmt.Sprintf("line %d is indented with a tab; YAML needs spaces", bytes.Count(text[:tab[0]], []byte("\n"))+1)
 	}

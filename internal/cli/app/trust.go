@@ -40,7 +40,7 @@ func (f *TrustFlags) Policy() (trust.Policy, error) {
 	switch {
 	case !f.Given():
 		return policy, hint.With(errors.New("no key is given to verify the repository with, and an unsigned one is refused"),
-			"give --public-key FILE or --root-key FILE, or --allow-unsigned for a directory or a local test")
+			"give --public-key FILE or --root-key FILE, or --allow-unsigned for a directory or a local test; a Helm repository is added with `helm repo add`")
 	case len(f.rootKeys) == 0 && (f.tuf || f.rootThreshold != 1):
 		return policy, Usagef("--tuf and --root-threshold need --root-key")
 	case f.rootThreshold < 1:

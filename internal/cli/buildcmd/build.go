@@ -35,7 +35,7 @@ to change one, raise spec.build. Without --registry it only builds and verifies.
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, dirs []string) error {
 			if ref, err := artifact.ParseOCI(strings.TrimRight(registry, "/") + "/a"); cmd.Flags().Changed("registry") && (err != nil || ref.Tag != "") {
-				return app.Usagef("--registry must be given, as oci://HOST[:PORT][/PATH]")
+				return app.Usagef("--registry is written as oci://HOST[:PORT][/PATH]")
 			}
 			tree, err := emptyTree(workDir)
 			if err != nil {

@@ -32,6 +32,9 @@ APIs that they provide and need, permissions, and images with their digests.`,
 				return app.Usagef("--manifest needs --version")
 			}
 			o.Dir, o.Manifests = args[0], append(o.Manifests, args[1:]...)
+			o.OnCopy = func(from, to string) {
+				env.Infof("Copying %s to %s. The recipe builds the copy; to build the original, point the source's dir at it.", from, to)
+			}
 			builder, err := newBuilder(env, &flags)
 			if err != nil {
 				return err

@@ -3,6 +3,7 @@ package bundlecmd
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/kubepkg/kubepkg/internal/cli/app"
 	"github.com/kubepkg/kubepkg/internal/cli/ui"
 	"github.com/kubepkg/kubepkg/internal/hint"
+	"github.com/kubepkg/kubepkg/internal/install/intent"
 	"github.com/kubepkg/kubepkg/internal/install/sources"
 	"github.com/kubepkg/kubepkg/internal/repo"
 	"github.com/kubepkg/kubepkg/internal/repo/trust"
@@ -152,6 +154,9 @@ content, its own files and the images that it renders, under an index that --sig
 				env.Infof("Taking %s %s too, as a step of the upgrade.", step.Source.Name, repo.Label(step.Source.Spec.Version, step.Source.Spec.Build))
 			}
 			o.Packages = append(o.Packages, steps...)
+			if err := warnOfNotices(cmd.Context(), env, o); err != nil {
+				return err
+			}
 			if err := giveValues(o.Packages, valuesFiles, env.Warn); err != nil {
 				return err
 			}
@@ -172,6 +177,20 @@ content, its own files and the images that it renders, under an index that --sig
 	return cmd
 }
 
+// warnOfNotices tells of advisories before the versions cross an air gap, where they are hard to replace.
+func warnOfNotices(ctx context.Context, env *app.Env, o bundle.CreateOptions) error {
+	for _, p := range o.Packages {
+		published, err := o.Sources.Publication(ctx, p.Source)
+		if err != nil {
+			return err
+		}
+		for _, notice := range published.About(intent.VersionOf(p.Source)) {
+			env.Warn(fmt.Sprintf("%s %s: %s", p.Source.Name, p.Source.Spec.Version, notice))
+		}
+	}
+	return nil
+}
+
 func create(ctx context.Context, env *app.Env, output string, o bundle.CreateOptions) error {
 	meter := newMeter(env.Err, "writing")
 	o.Meter = meter
@@ -186,6 +205,7 @@ func create(ctx context.Context, env *app.Env, output string, o bundle.CreateOpt
 	defer made.Close()
 	env.Out.Printf("Wrote %s (%s): %s, %s, %s\n", ui.Line(output), size(made.Size),
 		ui.Count(len(made.Packages), "package"), ui.Count(len(made.Charts)+len(made.Trees), "chart"), ui.Count(len(made.Images), "image"))
+	noteUnpinned(env, len(slices.DeleteFunc(slices.Clone(made.Images), func(image bundle.Image) bool { return image.Pinned })))
 	if err := suggestTrust(ctx, env, o.Sources, made.Repositories); err != nil {
 		return err
 	}

@@ -67,6 +67,7 @@ func newVerifyCmd(env *app.Env) *cobra.Command {
 				if printReport(env, report); report.Absent > 0 {
 					env.Out.Printf("Omitted by --since, and checked in the mirror at import: %s\n", ui.Count(report.Absent, "blob"))
 				}
+				noteUnpinned(env, len(report.Unauthenticated.Images))
 			})
 		},
 	}
@@ -99,6 +100,13 @@ func printReport(env *app.Env, r *bundle.Report) {
 	}
 }
 
+// noteUnpinned names the flag that an import will need, while there is still time to make another bundle.
+func noteUnpinned(env *app.Env, images int) {
+	if images > 0 {
+		env.Infof("The bundle has %s, so its import needs --allow-unpinned-images.", ui.Count(images, "unpinned image"))
+	}
+}
+
 func isMirror(prefix string) bool {
 	_, err := artifact.New(artifact.Options{Mirror: prefix})
 	return err == nil && prefix != ""
@@ -117,7 +125,7 @@ it is simply run again. Tags and the site appear only once everything has passed
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if !isMirror(o.Mirror) {
-				return app.Usagef("--mirror must be given, as oci://HOST[:PORT][/PATH]")
+				return app.Usagef("the import needs --mirror, written as oci://HOST[:PORT][/PATH]")
 			}
 			if cmd.Flags().Changed("work-dir") {
 				env.Infof("--work-dir is not needed: the import reads straight from the tar, and unpacks nothing.")

@@ -30,7 +30,7 @@ func newCheckCmd(env *app.Env) *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "check --kube-version VERSION",
-		Short: "Show what a Kubernetes version would break, and which upgrade fixes it",
+		Short: "Show what a Kubernetes version would break, and the fix",
 		Long: "Check lists the installed objects whose APIs a Kubernetes version removes, and the charts whose\n" +
 			"kubeVersion excludes it. For each it names the nearest available version that does not have the problem.",
 		Example: "  kubepkg check --kube-version 1.36\n  kubepkg check --kube-version 1.36 --exit-code -o json",

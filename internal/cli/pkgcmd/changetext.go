@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/install/claims"
 	"github.com/kubepkg/kubepkg/internal/install/plan"
 	"github.com/kubepkg/kubepkg/internal/install/release"
 )
@@ -16,16 +17,22 @@ import (
 // reconfigurations says what a change does that its versions do not tell.
 func (p planPrinter) reconfigurations(c changeView) []string {
 	var lines, added, dropped, adopted []string
+	drops := slices.Clone(c.change.Drops)
 	for _, step := range c.change.Steps {
+		moved := slices.IndexFunc(drops, func(drop claims.Drop) bool { return drop.Component == step.Name() })
 		switch {
 		case step.Current != nil && step.Current.Package != c.Package && step.Current.Status != release.Uninstalled:
 			adopted = append(adopted, step.Spec.Ref.String())
 		case step.Unchanged || c.Action == plan.Install:
-		case step.Current == nil || step.Current.Status == release.Uninstalled:
+		case step.Current != nil && step.Current.Status != release.Uninstalled:
+		case moved >= 0:
+			lines = append(lines, fmt.Sprintf("moves its release: uninstalls %s, and installs %s", drops[moved], step.Spec.Ref))
+			drops = slices.Delete(drops, moved, moved+1)
+		default:
 			added = append(added, step.Name())
 		}
 	}
-	for _, drop := range c.change.Drops {
+	for _, drop := range drops {
 		dropped = append(dropped, drop.String())
 	}
 	for i, names := range [][]string{adopted, added, dropped} {
@@ -48,6 +55,9 @@ func (p planPrinter) reconfigurations(c changeView) []string {
 		variant := c.change.Source().Spec.Variant(c.Variant)
 		if was := stored.Spec.Override(variant, &step.Spec.Component).Patches; !api.EqualJSON(was, step.Spec.Patches) {
 			lines = append(lines, fmt.Sprintf("new patches for %s (%d → %d)", step.Name(), len(was), len(step.Spec.Patches)))
+		}
+		if was, now := stored.Spec.Override(variant, &step.Spec.Component).UpgradeCRDs, wanted.Spec.Override(variant, &step.Spec.Component).UpgradeCRDs; was != now {
+			lines = append(lines, fmt.Sprintf("upgradeCRDs of %s %s → %s", step.Name(), cmp.Or(was, "unset"), cmp.Or(now, "unset")))
 		}
 		if was := stored.Spec.Override(variant, &step.Spec.Component).Wait; was != step.Spec.Wait {
 			lines = append(lines, fmt.Sprintf("wait of %s %s → %s", step.Name(), waitWords[cmp.Or(was, api.WaitBeforeHooks)], waitWords[cmp.Or(step.Spec.Wait, api.WaitBeforeHooks)]))

@@ -72,7 +72,11 @@ func newGetter[T any](env *app.Env, name, short string, part func(inspect.Conten
 					texts[i] = fmt.Sprintf("---\n# component: %s\n%s", content.Component, strings.TrimPrefix(texts[i], "---\n"))
 				}
 			}
-			printText := func() { env.Out.Printf("%s", ui.Text(strings.Join(texts, ""))) }
+			printText := func() {
+				if env.Out.Printf("%s", ui.Text(strings.Join(texts, ""))); slices.Equal(texts, []string{""}) {
+					env.Infof("%s has no %s.", args[0], name)
+				}
+			}
 			if len(contents) == 1 {
 				return app.Report(env, g.format, parts[contents[0].Component], printText)
 			}

@@ -3,7 +3,10 @@ package pkgcmd
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/artifact"
 	"github.com/kubepkg/kubepkg/internal/cli/app"
+	"github.com/kubepkg/kubepkg/internal/platform"
 )
 
 func newInstallCmd(env *app.Env) *cobra.Command {
@@ -31,6 +34,10 @@ If a run is interrupted, the same command finishes it.`,
 		Args:              needsPackages,
 		ValidArgsFunction: env.CompletePackages(&flags.sources),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if len(args) == 2 && api.ValidateName(args[0]) == nil && platform.IsReference(args[1]) {
+				// Helm takes the release's name first. Here that is a request of its own, which may well be meant.
+				env.Infof("Taking %s and %s as two packages. To give the chart that name, pass --name %[1]s instead.", args[0], artifact.Redact(args[1]))
+			}
 			request := flags.request()
 			if request.Wants, err = named.wants(args); err != nil {
 				return err

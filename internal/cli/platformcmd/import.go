@@ -3,7 +3,9 @@ package platformcmd
 import (
 	"cmp"
 	"context"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -59,8 +61,15 @@ func report(env *app.Env, folder importer.Folder, written *importer.Written) {
 	for _, note := range written.Notes {
 		env.Out.Printf("  %s\n", ui.Line(note.String()))
 	}
-	if len(written.Adopts) > 0 {
-		env.Infof("The secret values of %s are not in the folder. Adopting puts them into Secrets, which another cluster would lack; --sops writes them encrypted.", strings.Join(written.Adopts, ", "))
+	if len(written.Secret) > 0 {
+		env.Out.Printf("\nThese values are treated as secret:\n")
+		table := ui.Table{Indent: "  "}
+		for _, name := range slices.Sorted(maps.Keys(written.Secret)) {
+			table.Row(name, strings.Join(written.Secret[name], ", "))
+		}
+		if table.Print(env.Out); !folder.Sops {
+			env.Infof("The secret values are not in the folder. Adopting puts them into Secrets, which another cluster would lack; --sops writes them encrypted.")
+		}
 	}
 	next := "kubepkg apply --adopt -f " + hint.Word(folder.Dir)
 	if first := written.Environments[0]; first != file.DefaultEnvironment {

@@ -100,6 +100,9 @@ func (o *indexOptions) run(ctx context.Context, env *app.Env, dir string) error 
 		return err
 	}
 	o.warnOfLostWarnings(env, index)
+	if options.Earlier != nil && !options.Earlier.Expires.IsZero() && index.Expires.IsZero() {
+		env.Warn("the merged index had an expiry date, and this one never expires; pass --expires to set one")
+	}
 	return o.write(env, index, keys)
 }
 
@@ -130,10 +133,8 @@ func (o *indexOptions) earlier(ctx context.Context, env *app.Env, client *artifa
 		return nil, err
 	}
 	earlier := repo.Earlier{
-		Location: o.merge, Client: client, Dir: filepath.Dir(o.output), NamedKeys: named, AllowUnsigned: o.allowUnsigned, Warn: env.Warn,
-	}
-	for _, key := range keys {
-		earlier.SigningKeys = append(earlier.SigningKeys, key.Public())
+		Location: o.merge, Client: client, Dir: filepath.Dir(o.output), NamedKeys: named, SigningKeys: publicKeys(keys),
+		AllowUnsigned: o.allowUnsigned, Warn: env.Warn,
 	}
 	return earlier.Read(ctx)
 }

@@ -90,7 +90,11 @@ func newYankCmd(env *app.Env) *cobra.Command {
 			if cmd.Flags().Changed("build") {
 				only = &build
 			}
-			return m.edit(env, args[0], func(index *repo.Index) error { return index.Yank(name, version, only, reason) })
+			if err := m.edit(env, args[0], func(index *repo.Index) error { return index.Yank(name, version, only, reason) }); err != nil {
+				return err
+			}
+			env.Infof("%s %s is %s.", name, repo.Label(version, build), map[bool]string{false: "withdrawn", true: "offered again"}[m.undo])
+			return nil
 		},
 	}
 	cmd.Flags().StringVar(&reason, "reason", "", "the `text` that says why")

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -82,6 +83,36 @@ func (o *signing) dates(earlier *repo.Index) (trust.Dates, error) {
 	return dates, nil
 }
 
+func publicKeys(keys []trust.PrivateKey) (public []trust.PublicKey) {
+	for _, key := range keys {
+		public = append(public, key.Public())
+	}
+	return public
+}
+
+// warnOfMissingKeys holds the keys against the newest root or, if there is none, against the index that is about to be replaced.
+func (o *signing) warnOfMissingKeys(env *app.Env, keys []trust.PublicKey) {
+	if text, err := os.ReadFile(filepath.Join(filepath.Dir(o.output), trust.LatestRootName)); err == nil {
+		if root, err := trust.ParseRoot(text); err == nil {
+			signers := root.Signed.Signers(trust.RoleIndex)
+			named := slices.DeleteFunc(signers.Keys, func(key trust.PublicKey) bool { return !slices.Contains(keys, key) })
+			if lacking := signers.Threshold - len(named); lacking > 0 {
+				env.Warn(fmt.Sprintf("clients refuse this index until it has %s from the index keys of root %d; sign it with `kubepkg trust sign`",
+					ui.Count(lacking, "more signature"), root.Signed.Version))
+			}
+		}
+		return
+	}
+	replaced, errIndex := artifact.ReadFile(o.output, trust.MaxIndexSize)
+	signatures, errSignatures := os.ReadFile(o.output + trust.SignatureSuffix)
+	if errIndex != nil || errSignatures != nil {
+		return
+	}
+	if others := trust.SignedByOthers(replaced, signatures, keys); others > 0 {
+		env.Warn(fmt.Sprintf("the index before this one was signed by %s; clients that have none of today's keys will refuse this one", ui.Count(others, "other key")))
+	}
+}
+
 func (o *signing) write(env *app.Env, index *repo.Index, keys []trust.PrivateKey) error {
 	for _, line := range index.DeadEnds() {
 		env.Warn(line)
@@ -95,6 +126,9 @@ func (o *signing) write(env *app.Env, index *repo.Index, keys []trust.PrivateKey
 	case o.output == "-":
 		_, err := env.Out.Write(text)
 		return err
+	}
+	if len(keys) > 0 {
+		o.warnOfMissingKeys(env, publicKeys(keys))
 	}
 	if err := atomicfile.Write(o.output, text, 0o644); err != nil {
 		return err

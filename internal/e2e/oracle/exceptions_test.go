@@ -65,6 +65,7 @@ var exceptions = []exception{
 	{row: "A hook that is deleted before it has ended", heldBy: "TestAJobThatHasVanishedCountsOnlyIfItSucceeded"},
 	{row: "A finished hook whose pod has mounted a claim that is deleted", heldBy: "TestAFinishedHookDoesNotHoldAClaim"},
 	{row: "Later documents of a values file, or of a chart's `values.yaml`", heldBy: "TestDefaultsOfSeveralDocumentsMerge"},
+	{row: "A values file whose first line is indented further than the rest", heldBy: "TestMistakesInAChartAndItsValuesAreNamed"},
 	{row: "`mustToYaml` and `mustToToml`", heldBy: "TestChartsWrittenForHelm4"},
 	{row: "A chart with `apiVersion: v3`", heldBy: "TestChartsOfAPIVersion3AreRefusedByName"},
 	{row: "`kubeVersion: \">=1.30.0\"` on `v1.34.3-eks-7f9249a`", heldBy: "TestAVendorsSuffixIsNoPrerelease"},

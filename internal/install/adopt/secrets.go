@@ -31,9 +31,10 @@ var (
 
 // SplitSecrets takes out of a release's values those that look secret, or that its chart has put into a Secret.
 // A list is never split, since a later layer of values would replace the rest of it. Without a release, only their looks count.
-func SplitSecrets(table map[string]any, rel *release.Release) (plain, secret map[string]any) {
+// A value is also secret if it holds one of the texts that are known to be.
+func SplitSecrets(table map[string]any, rel *release.Release, known ...string) (plain, secret map[string]any) {
 	// What looks secret always counts, so that the Secret which is made of a release has all that an importer without it has left out.
-	plain, byLooks := secrecy{}.split("", table)
+	plain, byLooks := secrecy{known: known}.split("", table)
 	if rel == nil {
 		return plain, byLooks
 	}
@@ -47,6 +48,8 @@ type secrecy struct {
 	entries []string
 	// names are those of its objects and namespaces, which anyone can see.
 	names []string
+	// known are texts that come from encrypted files.
+	known []string
 
 	// nearSecret says that a key above the value at hand has that word in it, and inData that the value is in a Secret's data by its looks.
 	nearSecret, inData bool
@@ -111,10 +114,10 @@ func (s secrecy) holds(key string, value any) bool {
 	case []any:
 		return slices.ContainsFunc(value, func(item any) bool { return s.holds(key, item) })
 	case json.Number:
-		return looksSecret(key) || len(value) >= shortestPart && s.inSecret(string(value))
+		return looksSecret(key) || s.hasKnown(string(value)) || len(value) >= shortestPart && s.inSecret(string(value))
 	case string:
 		isPublic := slices.ContainsFunc(s.names, func(name string) bool { return strings.Contains(name, value) })
-		return value != "" && (s.inData || looksSecret(key) || secretText.MatchString(value) || !isPublic && s.inSecret(value))
+		return value != "" && (s.inData || looksSecret(key) || secretText.MatchString(value) || s.hasKnown(value) || !isPublic && s.inSecret(value))
 	}
 	return false
 }
@@ -124,6 +127,17 @@ func plainKey(key string) string { return separators.ReplaceAllString(strings.To
 func looksSecret(key string) bool {
 	key = plainKey(key)
 	return secretKey.MatchString(key) && !referenceKey.MatchString(key)
+}
+
+// hasKnown also finds a text that a template has put into a longer one, indented, or encoded.
+func (s secrecy) hasKnown(text string) bool {
+	return slices.ContainsFunc(s.known, func(known string) bool {
+		parts := append(strings.Split(known, "\n"), base64.StdEncoding.EncodeToString([]byte(known)))
+		return text == known || slices.ContainsFunc(parts, func(part string) bool {
+			part = strings.TrimSpace(part)
+			return len(part) >= shortestPart && strings.Contains(text, part)
+		})
+	})
 }
 
 func (s secrecy) inSecret(text string) bool {

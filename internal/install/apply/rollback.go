@@ -53,7 +53,11 @@ func (x *execution) handleFailure(ctx context.Context, failure error) (status.Re
 	if x.rollbackDeletedCause(failure) {
 		failure = hint.With(errors.New(failure.Error()), "the rollback deleted the failed object; to keep it for debugging, set upgrade.atomic to false in the Package")
 	}
-	return status.RolledBack, fmt.Errorf("%w\nrolled back to %s", failure, good.Spec.Version)
+	failure = fmt.Errorf("%w\nrolled back to %s", failure, good.Spec.Version)
+	if target, before := x.change.Target, good.Spec.Snapshot; !target.FromPlatform && before != nil && !api.EqualJSON(before.Package.Components, target.Package.Spec.Components) {
+		failure = hint.With(failure, "the Package keeps the new values, so the next change tries them again; correct a wrong one with --set, or drop it with --unset")
+	}
+	return status.RolledBack, failure
 }
 
 // rollbackDeletedCause reports whether a failure names an object that is gone now, so that its hints lead nowhere.

@@ -19,7 +19,7 @@ func (d *demand) target(ctx context.Context, choice resolve.Choice) (target *Tar
 	name := choice.Name
 	record, want := d.State.Record(name), d.wants[name]
 	if record.Terminating() {
-		return nil, nil, hint.With(fmt.Errorf("%s is being removed", name), "finish that with `kubepkg remove %s`, then try again", name)
+		return nil, nil, beingRemoved(name)
 	}
 	var source *api.PackageSource
 	if want != nil && want.Redefined != nil && isChosen(want.Redefined, choice) {
@@ -132,4 +132,9 @@ func (w *Want) edit(ctx context.Context, target *Target) (warnings []string, err
 	}
 	more, err := w.Values.Apply(&pkg.Spec, variant)
 	return append(warnings, more...), err
+}
+
+func beingRemoved(name string) error {
+	return hint.With(fmt.Errorf("%s is being removed", name),
+		"finish that first, with `kubepkg remove %s`; add --keep-releases to leave it running, or --keep-data to keep only its data", name)
 }

@@ -122,7 +122,7 @@ func rollbackTarget(record *state.Record, number int64) (*api.PackageRevision, e
 	name := record.Name
 	switch {
 	case record.Terminating():
-		return nil, hint.With(fmt.Errorf("%s is being removed", name), "finish that with `kubepkg remove %s`", name)
+		return nil, beingRemoved(name)
 	case record.Package.Spec.Suspend:
 		return nil, hint.With(fmt.Errorf("%s is suspended", name), "unset spec.suspend in its Package first")
 	}

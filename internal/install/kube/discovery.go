@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,6 +23,8 @@ type NotServedError struct {
 	Kind schema.GroupVersionKind
 	// Versions are the ones in which the kind is served, best first.
 	Versions []string
+	// Neighbours are the kinds that the cluster serves in that group and version.
+	Neighbours []string
 }
 
 func (e *NotServedError) Error() string {
@@ -35,6 +39,9 @@ func (e *NotServedError) Error() string {
 func (e *NotServedError) Hint() string {
 	if len(e.Versions) > 0 {
 		return "choose a version of the package that uses an API which the cluster serves"
+	}
+	if similar := hint.DidYouMean(e.Kind.Kind, e.Neighbours); similar != "" {
+		return similar
 	}
 	return fmt.Sprintf("install what provides %s first, or have the package require `api:%s`", e.Kind.Kind, e.Kind.GroupVersion())
 }
@@ -124,7 +131,7 @@ func (c *Cluster) Mapping(ctx context.Context, gvk schema.GroupVersionKind) (*me
 	if mapping := apis.Mapping(gvk); mapping != nil {
 		return mapping, nil
 	}
-	return nil, &NotServedError{Kind: gvk, Versions: apis.versionsOf(gvk.GroupKind())}
+	return nil, &NotServedError{Kind: gvk, Versions: apis.versionsOf(gvk.GroupKind()), Neighbours: slices.Sorted(maps.Keys(apis.served[gvk.GroupVersion()]))}
 }
 
 // NearestMapping is Mapping, but falls back to another version of the kind.

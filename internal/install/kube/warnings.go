@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"fmt"
 	"sync"
 )
 
@@ -33,6 +34,13 @@ func WithoutWarnings(ctx context.Context) context.Context {
 	return context.WithValue(ctx, quietKey{}, true)
 }
 
+type subjectKey struct{}
+
+// WarningsAbout has the server's warnings name an object, which they do not do by themselves.
+func WarningsAbout(ctx context.Context, subject fmt.Stringer) context.Context {
+	return context.WithValue(ctx, subjectKey{}, subject)
+}
+
 func (w *warnings) HandleWarningHeaderWithContext(ctx context.Context, code int, _, message string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -43,5 +51,8 @@ func (w *warnings) HandleWarningHeaderWithContext(ctx context.Context, code int,
 		w.seen = map[string]bool{}
 	}
 	w.seen[message] = true
+	if subject, named := ctx.Value(subjectKey{}).(fmt.Stringer); named {
+		message = subject.String() + ": " + message
+	}
 	w.report(message)
 }

@@ -47,6 +47,10 @@ func causesOf(record *state.Record, source *api.PackageSource, step *Step, keys 
 	switch {
 	case step.Current.Status != release.Deployed:
 		add("repairs the "+string(step.Current.Status)+" release of", keys...)
+	case diverged && len(keys) > 0 && recorded != nil && recorded.ValuesDigest != step.ValuesDigest:
+		// The keys differ from the other tool's revision, which may be its doing or the user's.
+		add("undoes what another tool did to")
+		add("new values for", keys...)
 	case diverged:
 		add("undoes what another tool did to", keys...)
 	case len(keys) > 0 && recorded != nil && recorded.ValuesDigest == step.ValuesDigest:

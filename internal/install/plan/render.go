@@ -150,6 +150,9 @@ func (b *builder) renderStep(ctx context.Context, change *Change, step *Step, ea
 	if err != nil {
 		return err
 	}
+	if change.Source().OwnChart() != nil && rendered.Failure == nil && len(rendered.Objects)+len(rendered.HookEvents)+len(rendered.CRDs) == 0 {
+		change.Warnf("its chart renders no objects; check that its templates are in templates/, and that its values enable them")
+	}
 	warnings, err := checkNames(rendered, current)
 	if change.warn(warnings); err == nil {
 		step.Rendered = rendered

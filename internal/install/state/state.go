@@ -124,5 +124,5 @@ func (s *State) Find(name string) (*Record, error) {
 	if record := s.Record(name); record.Package != nil {
 		return record, nil
 	}
-	return nil, hint.With(fmt.Errorf("%s is not installed", name), "%s", cmp.Or(hint.DidYouMean(name, s.Names()), "`kubepkg list` shows what is installed"))
+	return nil, hint.With(fmt.Errorf("%s is not installed", name), "%s", cmp.Or(hint.DidYouMean(name, s.Names()), "`kubepkg list` shows what is installed; a release that Helm installed must be adopted first"))
 }

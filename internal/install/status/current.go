@@ -14,7 +14,7 @@ import (
 func Current(record *state.Record, releasesRead bool) metav1.Condition {
 	stored := record.Ready()
 	if record.Terminating() && (stored == nil || stored.Reason != api.ReasonTerminating) {
-		return notReady(api.ReasonTerminating, fmt.Sprintf("`kubepkg remove %s` finishes the removal", record.Name))
+		return notReady(api.ReasonTerminating, fmt.Sprintf("`kubepkg remove %s` finishes the removal, and --keep-releases leaves it running", record.Name))
 	}
 	if packageChanged(record) {
 		return notReady(api.ReasonProgressing, "its Package changed and is not applied yet")

@@ -197,6 +197,9 @@ func (in Input) addValues(ctx context.Context, rel *helmfileRelease, change *pla
 		return err
 	}
 	rel.Values = []map[string]any{effective.Values}
+	if _, nulls := values.SplitNulls(effective.Values); rel.ReuseValues && len(nulls) > 0 {
+		in.Warn(fmt.Sprintf("%s: with reuseValues, a null may not remove the chart's default, so a sync may change its objects; compare them first (%s)", change.Package, strings.Join(nulls, ", ")))
+	}
 	leaves := values.Leaves(effective.Values)
 	for _, pointer := range slices.Sorted(maps.Keys(leaves)) {
 		// Only --set gives Helm an integer, and keeps it from printing a large number with an exponent.

@@ -20,14 +20,20 @@ import (
 type state struct {
 	// dir is where its paths start.
 	dir          string
-	Namespace    string                                  `json:"namespace"`
-	KubeContext  string                                  `json:"kubeContext"`
-	Environments map[string]struct{ KubeContext string } `json:"environments"`
-	Defaults     map[string]any                          `json:"helmDefaults"`
-	Repositories []helmfileRepository                    `json:"repositories"`
-	Releases     []map[string]any                        `json:"releases"`
-	Hooks        []struct{ Command string }              `json:"hooks"`
-	Values       map[string]any                          `json:"renderedvalues"`
+	Namespace    string                         `json:"namespace"`
+	KubeContext  string                         `json:"kubeContext"`
+	Environments map[string]helmfileEnvironment `json:"environments"`
+	Defaults     map[string]any                 `json:"helmDefaults"`
+	Repositories []helmfileRepository           `json:"repositories"`
+	Releases     []map[string]any               `json:"releases"`
+	Hooks        []struct{ Command string }     `json:"hooks"`
+	Values       map[string]any                 `json:"renderedvalues"`
+}
+
+type helmfileEnvironment struct {
+	KubeContext string
+	// Secrets are the paths of encrypted files, whose values helmfile gives to its templates in the clear.
+	Secrets []string
 }
 
 type helmfileRepository struct {

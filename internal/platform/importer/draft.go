@@ -41,6 +41,8 @@ type entry struct {
 	// secret are the values that must not be written in the clear, and secretName names the Secret that apply --adopt makes of them.
 	secret     map[string]any
 	secretName string
+	// needsSops says that an adoption would not know some of them for secret, and so would leave them out of that Secret.
+	needsSops bool
 	// content, if set, is a local chart's folder or archive, to be written at Package.Path.
 	content artifact.Files
 	// outside, if set, is the absolute path of local content that stays where it is.

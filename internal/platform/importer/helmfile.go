@@ -46,6 +46,8 @@ type helmfileImport struct {
 	*Draft
 	// root is the folder of the helmfile.
 	root string
+	// decrypted are the values of the environments' encrypted files.
+	decrypted []string
 }
 
 // declared is a release in one environment.
@@ -116,6 +118,7 @@ func (h *helmfileImport) resolve(ctx context.Context, name string) (releases []*
 		return nil, err
 	}
 	for _, s := range states {
+		h.decrypted = append(h.decrypted, h.decryptedTexts(s, name)...)
 		for _, hook := range s.Hooks {
 			h.notef("the helmfile", "its shell hook %s is not carried over", hook.Command)
 		}

@@ -176,13 +176,16 @@ func (h *helmfileImport) addValues(ctx context.Context, e *entry, d *declared, l
 		return err
 	}
 	rendered := h.render(ctx, e, local, all)
-	_, e.secret = adopt.SplitSecrets(all, rendered)
+	_, e.secret = adopt.SplitSecrets(all, rendered, h.decrypted...)
+	_, evident := adopt.SplitSecrets(all, rendered)
+	e.needsSops = !api.EqualJSON(evident, e.secret)
+	e.NumberTypes = floatsOf(all, arguments)
 	if hasReference(all) {
 		h.switchOff(e, "it has values that helmfile fetches with %s; move them to secrets or valuesFrom", reference)
 	}
 	for _, l := range layers {
 		// A secret that a later layer replaces is one all the same.
-		if plain, _ := adopt.SplitSecrets(values.Without(l.table, e.secret), rendered); !api.EqualJSON(plain, values.Merge(l.table)) {
+		if plain, _ := adopt.SplitSecrets(values.Without(l.table, e.secret), rendered, h.decrypted...); !api.EqualJSON(plain, values.Merge(l.table)) {
 			l.table, l.text = plain, nil
 		}
 		e.layers = append(e.layers, l)
@@ -191,12 +194,27 @@ func (h *helmfileImport) addValues(ctx context.Context, e *entry, d *declared, l
 		alone := map[string]any{}
 		_ = chart.ParseSet(argument, alone) // It was read above.
 		if alone, _ = asDecoded(alone); api.EqualJSON(values.Without(alone, e.secret), alone) {
-			if _, secret := adopt.SplitSecrets(alone, rendered); len(secret) == 0 {
+			if _, secret := adopt.SplitSecrets(alone, rendered, h.decrypted...); len(secret) == 0 {
 				e.Set = append(e.Set, argument)
 			}
 		}
 	}
 	return nil
+}
+
+// floatsOf marks the large numbers that Helm gets from files, and so prints with an exponent. It returns nil if there are none.
+func floatsOf(all map[string]any, setArguments []string) (types map[string]api.NumberType) {
+	set := map[string]any{}
+	for _, argument := range setArguments {
+		_ = chart.ParseSet(argument, set) // The caller has read them.
+	}
+	types, integers := map[string]api.NumberType{}, values.Leaves(set)
+	for pointer := range values.Leaves(all) {
+		if integers[pointer] == nil {
+			types[pointer] = api.NumberFloat64
+		}
+	}
+	return values.TypesInEffect(all, types)
 }
 
 // asDecoded gives the integers of --set the type that all other numbers have.
@@ -286,7 +304,7 @@ func (h *helmfileImport) addPatches(e *entry, d *declared) error {
 			text = l.text
 		}
 		patches, err := patch.Read(l.path, text)
-		if _, secret := adopt.SplitSecrets(l.table, nil); err != nil || len(secret) > 0 || l.table["kind"] == "Secret" {
+		if _, secret := adopt.SplitSecrets(l.table, nil, h.decrypted...); err != nil || len(secret) > 0 || l.table["kind"] == "Secret" {
 			h.switchOff(e, "one of its patches cannot be read, or may hold a secret; add it by hand")
 			continue
 		}

@@ -48,8 +48,8 @@ func (f Folder) Check() error {
 type Written struct {
 	Packages     int
 	Environments []string
-	// Adopts names the packages whose Secret apply --adopt makes.
-	Adopts []string
+	// Secret has the paths of the values that are not written in the clear, by package.
+	Secret map[string][]string
 	Notes  []Note
 }
 
@@ -64,7 +64,7 @@ type writer struct {
 
 // Write overwrites no file.
 func (d *Draft) Write(ctx context.Context, to Folder) (*Written, error) {
-	w := &writer{Folder: to, ctx: ctx, files: artifact.Files{}}
+	w := &writer{Folder: to, ctx: ctx, files: artifact.Files{}, written: Written{Secret: map[string][]string{}}}
 	f := &file.File{
 		APIVersion: api.FileVersion, Kind: file.Kind, Name: to.Name,
 		Repositories: d.repositories, Packages: map[string]file.Package{}, Environments: map[string]file.Environment{},
@@ -103,12 +103,11 @@ func (d *Draft) Write(ctx context.Context, to Folder) (*Written, error) {
 		}
 	}
 	place := filepath.Join(to.Dir, file.Name)
-	w.written.Notes = withLines(d.notes, place, text)
+	w.written.Notes = withLines(slices.Concat(d.notes, w.written.Notes), place, text)
 	return &w.written, atomicfile.Write(place, text, 0o644)
 }
 
 func withLines(notes []Note, place string, text []byte) []Note {
-	notes = slices.Clone(notes)
 	document, err := yamlfile.Only(place, text)
 	for i, note := range notes {
 		if note.fillIn != "" && err == nil {
@@ -142,11 +141,11 @@ func (w *writer) addPackage(f *file.File, name string, environments []*environme
 		form.Path, form.Set, form.Patches = w.placeContent(e), nil, nil
 		if len(e.secret) > 0 && !w.Sops {
 			form.ValuesFrom = []api.ValuesReference{{Kind: "Secret", Name: e.secretName}}
-			w.written.Adopts = slices.Compact(append(w.written.Adopts, name))
 		}
 		having, forms, set, patches = append(having, env.name), append(forms, form), append(set, e.Set), append(patches, e.Patches)
 		layers, secret, encrypted = append(layers, e.layers), append(secret, []layer{{table: e.secret}}), append(encrypted, e.encrypted)
 	}
+	w.accountForSecrets(name, environments)
 	base, overlays, err := shareFields(forms)
 	if w.fail(err); err != nil {
 		return
@@ -164,6 +163,33 @@ func (w *writer) addPackage(f *file.File, name string, environments []*environme
 		if overlay.Set, overlay.Patches = set[i], patches[i]; !api.EqualJSON(overlay, file.Package{}) {
 			f.Environments[having[i]].Packages[name] = overlay
 		}
+	}
+}
+
+// accountForSecrets lists a package's secret values, and says where a Secret cannot stand in for encrypted files.
+func (w *writer) accountForSecrets(name string, environments []*environment) {
+	var paths []string
+	var tables []map[string]any
+	for _, env := range environments {
+		e := env.packages[name]
+		if e == nil || len(e.secret) == 0 {
+			continue
+		}
+		if e.needsSops && !w.Sops {
+			w.fail(hint.With(fmt.Errorf("%s has values from the encrypted files of the environment %s", e.Ref, env.name), "pass --sops, which keeps them encrypted"))
+		}
+		for pointer := range values.Leaves(e.secret) {
+			paths = append(paths, strings.Join(values.Steps(pointer), "."))
+		}
+		tables = append(tables, e.secret)
+	}
+	if len(paths) > 0 {
+		w.written.Secret[name] = slices.Compact(slices.Sorted(slices.Values(paths)))
+	}
+	if !w.Sops && len(slices.CompactFunc(tables, api.EqualJSON)) > 1 {
+		w.written.Notes = append(w.written.Notes, Note{
+			About: name, Text: "its secret values differ between environments, and each cluster keeps those that it runs, whatever --env says; --sops writes them for each environment",
+		})
 	}
 }
 

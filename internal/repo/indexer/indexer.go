@@ -189,7 +189,7 @@ func conflict(v *version, other string) error {
 	if other == fromEarlier {
 		err = errors.New(v.where + ": " + v.String() + " is already published with other content, and published versions are immutable")
 	}
-	return hint.With(err, "raise spec.build to %d for the changed one", v.spec.Build+1)
+	return hint.With(err, "raise spec.build to %d for the changed one; if a recipe built it, raise it in the recipe, and delete the changed file", v.spec.Build+1)
 }
 
 // describe takes the description and the home of the newest source that has them.

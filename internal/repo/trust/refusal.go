@@ -63,7 +63,7 @@ func (r *Refusal) Hint() string {
 	case Tampered, MixAndMatch, EndlessData:
 		return "this server does not serve what was signed: try another mirror, and tell the publisher"
 	case Rollback:
-		return "the server or a mirror is out of date; to withdraw a release, the publisher signs a new index without it"
+		return "this copy of the repository is out of date, so get a newer one; a publisher withdraws a release with `kubepkg repo yank`, and never by serving an older index"
 	case Expired:
 		return "ask the publisher for a fresh copy, and check this machine's clock; --allow-expired DURATION accepts it for that long past its date"
 	case FastForward:

@@ -133,3 +133,11 @@ func IndexSignedBy(index, sigFile []byte, keys []PublicKey) bool {
 	signatures, err := ParseSignatures(sigFile)
 	return err == nil && Signers{Keys: keys, Threshold: 1}.count(index, signatures) > 0
 }
+
+// SignedByOthers counts the signatures in an index's .sig file that none of the keys has made.
+func SignedByOthers(index, sigFile []byte, keys []PublicKey) int {
+	signatures, _ := ParseSignatures(sigFile) // No client accepts a file that cannot be read.
+	return len(slices.DeleteFunc(signatures, func(sig Signature) bool {
+		return slices.ContainsFunc(keys, func(key PublicKey) bool { return sig.madeBy(key, index) })
+	}))
+}

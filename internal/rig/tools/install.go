@@ -35,12 +35,29 @@ func fetch(ctx context.Context, p program, prefix, path string) error {
 	if err := os.MkdirAll(filepath.Join(prefix, "conda-meta"), 0o755); err != nil {
 		return err
 	}
+	if prefix == dir {
+		if err := pinVersions(); err != nil {
+			return err
+		}
+	}
 	fmt.Fprintf(os.Stderr, "fetching %s from conda-forge into %s\n", p.conda, prefix)
 	if err := run(ctx, dir, micromamba, "install", "--yes", "--quiet", "--prefix", prefix, "--channel", "conda-forge", p.conda); err != nil {
 		return err
 	}
 	_, err = os.Stat(path)
 	return err
+}
+
+// pinVersions keeps a program from arriving in another version as a dependency, as Helm would with helmfile.
+func pinVersions() error {
+	var pins []string
+	for _, p := range programs {
+		if strings.Contains(p.conda, "=") {
+			pins = append(pins, p.conda+"\n")
+		}
+	}
+	slices.Sort(pins)
+	return os.WriteFile(filepath.Join(dir, "conda-meta", "pinned"), []byte(strings.Join(slices.Compact(pins), "")), 0o644)
 }
 
 // unpackDebian takes one program out of a Debian package. That needs no root, and starts no service.

@@ -20,7 +20,7 @@ func TestFilesAreReadAsHelmReadsThem(t *testing.T) {
 		"a: &a {k: 1}\nb: &b {k: 2}\nc: {<<: [*a, *b]}\n": "",
 		"a: &a {k: 1}\nb: &b {k: 2}\nc: {<<: *a, <<: *b}": "",
 		"a: 1\n---\n- a list\n":                           "v.yaml:3: values must be a map, not a list; this document is left out",
-		"a: 1\n---\nb: [\n":                               "the file from this document on is left out",
+		"a: 1\n---\nb: [\n":                               "the rest of the file is left out",
 	} {
 		helms, err := yaml.YAMLToJSON([]byte(text))
 		if err != nil {

@@ -81,7 +81,10 @@ func Encode(values map[string]any) ([]byte, error) {
 // Parse reads a values file, which errors call name. Its documents merge in order, as in Helm 4. Helm 3
 // reads only the first, so a mistake in a later one is only a warning.
 func Parse(name string, data []byte) (map[string]any, []yamlfile.Warning, error) {
-	documents, unread := yamlfile.Parse(name, data)
+	return mergeDocuments(yamlfile.Parse(name, data))
+}
+
+func mergeDocuments(documents []yamlfile.Document, unread error) (map[string]any, []yamlfile.Warning, error) {
 	if len(documents) == 0 {
 		return map[string]any{}, nil, unread
 	}
@@ -103,7 +106,7 @@ func Parse(name string, data []byte) (map[string]any, []yamlfile.Warning, error)
 		MergeInto(merged, layer)
 		warnings = append(warnings, more...)
 	}
-	leaveOut("the file from this document on", unread)
+	leaveOut("the rest of the file", unread)
 	return merged, warnings, nil
 }
 
@@ -162,5 +165,10 @@ func ParseFile(name string, data []byte) (map[string]any, []yamlfile.Warning, er
 			Position: yamlfile.Position{File: name}, Message: fmt.Sprintf("the file is larger than %d MiB, which no cluster stores", maxFileSize>>20), Remedy: "put bulky data into the chart's files",
 		}
 	}
-	return Parse(name, data)
+	documents, unread := yamlfile.Parse(name, data)
+	if yamlfile.EndsDocumentEarly(unread) {
+		// Helm 3 takes the first half of such a document in silence, which nobody means.
+		return nil, nil, unread
+	}
+	return mergeDocuments(documents, unread)
 }

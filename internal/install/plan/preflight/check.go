@@ -207,7 +207,7 @@ func (c *checker) resourceOf(ctx context.Context, k *check) (_ schema.GroupResou
 func (k *check) writesCRD(live *unstructured.Unstructured) bool {
 	component := k.component
 	firstInstall := component.Current == nil || !component.Current.Upgrades()
-	const remedy = "set upgradeCRDs: CreateReplace on the component to apply it"
+	const remedy = "set upgradeCRDs: CreateReplace on the component to apply it, or the API server drops the new fields from your objects"
 	switch same := live != nil && crd.Equal(k.object, live); {
 	case crd.Writes(component.UpgradeCRDs, firstInstall, live != nil):
 		return !same

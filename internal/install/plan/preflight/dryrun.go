@@ -24,6 +24,7 @@ const skipIfAccepted = "if an earlier step will make the object valid, pass --sk
 func (c *checker) try(ctx context.Context, k *check, change merge.Change, inPlace bool) *unstructured.Unstructured {
 	var after *unstructured.Unstructured
 	var err error
+	ctx = kube.WarningsAbout(ctx, object.KeyOf(k.object))
 	switch {
 	case !inPlace:
 		c.tryElsewhere(kube.WithoutWarnings(ctx), k)

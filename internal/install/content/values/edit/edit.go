@@ -5,9 +5,11 @@
 package edit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -239,9 +241,19 @@ func (s *editing) unset(path string, table map[string]any) error {
 		steps[i] = escaped.ReplaceAllString(step, "$1")
 	}
 	if _, found := without(table, steps); !found {
-		s.warnings = append(s.warnings, fmt.Sprintf("--unset %s: the Package has no such value; to remove a default of the chart, use --set %[1]s=null", path))
+		advice := cmp.Or(hint.DidYouMean(path, pathsIn("", table)), "to remove a default of the chart, use --set "+path+"=null")
+		s.warnings = append(s.warnings, fmt.Sprintf("--unset %s: the Package has no such value; %s", path, advice))
 	}
 	return nil
+}
+
+// pathsIn lists the dotted paths of a table's keys, at every depth.
+func pathsIn(prefix string, table map[string]any) (paths []string) {
+	for _, key := range slices.Sorted(maps.Keys(table)) {
+		inner, _ := table[key].(map[string]any)
+		paths = append(append(paths, prefix+key), pathsIn(prefix+key+".", inner)...)
+	}
+	return paths
 }
 
 // without removes what is at steps, and the maps that this leaves empty.
