@@ -73,7 +73,7 @@ func TestUpgradesWaitForApprovalAndForTheirWindow(t *testing.T) {
 	runs(w, "blog 1.0.0", "db 1.0.0", "shop 1.0.0")
 
 	w.Fails("approve", "blog").StderrHas("needs no approval")
-	w.Fails("approve", "shop@1.5.0").StderrHas("not on offer")
+	w.Fails("approve", "shop@1.5.0").StderrHas("is not available")
 	w.OK("approve", "shop@1.1.0").StdoutHas("Approved shop 1.1.0")
 	reaches(w, "shop", "1.1.0")
 	shop.AwaitLacks("metadata", "annotations", api.AnnotationApproved)

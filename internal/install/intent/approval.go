@@ -52,7 +52,7 @@ func Approvable(ctx context.Context, in Input, name, version string) (string, er
 		return named && offered.Withdrawn == "" && (record.Running() == nil || resolve.Compare(offered, VersionOf(record.Running())) > 0)
 	}
 	if !slices.ContainsFunc(offer.Candidates, isNewer) {
-		return "", hint.With(fmt.Errorf("%s %s is not available, or is not an upgrade", name, version), "`kubepkg list --outdated` shows what is installed")
+		return "", hint.With(fmt.Errorf("%s %s is not available, or is not an upgrade", name, version), "`kubepkg list --outdated` shows the upgrades that are available")
 	}
 	return version, nil
 }
