@@ -7,7 +7,9 @@ package diff
 
 import (
 	"cmp"
+	"fmt"
 	"reflect"
+	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
 	corev1 "k8s.io/api/core/v1"
@@ -128,9 +130,21 @@ func unified(before, after map[string]any) (string, error) {
 			texts[i] = string(text)
 		}
 	}
+	// A whole object needs no search for common lines, and a CRD can have tens of thousands.
+	switch {
+	case before == nil:
+		return fmt.Sprintf("@@ -0,0 +1,%d @@\n", strings.Count(texts[1], "\n")) + marked("+", texts[1]), nil
+	case after == nil:
+		return fmt.Sprintf("@@ -1,%d +0,0 @@\n", strings.Count(texts[0], "\n")) + marked("-", texts[0]), nil
+	}
 	const header = "--- a\n+++ b\n"
 	text := udiff.Unified("a", "b", texts[0], texts[1])
 	return text[min(len(header), len(text)):], nil
+}
+
+// marked puts a sign before each line of a text that ends with a newline.
+func marked(sign, text string) string {
+	return sign + strings.TrimSuffix(strings.ReplaceAll(text, "\n", "\n"+sign), sign)
 }
 
 // Summary counts a plan's changes and names the risky ones.
