@@ -64,7 +64,7 @@ func (b *bench) platform() {
 		b.onNewCluster(func(*cluster.Cluster) { theirFirst, theirAgain = b.helmfile(0), b.helmfile(0) })
 	}
 	row(fmt.Sprintf("install %d packages; critical path %s", len(names), limit), first, "helmfile: "+theirFirst.String(),
-		bound{"time / critical path", ratio(first.Wall, limit), 1.2}, bound{"CPU / peer's", ratio(first.CPU, theirFirst.CPU), 1.0 / 3})
+		bound{"time / critical path", ratio(first.Wall, limit), 1.15}, bound{"CPU / peer's", ratio(first.CPU, theirFirst.CPU), 1.0 / 3})
 	row("the same command again", again, "helmfile: "+theirAgain.String(), bound{"time / peer's", ratio(again.Wall, theirAgain.Wall), 0.05})
 }
 
