@@ -72,10 +72,11 @@ oracle: ## Take 500 generated histories with helm and with kubepkg, and compare 
 	$(RIG)/cluster go test -count=1 -parallel 10 -timeout 6h -v -run '^TestHistoriesAgreeWithHelm$$' ./internal/e2e/oracle \
 		-seed $(or $(SEED),1) -seeds $(or $(SEEDS),$(if $(SEED),1 -trace,500)) $(if $(HELM),-helm '$(if $(findstring /,$(HELM)),$(abspath $(HELM)),$(HELM))')
 
+# Go would spend up to a minute on shortening each new input, and so hardly try the slow targets.
 fuzz: ## Run each fuzz target for five minutes (FUZZTIME= another time, PACKAGES= picks some)
 	for package in $$(go list $(PACKAGES)); do \
 		for target in $$(go test -short -list '^Fuzz' $$package | grep '^Fuzz'); do \
-			go test -short -run '^$$' -fuzz "^$$target$$" -fuzztime $(or $(FUZZTIME),5m) $$package || exit; \
+			go test -short -run '^$$' -fuzz "^$$target$$" -fuzztime $(or $(FUZZTIME),5m) -fuzzminimizetime 20x $$package || exit; \
 		done; \
 	done
 
