@@ -92,3 +92,26 @@ func TestABundleUnderAnOldKeyDoesNotReplaceANewerSite(t *testing.T) {
 		t.Error("the older index replaced the newer one")
 	}
 }
+
+func TestARollbackDoesNotTakeANewRecordForOneThatHelmDeleted(t *testing.T) {
+	w := world.New(t)
+	w.Offer(fixture.Package{Name: "app"}, fixture.Package{Name: "app", Version: "1.1.0", RollbackSafe: true})
+	typeIn(w, "install app@1.0.0 --yes")
+	w.Tool("helm", "uninstall", "app", "-n", "%ID%")
+	typeIn(w, "install app@1.1.0 --yes")
+	isRefused(w, "rollback app", "no longer has the record that revision 1 needs", "`kubepkg install app@1.0.0`")
+	runs(w, "app 1.1.0")
+	typeIn(w, "install app@1.0.0 --yes")
+	runs(w, "app 1.0.0")
+}
+
+func TestAnAdoptionKeepsThePasswordOfAReleaseThatItLeavesAlone(t *testing.T) {
+	w := world.New(t)
+	login := fixture.Component{Name: "app", Files: map[string]string{"templates/secret.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: hunter2}}"}}
+	w.Offer(fixture.Package{Name: "app", Components: []fixture.Component{login, {Name: "store"}}}, fixture.Package{Name: "app", Version: "2.0.0"})
+	typeIn(w, "install app@1.0.0 --yes")
+	w.Tool("kubectl", "delete", "crd", w.Expand("packages.%GROUP%"), w.Expand("packagerevisions.%GROUP%"))
+	kept := uidsKept(w.Object("v1 Secret", "login"))
+	typeIn(w, "adopt app@2.0.0 --yes").StderrHas("%ID%/store has its label")
+	kept()
+}

@@ -34,6 +34,18 @@ func awaitAnswers(w *world.World) {
 	})
 }
 
+// generationOf grows when a Package is changed or deleted. It is 0 for one that does not exist.
+func generationOf(w *world.World, name string) int64 {
+	packages, err := w.Store.Packages(w.T.Context())
+	if err != nil {
+		w.T.Error(err)
+	}
+	if i := slices.IndexFunc(packages, func(pkg api.Package) bool { return pkg.Name == name }); i >= 0 {
+		return packages[i].Generation
+	}
+	return 0
+}
+
 // The CLI that handed the work over dies too, so that the next operator has only the cluster to go by.
 func TestACrashAtAnyWriteOfTheOperatorIsFinishedByTheNextOne(t *testing.T) {
 	for _, s := range operations {
@@ -57,8 +69,10 @@ func TestACrashAtAnyWriteOfTheOperatorIsFinishedByTheNextOne(t *testing.T) {
 
 			s.sweep(w, want, writes, 2, func(decide func(proxy.Request) bool, landed bool) bool {
 				var cli *world.Process
+				staged := generationOf(w, "shop")
 				trap := w.SetTrap(p, func(r proxy.Request) bool {
-					if isBesideTheWork(r) || !decide(r) {
+					// The operator may still be finishing what was staged, before it has been handed anything.
+					if isBesideTheWork(r) || generationOf(w, "shop") == staged || !decide(r) {
 						return false
 					}
 					cli.Kill()

@@ -261,6 +261,7 @@ func (e *episode) checkReady(row listed) *violation {
 		var wrong string
 		switch {
 		case e.past[k].changedByHand, e.after.switchedOff(want):
+		case slices.ContainsFunc(e.after.packages[row.Name].placed, func(key string) bool { return key == want.component.name || key == want.component.release }):
 		case !exists:
 			wrong = "does not exist"
 		case want.role != crd && live.chart != want.component.chart:

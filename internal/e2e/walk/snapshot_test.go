@@ -45,6 +45,8 @@ type stored struct {
 	// returningTo is the version of its newest revision, if that is a rollback that the user asked for.
 	// A rollback leaves the PackageSource as it is.
 	returningTo string
+	// placed are the components that an adoption has given another namespace than their version's.
+	placed []string
 }
 
 // helmRelease is a release with the number of its newest record.
@@ -195,6 +197,12 @@ func (w *walker) readPackages() map[string]stored {
 		case "Package":
 			p.exists, p.terminating, p.busy = true, item.GetDeletionTimestamp() != nil, isBusy(item)
 			p.dataPolicy, p.crdPolicy = text(item, "spec", "dataPolicy"), text(item, "spec", "crdPolicy")
+			overrides, _, _ := unstructured.NestedMap(item.Object, "spec", "components")
+			for component := range overrides {
+				if text(item, "spec", "components", component, "namespace") != "" {
+					p.placed = append(p.placed, component)
+				}
+			}
 		case "PackageSource":
 			p.source = text(item, "spec", "version")
 		default:

@@ -178,10 +178,8 @@ func (c *Change) conclude() {
 		stored != nil && stored.Annotations[api.AnnotationEnvironment] != "" {
 		c.Warnf("it is part of the platform %s, whose next apply resets it to the file and the lock", stored.Labels[api.LabelOwner])
 	}
-	for _, stray := range c.Record.Strays {
-		if !slices.ContainsFunc(c.AllSteps(), func(step *Step) bool { return step.Spec.Ref == stray.Ref }) {
-			c.Warnf("the release %s has its label, but none of its revisions names that release, so it is left alone", stray.Ref)
-		}
+	for _, stray := range c.straysLeftAlone() {
+		c.Warnf("the release %s has its label, but none of its revisions names that release, so it is left alone", stray)
 	}
 	if unsafe := c.UnsafeDowngrade(); unsafe != nil {
 		c.Warnf("%s is not rollback-safe, so going back from it may lose data", unsafe.Spec.Version)
@@ -189,6 +187,16 @@ func (c *Change) conclude() {
 	if c.Adoption && !c.Target.FromPlatform && c.Action == Install && len(c.Problems) == 0 && len(c.Steps) > 0 && !slices.ContainsFunc(c.Steps, c.takesOver) {
 		c.Warnf("there is no release or object to take over, so this is a fresh install; name a release with --component NAME=NAMESPACE/RELEASE")
 	}
+}
+
+// straysLeftAlone are the releases that have the package's label, and that no revision and no step names.
+func (c *Change) straysLeftAlone() (refs []release.Ref) {
+	for _, stray := range c.Record.Strays {
+		if !slices.ContainsFunc(c.AllSteps(), func(step *Step) bool { return step.Spec.Ref == stray.Ref }) {
+			refs = append(refs, stray.Ref)
+		}
+	}
+	return refs
 }
 
 func (c *Change) action() Action {

@@ -81,6 +81,7 @@ func (b *builder) decideFatesOf(ctx context.Context, taken *inventory.Inventory,
 		return err
 	}
 	change.warn(warnings)
+	input.HasStrays = len(change.straysLeftAlone()) > 0
 	input.Removal = change.Op == intent.Remove
 	if input.DeletesData = change.DeletesData; change.Rollback != nil {
 		input.RestoredRevision = change.Rollback.RevisionOf

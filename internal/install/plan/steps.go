@@ -46,7 +46,11 @@ func (b *builder) findSteps(ctx context.Context, change *Change) {
 		if change.layOutRestore(b.plan.State); len(change.Problems) > 0 {
 			return
 		}
-		var err error
+		err := b.checkRecordsAreOriginal(ctx, change)
+		if err != nil {
+			change.fail(err)
+			return
+		}
 		input := claims.RollbackInput{Record: record, Target: change.Restores, Releases: record.Releases, Get: b.plan.Backend.Get}
 		if b.relocateRestored(change); change.RestoredImages != nil {
 			input.Rewrites = func(running release.Summary) bool { return b.wouldRewrite(ctx, running.Ref, *change.RestoredImages) }
@@ -79,21 +83,6 @@ func (b *builder) findSteps(ctx context.Context, change *Change) {
 			change.fail(err)
 		}
 	}
-}
-
-// layOutRestore finds the releases that a rollback drops, and checks that the others can be restored.
-func (c *Change) layOutRestore(observed *state.State) {
-	revision := c.Restores
-	var wanted []release.Ref
-	for _, component := range revision.Spec.Components {
-		ref := state.RefOf(component)
-		wanted = append(wanted, ref)
-		if rel := observed.Releases[ref]; rel.Package != c.Package || !slices.Contains(rel.History, revision.BackendRevision(component.Name)) {
-			c.fail(hint.With(fmt.Errorf("the release %s no longer has the record that revision %d needs", ref, revision.Spec.Revision),
-				"install that version again with `kubepkg install %s@%s`", c.Package, revision.Spec.Version))
-		}
-	}
-	c.Drops = claims.DropsOf(&c.Intent, wanted)
 }
 
 // layOut turns a change's target into steps, and finds the releases that are left over.

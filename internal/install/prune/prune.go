@@ -91,6 +91,8 @@ type Input struct {
 	Uninstalled map[release.Ref]bool
 	// Removal says that the package goes. Nothing undoes that, so data need not wait for its success.
 	Removal bool
+	// HasStrays says that a release of the package is left alone. Its data may need the package's Secrets.
+	HasStrays bool
 	// DeletesData reports whether the data, or the Secret left with data, that has a UID may go.
 	DeletesData func(types.UID) bool
 	// RestoredRevision is set for a rollback. It gives the revision that a release returns to, or 0.
@@ -109,7 +111,7 @@ func Decide(in Input) List {
 	list.reconcileCRDs()
 	// Data is of no use without its password, so Secrets stay with it, and go no sooner.
 	// A removal that is resumed no longer sees the data of the releases that have gone, and so assumes some.
-	dataStays := in.Removal || slices.ContainsFunc(list, Entry.leavesData)
+	dataStays := in.Removal || in.HasStrays || slices.ContainsFunc(list, Entry.leavesData)
 	for i, entry := range list {
 		if entry.Fate == Delete && entry.isSecret() && dataStays && !in.DeletesData(entry.Live.GetUID()) {
 			list[i].Fate = Leave

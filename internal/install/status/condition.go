@@ -8,6 +8,7 @@ package status
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,6 +25,9 @@ const (
 	// hintSeparator comes before each next step in a condition's message.
 	hintSeparator = "\nhint: "
 )
+
+// describeHint matches the advice to look at the failed object, which a rollback has since restored or deleted.
+var describeHint = regexp.MustCompile(hintSeparator + "see `kubectl describe .*")
 
 // ReadyCondition is the Ready condition that a package's revisions amount to.
 func ReadyCondition(record *state.Record) metav1.Condition {
@@ -48,7 +52,7 @@ func ReadyCondition(record *state.Record) metav1.Condition {
 	case state.RolledBackOnRequest:
 		return ready(api.ReasonRolledBack, fmt.Sprintf("rolled back to %s, as in revision %d", version, latest.Spec.RestoredFrom))
 	case state.RolledBackAfterFailure:
-		return notReady(api.ReasonUpgradeRolledBack, strings.TrimSpace(cause+"\nrolled back to "+version)+hints)
+		return notReady(api.ReasonUpgradeRolledBack, strings.TrimSpace(cause+"\nrolled back to "+version)+describeHint.ReplaceAllString(hints, ""))
 	case state.RollbackFailed:
 		message := fmt.Sprintf("%s\nthe rollback to %s failed: %s", cause, version, latest.Status.Message)
 		return notReady(api.ReasonRollbackFailed, strings.TrimSpace(message))
