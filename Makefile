@@ -66,11 +66,11 @@ real-charts: ## Install each chart in KUBEPKG_TEST_DATA from a Helm repository, 
 walk: ## Take 250 random STEPS from each of 20 SEEDS (SEED= picks the first, RELEASED=1 the released kubepkg, REPLAY=FILE a failure's steps)
 	$(RIG)/cluster go test -count=1 -parallel 4 -timeout 6h -v -run '^Test$(if $(REPLAY),Replay,Walk)$$' ./internal/e2e/walk \
 		-seed $(or $(SEED),1) -seeds $(or $(SEEDS),$(if $(SEED),1,20)) -steps $(or $(STEPS),250) \
-		$(if $(RELEASED),-released) $(if $(REPLAY),-replay '$(abspath $(REPLAY))' -trace)
+		$(if $(RELEASED),-released) $(if $(REPLAY),-replay '$(abspath $(REPLAY))' -transcript)
 
 oracle: ## Take 500 generated histories with helm and with kubepkg, and compare (SEEDS= how many, SEED= the first, HELM= another helm)
 	$(RIG)/cluster go test -count=1 -parallel 10 -timeout 6h -v -run '^TestHistoriesAgreeWithHelm$$' ./internal/e2e/oracle \
-		-seed $(or $(SEED),1) -seeds $(or $(SEEDS),$(if $(SEED),1 -trace,500)) $(if $(HELM),-helm '$(if $(findstring /,$(HELM)),$(abspath $(HELM)),$(HELM))')
+		-seed $(or $(SEED),1) -seeds $(or $(SEEDS),$(if $(SEED),1 -transcript,500)) $(if $(HELM),-helm '$(if $(findstring /,$(HELM)),$(abspath $(HELM)),$(HELM))')
 
 # Go would spend up to a minute on shortening each new input, and so hardly try the slow targets.
 fuzz: ## Run each fuzz target for five minutes (FUZZTIME= another time, PACKAGES= picks some)

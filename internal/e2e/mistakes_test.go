@@ -110,7 +110,8 @@ func TestAnAdoptionKeepsThePasswordOfAReleaseThatItLeavesAlone(t *testing.T) {
 	login := fixture.Component{Name: "app", Files: map[string]string{"templates/secret.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: hunter2}}"}}
 	w.Offer(fixture.Package{Name: "app", Components: []fixture.Component{login, {Name: "store"}}}, fixture.Package{Name: "app", Version: "2.0.0"})
 	typeIn(w, "install app@1.0.0 --yes")
-	w.Tool("kubectl", "delete", "crd", w.Expand("packages.%GROUP%"), w.Expand("packagerevisions.%GROUP%"))
+	w.Object("Package", "app").Patch(`{"metadata": {"finalizers": null}}`)
+	w.Tool("kubectl", "delete", "packagerevisions.%GROUP%,packages.%GROUP%", "--all")
 	kept := uidsKept(w.Object("v1 Secret", "login"))
 	typeIn(w, "adopt app@2.0.0 --yes").StderrHas("%ID%/store has its label")
 	kept()

@@ -23,7 +23,7 @@ var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
 	seeds     = flag.Uint64("seeds", 3, "how many histories to take")
 	otherHelm = flag.String("helm", "", "the helm program to compare with, in place of the usual one")
-	trace     = flag.Bool("trace", false, "show the charts, and each command with its output")
+	trace     = flag.Bool("transcript", false, "show the charts, and each command with its output")
 )
 
 func TestMain(m *testing.M) { world.Main(m, cli.Main) }

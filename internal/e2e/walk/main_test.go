@@ -35,7 +35,7 @@ var (
 	replayFile  = flag.String("replay", "", "take the steps in this file, one on each line, with the packages of -seed")
 	shortenFor  = flag.Duration("shorten", 2*time.Minute, "how long to look for a shorter way to a failure")
 	useReleased = flag.Bool("released", false, "build the released kubepkg, and walk with that")
-	trace       = flag.Bool("trace", false, "show each command and its output")
+	trace       = flag.Bool("transcript", false, "show each command and its output")
 )
 
 func TestMain(m *testing.M) { world.Main(m, cli.Main) }
