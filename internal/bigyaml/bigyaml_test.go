@@ -61,6 +61,7 @@ var samples = []string{
 	"a:\n  b:\n  - c: 1\n    d: [x, y]\n  - e\n",
 	"---\n# note\na: &x\n  k: v\nb:\n  <<: *x\n  k: w\n",
 	"\ufeffa: yes\r\nb: '1.10'\r\n",
+	"a: b\rc: >-\r\r\n d",
 	"a: |\n  text\n\n  more\nb: >-\n  folded\n  text\n",
 	"a: \"one\nb: two\"\n",
 	`{"a": [1, {"b": null}], "c": "\u003c"}`,

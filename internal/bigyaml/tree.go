@@ -54,7 +54,8 @@ func normalize(text []byte) ([]byte, error) {
 		}
 	}
 	if bytes.IndexByte(text, '\r') >= 0 {
-		text = bytes.ReplaceAll(text, []byte("\r\n"), newline)
+		// A carriage return is a line break by itself too.
+		text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), newline), []byte("\r"), newline)
 	}
 	return text, nil
 }
