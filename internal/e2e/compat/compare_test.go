@@ -26,6 +26,7 @@ var corrections = []correction{
 	{subject: "sbom", where: ".dependencies", why: "charts and images have no entry, since what they depend on is unknown"},
 	{subject: "operator run", where: "--webhook-*", why: "these flags were refused, and now have the defaults of kubepkg 1.3"},
 	{subject: "operator run", where: "--image-policy-exclude", why: "so has this one"},
+	{subject: "operator run", where: "--registry-secret", why: "it took text that cannot name a Secret, and then failed at each fetch"},
 	{subject: "render", where: "--format", why: "it had to be given, and now has a default"},
 	{subject: "crds", where: "*.additionalPrinterColumns", why: "kubectl get packages also shows the health"},
 	{subject: "crds", where: "*.annotations.kubepkg.dev_schema", why: "the number rises whenever the CRDs gain a field"},

@@ -111,7 +111,7 @@ func (d *demand) intent(ctx context.Context, choice resolve.Choice, target *Targ
 			target.Package.Spec = record.Package.Spec
 		}
 		if record.Held() != "" {
-			next.HeldBack = fmt.Sprintf("a rollback holds it; `kubepkg upgrade %s` undoes the rollback", record.Name)
+			next.HeldBack = fmt.Sprintf("a rollback holds it; `kubepkg upgrade %s` lifts the hold", record.Name)
 		}
 		return next, nil
 	}
