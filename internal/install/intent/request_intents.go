@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/kubepkg/kubepkg/internal/api"
+	"github.com/kubepkg/kubepkg/internal/hint"
 	"github.com/kubepkg/kubepkg/internal/install/state"
 	"github.com/kubepkg/kubepkg/internal/install/status"
 	"github.com/kubepkg/kubepkg/internal/resolve"
@@ -119,11 +120,23 @@ func (d *demand) intent(ctx context.Context, choice resolve.Choice, target *Targ
 		// A person asks now, so the operator's count of its own tries ends.
 		delete(target.Package.Annotations, api.AnnotationAutoUpgrade)
 	}
+	if want == nil && d.solves() && d.step == nil && next.retriesAbandoned() {
+		return next, hint.With(fmt.Errorf("%s was last tried at %s, and its Package now asks for %s", record.Name, choice.Version, target.Package.Spec.Version),
+			"run `kubepkg install %s` first", record.Name)
+	}
 	next.allowDowngrade()
 	if err := d.updateHold(&next); err != nil || !d.solves() || d.Offline {
 		return next, err
 	}
 	return next, notePassedOver(ctx, d.Catalog, record, target)
+}
+
+// retriesAbandoned reports whether the intent takes up a version that never succeeded, and that the Package no longer
+// allows. The solver moves only the packages that are asked for, while the operator would apply the Package's version.
+func (i *Intent) retriesAbandoned() bool {
+	standing, pkg := i.Record.Classify(), i.Target.Package
+	return i.Op == Apply && (standing == state.Applying || standing == state.Failed) && i.Record.Held() == "" && !pkg.IsHeld() &&
+		!resolve.Admits(pkg.Spec.Version, i.Target.Source.Spec.VersionOrUnversioned())
 }
 
 // leave keeps a package's releases as they are. Its source is stored as given, unless a manifest has another.

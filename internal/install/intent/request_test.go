@@ -133,6 +133,22 @@ func TestARequestAfterARollback(t *testing.T) {
 	})
 }
 
+func TestAFailedVersionThatItsPackageNoLongerAllows(t *testing.T) {
+	reader := Installed(Source("reader", "1.0.0", Needs("blog", "")))
+	reverted := func(phase api.Phase) *History { return Installed(blog1).Try(blog2, phase).Edit(Constraint("^1")) }
+	refusal := lines("error: blog was last tried at 2.0.0, and its Package now asks for ^1")
+	runRequests(t, []requestCase{
+		{"a dependent does not try it again", cluster(reverted(api.PhaseFailed), reader), install("reader"), refusal},
+		{"nor resume it", cluster(reverted(api.PhasePending), reader), install("reader"), refusal},
+		{"naming it follows the constraint", cluster(reverted(api.PhaseFailed), reader), install("blog"), lines("apply blog 1.0.0 constraint=^1")},
+		{"an unrelated package is not held up", cluster(reverted(api.PhaseFailed)), install("db"), lines("apply db 2.0.0 constraint=~2.0")},
+		{
+			"a version that it allows is tried again", cluster(reverted(api.PhaseFailed).Edit(Constraint("^2")), reader),
+			install("reader"), lines("apply blog 2.0.0 constraint=^2", "apply reader 1.0.0 after=blog"),
+		},
+	})
+}
+
 func TestRemove(t *testing.T) {
 	remove := func(names ...string) intent.Request { return intent.Request{Remove: names} }
 	db := func() *History { return Installed(db1, Dependency) }
