@@ -62,6 +62,8 @@ spec:
   selector:
     matchExpressions:
       - {key: .metadata.deletionTimestamp, operator: Exists}
+      # KWOK deletes by name. A pod that waits for nothing goes by itself, and KWOK would hit its successor.
+      - {key: '.metadata.deletionGracePeriodSeconds > 0 or .metadata.finalizers != null', operator: In, values: ["true"]}
   next:
     finalizers: {empty: true}
     delete: true
