@@ -36,6 +36,10 @@ func portable(live *unstructured.Unstructured, namespace string) *unstructured.U
 	for _, annotation := range assignedAnnotations {
 		unstructured.RemoveNestedField(obj.Object, "metadata", "annotations", annotation)
 	}
+	// It must not matter whether a controller has added its annotation yet.
+	if len(obj.GetAnnotations()) == 0 {
+		obj.SetAnnotations(nil)
+	}
 	switch spec, _ := obj.Object["spec"].(map[string]any); obj.GetKind() {
 	case serviceKind.name:
 		if spec["clusterIP"] != "None" {
